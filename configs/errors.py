@@ -1,0 +1,32 @@
+"""The error that every kind of bad input raises, and the wording that such errors share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_LONGEST_QUOTE = 60
+
+
+class BadInput(ValueError):
+    """Something that the user can put right. The command line prints it and exits with 2."""
+
+
+def quote(value: object) -> str:
+    """A value as a message shows it, cut short if it is long."""
+    text = repr(value)
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str]) -> str:
+    """A message that names the mistake, the nearest valid name and the other choices."""
+    choices = list(valid)
+    nearest = get_close_matches(str(name)[:_LONGEST_QUOTE].lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"Unknown {kind} {quote(name)}.{hint} Choose from: {', '.join(choices)}."
+
+
+def choose(kind: str, name: object, valid: Iterable[str]) -> str:
+    """The one of the lower-case `valid` names that `name` spells, in any letter case."""
+    choices = list(valid)
+    if isinstance(name, str) and name.strip().lower() in choices:
+        return name.strip().lower()
+    raise BadInput(unknown_name(kind, name, choices))

@@ -1,0 +1,33 @@
+"""What the environments, the arena and the trainer ask of an agent."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kafa.envs.cards import Card
+from kafa.envs.randomness import Keys
+from kafa.envs.table import Cards, Tables
+from kafa.envs.view import View
+
+
+@runtime_checkable
+class Agent(Protocol):
+    def act(self, view: View) -> Card:
+        """Choose one of `view.legal`."""
+
+
+@runtime_checkable
+class BatchAgent(Agent, Protocol):
+    """An agent that also moves at many tables in one call."""
+
+    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+        """Choose a legal card for each `Sight`. Any chance in it comes from that row's draw."""
+
+
+@runtime_checkable
+class RankingAgent(Agent, Protocol):
+    """An agent that can say how much it likes every card."""
+
+    def probabilities(self, view: View) -> NDArray[np.float32]:
+        """One probability for each of the 52 cards, zero on illegal ones."""

@@ -1,0 +1,1 @@
+"""The benchmark: duplicate deals, statistics, tournaments, records and speed."""

@@ -1,0 +1,3 @@
+"""Hearts for reinforcement learning: environments, agents, a trainer and a benchmark."""
+
+__version__ = "0.1.0"

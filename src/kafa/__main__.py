@@ -1,0 +1,6 @@
+"""`python -m kafa`."""
+
+from kafa.cli.main import main
+
+if __name__ == "__main__":
+    main()

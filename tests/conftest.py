@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Seeded and quick. No deadline, since the first example may compile kernels.
+settings.register_profile(
+    "kafa",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("kafa")
+
+
+@pytest.fixture
+def samples():
+    """The folder of other engines' hands, which is not part of the project."""
+    folder = Path(__file__).parents[2] / "shared" / "samples"
+    if not folder.is_dir():
+        pytest.skip("../shared/samples is absent")
+    return folder
+
+
+@pytest.fixture
+def kafa(capsys):
+    """Runs the command line in this process; gives (exit status, stdout, stderr)."""
+    from kafa.cli.main import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return (stop.value.code or 0, *capsys.readouterr())
+
+    return run
