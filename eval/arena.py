@@ -1,0 +1,199 @@
+"""The duplicate arena: two sides play the same deals in every seating, all tables at once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kafa.configs.errors import choose
+from kafa.envs.asking import ask_agent
+from kafa.envs.engine import apply_card
+from kafa.envs.episodes import close_hand, start_next_hand
+from kafa.envs.kernels import kernel
+from kafa.envs.protocols import Agent
+from kafa.envs.randomness import Key, Keys, Stream, derive
+from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
+from kafa.envs.table import HAND_OVER, Cards, Indices, Tables
+from kafa.eval.deals import SEATINGS, SIDE_A, SIDE_B, agents_key, check_count, deal_tables
+from kafa.eval.statistics import Estimate, Moments
+from kafa.eval.tally import NUM_COLUMNS, PENALTY, Sides, Tally, count_hands, count_matches, ratio_of
+
+TABLES_PER_BATCH = 2_048
+"""Enough to hide Python's overhead, and few enough to stay in the processor's cache."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """All that decides what is dealt and who sits where."""
+
+    rules: Rules
+    seed: int
+    seating: str = "1v3"
+    is_match: bool = False
+    stream: Stream = Stream.EVALUATION
+
+
+@dataclass
+class Room:
+    """Tables in play. Every array has one row a table."""
+
+    tables: Tables
+    deals: Indices
+    seatings: Indices
+    sides: Sides
+    draws: Keys
+    """What the table's next move may draw on. It is derived afresh after each move."""
+
+    def select(self, rows: Indices | NDArray[np.bool_]) -> "Room":
+        """A copy of some of the tables."""
+        return Room(*(column[rows] for column in vars(self).values()))
+
+
+Player = Callable[[Room, Indices], Cards]
+"""Gives a legal card for the seat to act at each of these rows."""
+
+
+def player_of(agent: Agent) -> Player:
+    return lambda room, rows: ask_agent(agent, room.tables, rows, room.draws[rows])
+
+
+@dataclass
+class Duel:
+    """One batch of deals between two players."""
+
+    format: Format
+    deals: range
+    players: Sequence[Player]
+    decisions: list[int] = field(default_factory=lambda: [0, 0])
+    seconds: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    scores: list[Counter[int]] = field(default_factory=lambda: [Counter(), Counter()])
+
+    def __post_init__(self) -> None:
+        self.counts = np.zeros((len(self.deals), len(self.players), NUM_COLUMNS), np.int64)
+
+    def play(self, on_hands: Callable[[Room], None] | None = None) -> Tally:
+        """Play every deal out. `on_hands` sees the tables each time that their hands end."""
+        room = self._deal()
+        while len(room.tables):
+            self._play_hands(room)
+            self._count_hands(room)
+            if on_hands:
+                on_hands(room)
+            if not self.format.is_match:
+                break
+            is_over = _turn_over(room.tables)
+            over, room = room.select(is_over), room.select(~is_over)
+            count_matches(self.counts, over.tables, over.deals - self.deals.start, over.sides)
+        moments = Moments(self.counts.reshape(len(self.deals), -1))
+        return Tally(moments, self.scores, self.decisions, self.seconds)
+
+    def _deal(self) -> Room:
+        format, sides = self.format, SEATINGS[self.format.seating]
+        tables = deal_tables(
+            format.rules, format.seed, self.deals, format.stream, is_match=format.is_match
+        )
+        places, seatings = np.divmod(np.arange(len(tables) * len(sides)), len(sides))
+        deals = places + self.deals.start
+        draws = _first_draws(agents_key(format.seed, format.stream), deals, seatings)
+        return Room(tables.take(places), deals, seatings, sides[seatings], draws)
+
+    def _play_hands(self, room: Room) -> None:
+        is_playing = True
+        while is_playing:
+            is_playing = False
+            for side, player in enumerate(self.players):
+                rows = _rows_to_move(room.tables, room.sides, side)
+                if len(rows):
+                    is_playing, started = True, perf_counter()
+                    cards = player(room, rows)
+                    self.seconds[side] += perf_counter() - started
+                    self.decisions[side] += len(rows)
+                    _move(room.tables, room.draws, rows, cards)
+
+    def _count_hands(self, room: Room) -> None:
+        count_hands(self.counts, room.tables, room.deals - self.deals.start, room.sides)
+        for side, seen in enumerate(self.scores):
+            scores, times = np.unique(room.tables["points"][room.sides == side], return_counts=True)
+            seen.update(dict(zip(scores.tolist(), times.tolist(), strict=True)))
+
+
+@kernel
+def _first_draws(key: Key, deals: Indices, seatings: Indices) -> Keys:
+    draws = np.empty(len(deals), np.int64)
+    for row in range(len(deals)):
+        draws[row] = derive(derive(key, deals[row]), seatings[row])
+    return draws
+
+
+@kernel
+def _rows_to_move(tables: Tables, sides: Sides, side: int) -> Indices:
+    rows, found = np.empty(len(tables), np.int64), 0
+    for row in range(len(tables)):
+        rows[found] = row
+        found += (tables[row].phase != HAND_OVER) & (sides[row, tables[row].turn] == side)
+    return rows[:found]
+
+
+# Agents may derive keys of their own from a draw, at the addresses from 0 up.
+_NEXT_DRAW_ADDRESS = -2
+
+
+@kernel
+def _move(tables: Tables, draws: Keys, rows: Indices, cards: Cards) -> None:
+    for place, row in enumerate(rows):
+        apply_card(tables[row], cards[place])
+        draws[row] = derive(draws[row], _NEXT_DRAW_ADDRESS)
+
+
+@kernel
+def _turn_over(tables: Tables) -> NDArray[np.bool_]:
+    """Add up each match's finished hand and deal its next. True where the match is over."""
+    is_over = np.empty(len(tables), np.bool_)
+    for row in range(len(tables)):
+        is_over[row] = close_hand(tables[row])
+        if not is_over[row]:
+            start_next_hand(tables[row])
+    return is_over
+
+
+def split_deals(deals: int, least: int, most: int) -> Iterator[range]:
+    """The deals in batches that grow from `least` to `most`, whoever goes on to play them.
+
+    A batch is at most a quarter of all before it, so a run that is stopped loses little.
+    """
+    first = 0
+    while first < deals:
+        stop = min(first + min(max(first // 4, least), most), deals)
+        yield range(first, stop)
+        first = stop
+
+
+def margin_in(tally: Tally) -> Estimate:
+    """B's penalty per hand minus A's: positive when A is the better."""
+    return tally.moments.difference(ratio_of(SIDE_B, PENALTY), ratio_of(SIDE_A, PENALTY))
+
+
+def measure_margin(
+    a: Agent,
+    b: Agent,
+    rules: RulesLike = DEFAULT_RULES,
+    *,
+    deals: int,
+    seed: int,
+    seating: str = "1v3",
+    stream: Stream = Stream.EVALUATION,
+) -> Estimate:
+    """A's margin over B in points a hand, measured in this process and with nothing else."""
+    format = Format(Rules.load(rules), seed, choose("seating", seating, SEATINGS), stream=stream)
+    size = TABLES_PER_BATCH // len(SEATINGS[format.seating])
+    tallies = (
+        Duel(format, batch, [player_of(a), player_of(b)]).play()
+        for batch in split_deals(check_count("The number of deals", deals), size, size)
+    )
+    total = next(tallies)
+    for tally in tallies:
+        total.add(tally)
+    return margin_in(total)
