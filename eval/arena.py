@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,21 +75,24 @@ class Duel:
     def __post_init__(self) -> None:
         self.counts = np.zeros((len(self.deals), len(self.players), NUM_COLUMNS), np.int64)
 
-    def play(self, on_hands: Callable[[Room], None] | None = None) -> Tally:
+    def play(self, on_hands: Callable[[Room], None] | None = None) -> Self:
         """Play every deal out. `on_hands` sees the tables each time that their hands end."""
         room = self._deal()
         while len(room.tables):
             self._play_hands(room)
             self._count_hands(room)
+            is_over = _close_hands(room.tables)
             if on_hands:
                 on_hands(room)
             if not self.format.is_match:
                 break
-            is_over = _turn_over(room.tables)
             over, room = room.select(is_over), room.select(~is_over)
+            _start_next_hands(room.tables)
             count_matches(self.counts, over.tables, over.deals - self.deals.start, over.sides)
-        moments = Moments(self.counts.reshape(len(self.deals), -1))
-        return Tally(moments, self.scores, self.decisions, self.seconds)
+        return self
+
+    def tally(self) -> Tally:
+        return Tally(Moments(self.counts), self.scores, self.decisions, self.seconds)
 
     def _deal(self) -> Room:
         format, sides = self.format, SEATINGS[self.format.seating]
@@ -149,24 +153,28 @@ def _move(tables: Tables, draws: Keys, rows: Indices, cards: Cards) -> None:
 
 
 @kernel
-def _turn_over(tables: Tables) -> NDArray[np.bool_]:
-    """Add up each match's finished hand and deal its next. True where the match is over."""
+def _close_hands(tables: Tables) -> NDArray[np.bool_]:
+    """Add each finished hand to its match. True where the episode is over."""
     is_over = np.empty(len(tables), np.bool_)
     for row in range(len(tables)):
         is_over[row] = close_hand(tables[row])
-        if not is_over[row]:
-            start_next_hand(tables[row])
     return is_over
+
+
+@kernel
+def _start_next_hands(tables: Tables) -> None:
+    for row in range(len(tables)):
+        start_next_hand(tables[row])
 
 
 def split_deals(deals: int, least: int, most: int) -> Iterator[range]:
     """The deals in batches that grow from `least` to `most`, whoever goes on to play them.
 
-    A batch is at most a quarter of all before it, so a run that is stopped loses little.
+    A batch grows to an eighth of all before it, so a run that is stopped loses little.
     """
     first = 0
     while first < deals:
-        stop = min(first + min(max(first // 4, least), most), deals)
+        stop = min(first + min(max(first // 8, least), most), deals)
         yield range(first, stop)
         first = stop
 
@@ -190,7 +198,7 @@ def measure_margin(
     format = Format(Rules.load(rules), seed, choose("seating", seating, SEATINGS), stream=stream)
     size = TABLES_PER_BATCH // len(SEATINGS[format.seating])
     tallies = (
-        Duel(format, batch, [player_of(a), player_of(b)]).play()
+        Duel(format, batch, [player_of(a), player_of(b)]).play().tally()
         for batch in split_deals(check_count("The number of deals", deals), size, size)
     )
     total = next(tallies)

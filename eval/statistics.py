@@ -51,7 +51,7 @@ class Moments:
     """
 
     def __init__(self, rows: NDArray[Any]) -> None:
-        rows = rows.astype(np.float64)
+        rows = np.ascontiguousarray(rows, np.float64).reshape(len(rows), -1)
         self.deals = len(rows)
         self.sums: Weights = rows.sum(axis=0)
         # Unlike `@`, this starts no BLAS threads to compete with the workers.

@@ -1,0 +1,93 @@
+"""What `kafa eval` and `kafa tournament` share: options, and running a job to its outputs."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kafa.cli.options import STANDARD_OUTPUT, write_json
+from kafa.configs.files import write_atomically
+
+DEFAULT_MOVE_TIMEOUT = 60.0
+EXIT_INTERRUPTED = 130
+
+DealsOption = Annotated[
+    int | None, typer.Option(help="How many deals, each played in every seating.  [default: 1000]")
+]
+MatchesOption = Annotated[
+    int | None, typer.Option(help="Play this many whole matches in every seating instead.")
+]
+SeatingOption = Annotated[str, typer.Option(help="1v3, 2v2 or all: 4, 6 or 14 seatings a deal.")]
+WorkersOption = Annotated[
+    int, typer.Option(help="Processes on this machine; results are the same.")
+]
+TimeoutOption = Annotated[
+    float,
+    typer.Option(metavar="SECONDS", help="An outside agent's limit for a move; inf for none."),
+]
+IsolateOption = Annotated[
+    bool,
+    typer.Option(
+        "--isolate", help="Start an outside agent for each seat, so that none sees a deal twice."
+    ),
+]
+BatchOption = Annotated[
+    int | None,
+    typer.Option(help="Deals a batch. Outside agents start afresh for each.  [default: growing]"),
+]
+CsvOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as CSV.")]
+
+
+def run_benchmark(
+    names: list[str],
+    rules: str,
+    *,
+    json: str | None,
+    csv: Path | None,
+    report: Path | None = None,
+    record: Path | None = None,
+    **options: Any,
+) -> None:
+    """Play, then print and write the result, also if a failure or Ctrl-C cuts the run short."""
+    from kafa.eval import RunFailed, RunInterrupted, to_csv, to_html, to_json
+    from kafa.eval.api import plan_run
+    from kafa.eval.outputs import check_outputs
+    from kafa.eval.printing import print_result, progress_display
+    from kafa.eval.ranks import torchrun_share
+    from kafa.eval.results import Evaluation, Tournament, evaluation_of, tournament_of
+
+    def publish(result: Evaluation | Tournament | None) -> None:
+        if result is None:
+            return
+        # Files come first: a reader such as `head` may close the terminal's pipe.
+        if csv:
+            write_atomically(csv, to_csv(result))
+        if report and isinstance(result, Tournament):
+            write_atomically(report, to_html(result))
+        write_json(to_json(result), json)
+        if json != STANDARD_OUTPUT:
+            print_result(result)
+
+    share, agents = torchrun_share(), [(None, name) for name in names]
+    if share.start > 0:
+        logging.getLogger("kafa").setLevel(logging.ERROR)  # Rank 0 does the talking.
+        plan_run(list(agents), rules, record=record, **options).assist(share)
+        return
+    inputs = [rules, *names, *(name.rpartition(":")[0] for name in names)]
+    check_outputs([None if json == STANDARD_OUTPUT else json, csv, report, record], inputs)
+    run = plan_run(list(agents), rules, record=record, **options)
+    summarise: Any = tournament_of if run.job.is_tournament else evaluation_of
+    try:
+        unit = "matches" if run.job.format.is_match else "deals"
+        with progress_display(unit, run.job.deals) as on_progress:
+            result = run.finish(summarise, on_progress, share)
+    except RunFailed as failure:
+        publish(failure.result)
+        raise
+    except RunInterrupted as interruption:
+        publish(interruption.result)
+        finished = interruption.result.setup.deals if interruption.result else 0
+        typer.echo(f"Interrupted after {finished:,} of {run.job.deals:,} {unit}.", err=True)
+        raise typer.Exit(EXIT_INTERRUPTED) from None
+    publish(result)

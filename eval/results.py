@@ -1,0 +1,260 @@
+"""What a run found: each figure with its interval, and what it takes to repeat the run."""
+
+import platform
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from itertools import pairwise
+
+import numpy as np
+
+from kafa import __version__
+from kafa.envs.rules import Rules
+from kafa.envs.table import DIRECTION_CYCLE, DIRECTION_NAMES
+from kafa.eval import tally as columns
+from kafa.eval.arena import margin_in
+from kafa.eval.deals import SEATINGS, SIDE_A, SIDE_B
+from kafa.eval.entrants import Entrant
+from kafa.eval.jobs import Job, Sums
+from kafa.eval.statistics import Estimate, Ratio, deals_to_settle
+from kafa.eval.tally import RANKING_COLUMNS, WHOLE_WIN, Tally, ratio_of
+
+_NEVER = Estimate(0.0, 0.0, 0.0)
+_SOURCES = {
+    "hearts": columns.FROM_HEARTS,
+    "queen": columns.FROM_QUEEN,
+    "moons": columns.FROM_MOONS,
+    "bonuses": columns.FROM_BONUSES,
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The terms of a run."""
+
+    rules: Rules
+    seed: int
+    seating: str
+    is_match: bool
+    deals: int
+    """How many finished; they are the first so many. With matches, each deal is a whole match."""
+    deals_asked: int
+    batch: int | None
+    isolate: bool
+    stopped: str | None
+    """Why the run ended early, if it did."""
+    versions: dict[str, str]
+
+    @property
+    def unit(self) -> str:
+        return "matches" if self.is_match else "deals"
+
+    @property
+    def has_moon(self) -> bool:
+        return self.rules.moon != "none"
+
+
+@dataclass(frozen=True)
+class AgentResult:
+    """One side's figures. Rates are per seat and hand; the win rate is per seat and match."""
+
+    name: str
+    sha256: str | None
+    penalty_per_hand: Estimate
+    penalty_by_direction: dict[str, Estimate]
+    penalty_by_source: dict[str, Estimate]
+    moon_rate: Estimate
+    moon_conceded_rate: Estimate
+    sweep_rate: Estimate
+    near_miss_rate: Estimate
+    queen_rate: Estimate
+    clean_rate: Estimate
+    win_rate: Estimate | None
+    final_total: Estimate | None
+    score_counts: dict[int, int]
+    ms_per_decision: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Agent A against agent B."""
+
+    setup: Setup
+    agents: tuple[AgentResult, AgentResult]
+    hands: int
+    margin: Estimate
+    """B's penalty per hand minus A's: positive when A is the better."""
+    win_margin: Estimate | None
+    """With matches: A's win rate minus B's."""
+    swept_hands: Estimate
+    """The share of hands in which a seat took all 14 penalty cards."""
+
+    @property
+    def lead(self) -> Estimate:
+        """What decides between the two: wins if matches were played, and otherwise points."""
+        return self.win_margin or self.margin
+
+    @property
+    def deals_to_settle(self) -> int | None:
+        return deals_to_settle(self.lead, self.setup.deals)
+
+    @property
+    def matches_played(self) -> int:
+        return self.setup.is_match * self.setup.deals * len(SEATINGS[self.setup.seating])
+
+
+@dataclass(frozen=True)
+class Standing:
+    """An agent's figures against all the others together."""
+
+    rank: int
+    agent: AgentResult
+    margin: Estimate
+    lead_over_next: Estimate | None
+    """Its `score` minus that of the next in rank, compared deal by deal."""
+
+    @property
+    def score(self) -> Estimate:
+        """What it is ranked by: wins if matches were played, and otherwise points."""
+        return self.agent.win_rate or self.margin
+
+
+@dataclass(frozen=True)
+class Tournament:
+    setup: Setup
+    ranking: tuple[Standing, ...]
+    pairs: tuple[Evaluation, ...]
+
+    @property
+    def hands(self) -> int:
+        return sum(pair.hands for pair in self.pairs)
+
+    def head_to_head(self, name: str, opponent: str) -> Estimate:
+        """The margin of `name` over `opponent` or, with matches, its win rate against it.
+
+        Under `1v3` each pair meets twice, and this is the meeting in which `name` sits alone.
+        """
+        pairs = {(pair.agents[SIDE_A].name, pair.agents[SIDE_B].name): pair for pair in self.pairs}
+        if pair := pairs.get((name, opponent)):
+            return pair.agents[SIDE_A].win_rate or pair.margin
+        pair = pairs[opponent, name]
+        return pair.agents[SIDE_B].win_rate or -pair.margin
+
+
+def evaluation_of(job: Job, sums: Sums, stopped: str | None) -> Evaluation:
+    return _pair_results(job, sums, _setup_of(job, sums, stopped))[0]
+
+
+def tournament_of(job: Job, sums: Sums, stopped: str | None) -> Tournament:
+    setup, standings = _setup_of(job, sums, stopped), sums.standings
+    assert standings is not None
+    places = np.arange(len(standings.sums)).reshape(len(job.entrants), -1, len(RANKING_COLUMNS))
+
+    def score_terms(entrant: int, sign: float = 1.0) -> list[tuple[float, Ratio]]:
+        own, others = (dict(zip(RANKING_COLUMNS, side, strict=True)) for side in places[entrant])
+        if setup.is_match:
+            return [(sign, Ratio(own[columns.WINS], own[columns.WINS_PLAYED_FOR]))]
+        return [
+            (sign, Ratio(others[columns.PENALTY], others[columns.HANDS])),
+            (-sign, Ratio(own[columns.PENALTY], own[columns.HANDS])),
+        ]
+
+    order = sorted(
+        range(len(job.entrants)), key=lambda each: -standings.combination(score_terms(each)).value
+    )
+    leads = {
+        ahead: standings.combination(score_terms(ahead) + score_terms(behind, -1.0))
+        for ahead, behind in pairwise(order)
+    }
+    ranking = tuple(
+        Standing(
+            rank,
+            _agent_result(job.entrants[entrant], sums.entrants[entrant], SIDE_A, setup),
+            margin_in(sums.entrants[entrant]),
+            leads.get(entrant),
+        )
+        for rank, entrant in enumerate(order, start=1)
+    )
+    return Tournament(setup, ranking, _pair_results(job, sums, setup))
+
+
+def _setup_of(job: Job, sums: Sums, stopped: str | None) -> Setup:
+    return Setup(
+        rules=job.format.rules,
+        seed=job.format.seed,
+        seating=job.format.seating,
+        is_match=job.format.is_match,
+        deals=sums.deals,
+        deals_asked=job.deals,
+        batch=job.batch,
+        isolate=job.isolate,
+        stopped=stopped,
+        versions=dict(_versions()),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"kafa": __version__, "python": platform.python_version()}
+    for package in ("numpy", "numba", "torch", "onnxruntime", "open_spiel"):
+        for installed in metadata.distributions(name=package):
+            versions.setdefault(package, installed.version)
+    return versions
+
+
+def _pair_results(job: Job, sums: Sums, setup: Setup) -> tuple[Evaluation, ...]:
+    results = []
+    for pair, tally in zip(job.pairs, sums.pairs, strict=True):
+        a, b = (_agent_result(job.entrants[pair[side]], tally, side, setup) for side in range(2))
+        wins = [ratio_of(side, columns.WINS, columns.WINS_PLAYED_FOR) for side in range(2)]
+        swept = ratio_of(SIDE_A, columns.TABLES_SWEPT, columns.TABLES)
+        results.append(
+            Evaluation(
+                setup=setup,
+                agents=(a, b),
+                hands=int(tally.moments.sums[swept.denominator]),
+                margin=margin_in(tally),
+                win_margin=tally.moments.difference(*wins) if setup.is_match else None,
+                swept_hands=tally.moments.rate(swept),
+            )
+        )
+    return tuple(results)
+
+
+def _agent_result(entrant: Entrant, tally: Tally, side: int, setup: Setup) -> AgentResult:
+    moments = tally.moments
+
+    def rate(column: int, is_possible: bool = True) -> Estimate:
+        return moments.rate(ratio_of(side, column)) if is_possible else _NEVER
+
+    by_direction = {
+        DIRECTION_NAMES[direction]: ratio_of(
+            side, columns.PENALTY_BY_DIRECTION + direction, columns.HANDS_BY_DIRECTION + direction
+        )
+        for direction in DIRECTION_CYCLE
+    }
+    wins = ratio_of(side, columns.WINS, columns.WINS_PLAYED_FOR)
+    totals = ratio_of(side, columns.FINAL_TOTALS, columns.MATCHES)
+    return AgentResult(
+        name=entrant.name,
+        sha256=entrant.sha256,
+        penalty_per_hand=moments.mean(ratio_of(side, columns.PENALTY)),
+        penalty_by_direction={
+            name: moments.mean(ratio)
+            for name, ratio in by_direction.items()
+            if moments.sums[ratio.denominator]
+        },
+        penalty_by_source={
+            name: moments.mean(ratio_of(side, column)) for name, column in _SOURCES.items()
+        },
+        moon_rate=rate(columns.MOONS_SHOT, setup.has_moon),
+        moon_conceded_rate=rate(columns.MOONS_CONCEDED, setup.has_moon),
+        sweep_rate=rate(columns.SWEEPS, not setup.has_moon),
+        near_miss_rate=rate(columns.NEAR_MISSES),
+        queen_rate=rate(columns.QUEENS),
+        clean_rate=rate(columns.CLEAN_HANDS),
+        win_rate=moments.rate(wins, WHOLE_WIN) if setup.is_match else None,
+        final_total=moments.mean(totals) if setup.is_match else None,
+        score_counts=dict(sorted(tally.scores[side].items())),
+        ms_per_decision=1000 * tally.seconds[side] / tally.decisions[side],
+    )

@@ -1,0 +1,117 @@
+"""Runs a job to its end, or to a failure or Ctrl-C, and keeps whatever finished."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kafa.configs.files import atomic_file
+from kafa.envs.protocols import Agent
+from kafa.eval.failures import MoveNote, RunFailed, RunInterrupted
+from kafa.eval.jobs import Job, Share, Sums
+from kafa.eval.playing import Host
+from kafa.eval.ranks import Ranks
+from kafa.eval.results import Evaluation, Tournament
+from kafa.eval.workers import play_in_workers
+
+Result = TypeVar("Result", Evaluation, Tournament)
+Progress = Callable[[int, int], None]
+"""Is told the number of deals finished and the number asked for."""
+
+
+@dataclass
+class Run:
+    job: Job
+    loaded: dict[int, Agent]
+    """Kafa's own agents, by entrant."""
+    workers: int = 1
+    record: Path | None = None
+
+    def finish(
+        self,
+        summarise: Callable[[Job, Sums, str | None], Result],
+        on_progress: Progress | None = None,
+        share: Share | None = None,
+    ) -> Result:
+        """Play all deals, with other ranks' help if `share` is only a part of them."""
+        total, share = None, share or Share()
+        stop: RunFailed | RunInterrupted | None = None
+        with _deferred_interrupts() as check_stop, ExitStack() as stack:
+            try:
+                batches = self._own_batches(share, check_stop, stack)
+                if share.step > 1:
+                    gathered = Ranks(self.job, share, check_stop).gather(batches)
+                    batches = stack.enter_context(closing(gathered))
+                for sums in batches:
+                    if total is None:
+                        total = sums
+                        # Opened only now, so that a run with nothing to show replaces no file.
+                        records = self.record and stack.enter_context(atomic_file(self.record))
+                    else:
+                        total.add(sums)
+                    if records:
+                        records.write(sums.records)
+                    if on_progress:
+                        on_progress(total.deals, self.job.deals)
+            except RunFailed as failure:
+                stop = failure
+            except KeyboardInterrupt:
+                stop = RunInterrupted("Interrupted.")
+        if stop is None:
+            assert total is not None
+            return summarise(self.job, total, None)
+        stop.result = total and summarise(self.job, total, str(stop))
+        raise stop
+
+    def assist(self, share: Share) -> None:
+        """Play a rank's share for rank 0, which reports."""
+        with _deferred_interrupts() as check_stop, ExitStack() as stack:
+            batches = self._own_batches(share, check_stop, stack)
+            Ranks(self.job, share, check_stop).deliver(batches)
+
+    def _own_batches(
+        self, share: Share, check_stop: Callable[[], None], stack: ExitStack
+    ) -> Iterator[Sums]:
+        host = Host(self.job, MoveNote(self.job), check_stop, batched_agents=self.loaded)
+        host.warm_up()  # Also for workers: on a first run they find the kernels compiled.
+        if self._needs_workers():
+            batches = play_in_workers(self.job, share, self.workers, check_stop)
+        else:
+            batches = host.play(share)
+        return stack.enter_context(closing(batches))
+
+    def _needs_workers(self) -> bool:
+        """Outside agents play at arm's length, unless that would mean copying a user's object."""
+        job = self.job
+        if self.workers > 1 or not job.has_outside_agents:
+            return self.workers > 1
+        has_objects = any(entrant.is_object for entrant in job.entrants)
+        return not has_objects or job.move_timeout is not None or job.isolate
+
+
+@contextmanager
+def _deferred_interrupts() -> Iterator[Callable[[], None]]:
+    """Hold Ctrl-C and SIGTERM until the function given is called, so no sum is left half added.
+
+    A second Ctrl-C is not held, in case an agent in this process never returns.
+    """
+    received: list[int] = []
+
+    def hold(number: int, _frame: Any) -> None:
+        received.append(number)
+        if received.count(signal.SIGINT) > 1:
+            raise KeyboardInterrupt
+
+    def check_stop() -> None:
+        if received:
+            raise KeyboardInterrupt
+
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if (before := signal.signal(number, hold)) is not None:
+                    restore.callback(signal.signal, number, before)
+        yield check_stop
