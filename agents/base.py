@@ -9,10 +9,14 @@ from kafa.envs.table import Cards, Tables
 from kafa.envs.view import View
 
 
-def sights_to_act(view: View) -> Tables:
-    """The view as an array of one `Sight`, provided that its seat has a move."""
+def require_move(view: View) -> None:
     if not view.legal:
         raise BadInput(f"Seat {view.seat} is not to act: its view has no legal card.")
+
+
+def sights_to_act(view: View) -> Tables:
+    """The view as an array of one `Sight`, provided that its seat has a move."""
+    require_move(view)
     return view.sights()
 
 
