@@ -61,6 +61,9 @@ def start_hand(table: Table, direction: int) -> None:
     for seat in range(NUM_SEATS):
         table.passed[seat] = table.played[seat] = table.taken[seat] = table.voids[seat] = 0
         table.points[seat] = 0
+    # An earlier hand's plays must go: on a deal that is played twice they show hidden cards.
+    for number in range(NUM_CARDS):
+        table.plays[number] = table.players[number] = 0
     table.trick = table.num_played = table.turn = 0
     table.hearts_broken = False
     table.winning_card, table.winning_seat = NO_CARD, NO_SEAT

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kafa.configs.errors import BadInput, quote
+from kafa.configs.errors import BadInput
 from kafa.envs.cards import NUM_SEATS, Card, Seat, cards_in
 from kafa.envs.deals import parse_deal, parse_direction
 from kafa.envs.engine import apply_card, start_hand
@@ -12,7 +12,7 @@ from kafa.envs.randomness import Key, check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.scoring import sweeper, win_share
 from kafa.envs.table import DIRECTION_NAMES, HAND_OVER, NO_SEAT, new_tables
-from kafa.envs.view import View
+from kafa.envs.view import View, check_seat
 
 
 class Game:
@@ -68,9 +68,7 @@ class Game:
 
     def view(self, seat: Seat | None = None) -> View:
         """What `seat` knows; by default, the seat to act."""
-        if seat is not None and seat not in range(NUM_SEATS):
-            raise BadInput(f"A seat is 0, 1, 2 or 3, not {quote(seat)}.")
-        return View.from_table(self.table, self.turn if seat is None else int(seat))
+        return View.from_table(self.table, self.turn if seat is None else check_seat(seat))
 
     @property
     def turn(self) -> Seat:

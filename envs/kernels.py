@@ -28,8 +28,20 @@ def kernel(function: Function) -> Function:
 
     Kernels check no index. Whoever calls one from Python checks first.
     """
+    return _compile(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that allocates nothing, and so need not count references to its arrays.
+
+    Each count is an atomic instruction, which shows in a loop that takes a row of an array.
+    """
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: Function, **options: bool) -> Function:
     function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename))
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if hasattr(compiled, "enable_caching"):  # It is a plain function under NUMBA_DISABLE_JIT.
         try:
             compiled.enable_caching()

@@ -9,10 +9,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.envs.cards import NUM_CARDS, NUM_SEATS, NUM_SUITS, CardSet, Seat
-from kafa.envs.cardsets import PENALTY_CARDS, holds, lowest, suit_of, without_lowest
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, NUM_SUITS, Seat
+from kafa.envs.cardsets import PENALTY_CARDS, holds, suit_of
 from kafa.envs.kernels import kernel
 from kafa.envs.scoring import points_in
+from kafa.envs.spreading import spread_cards
 from kafa.envs.table import (
     MOON_ADD,
     MOON_SUBTRACT,
@@ -80,54 +81,64 @@ _TO_ACT = LAYOUT["to_act"].start
 _HEARTS_BROKEN = LAYOUT["hearts_broken"].start
 _RULES = LAYOUT["rules"].start
 
-
-@kernel
-def mark_cards(out: Observation | Mask, start: int, cards: CardSet) -> None:
-    """Set `out[start + card]` to 1 for each card of the set."""
-    while cards:
-        out[start + lowest(cards)] = 1
-        cards = without_lowest(cards)
+_ORDER_SHARES = (np.arange(1, NUM_CARDS + 1) / NUM_CARDS).astype(np.float32)
 
 
 @kernel
 def write_mask(table: Table, seat: Seat, out: Mask) -> None:
-    out[:] = 0
-    if table.turn == seat:
-        mark_cards(out, 0, table.legal)
+    spread_cards(out, 0, table.legal if table.turn == seat else 0)
 
 
 @kernel
 def write_observation(table: Table, seat: Seat, out: Observation) -> None:
     """Write all that `seat` knows. `table` may be the real one or that seat's `Sight`."""
-    out[:] = 0
-    mark_cards(out, _HAND, table.hands[seat])
-    mark_cards(out, _PASSED, table.passed[seat])
-    mark_cards(out, _RECEIVED, received_cards(table, seat))
-    mark_cards(out, _TRICK, table.trick)
-    for number in range(table.num_played):
-        card, place = table.plays[number], seat_after(table.players[number], -seat)
-        out[_PLAYED + place * NUM_CARDS + card] = 1
-        out[_PLAY_ORDER + card] = (number + 1) / NUM_CARDS
+    spread_cards(out, _HAND, table.hands[seat])
+    spread_cards(out, _PASSED, table.passed[seat])
+    spread_cards(out, _RECEIVED, received_cards(table, seat))
+    for place in range(NUM_SEATS):
+        spread_cards(out, _PLAYED + place * NUM_CARDS, table.played[seat_after(seat, place)])
+    spread_cards(out, _PLAY_ORDER, 0)
+    spread_cards(out, _TRICK, table.trick)
+    spread_cards(out, _VOIDS, _flags(table, seat))
 
+    for number in range(table.num_played):
+        out[_PLAY_ORDER + np.uint8(table.plays[number])] = _ORDER_SHARES[number]
     hand_points = points_in(table.rules, PENALTY_CARDS)
     for place in range(NUM_SEATS):
         other = seat_after(seat, place)
-        for suit in range(NUM_SUITS):
-            out[_VOIDS + place * NUM_SUITS + suit] = holds(table.voids[other], suit)
         out[_POINTS + place] = table.points[other] / hand_points
-        out[_TOOK_PENALTY + place] = table.taken[other] & PENALTY_CARDS != 0
-        out[_TOOK_TRICK + place] = table.taken[other] != 0
         out[_TOTALS + place] = table.totals[other] / table.rules.match_points
-
-    if table.trick:
-        out[_LED_SUIT + suit_of(table.winning_card)] = 1
-        out[_WINNING_SEAT + seat_after(table.winning_seat, -seat)] = 1
-    out[_TRICK_SIZE + cards_in_trick(table)] = 1
-    out[_PASS_DIRECTION + table.direction] = 1
-    out[_PASSING] = table.phase == PASSING
-    out[_TO_ACT] = table.turn == seat and table.legal != 0
-    out[_HEARTS_BROKEN] = table.hearts_broken
     _write_rules(table.rules, out)
+
+
+@kernel
+def _flags(table: Table, seat: Seat) -> int:
+    """The zeros and ones from `voids` to `hearts_broken`, gathered as bits.
+
+    Written one by one, each would be a branch that the processor cannot predict.
+    """
+    flags = 0
+    for place in range(NUM_SEATS):
+        other = seat_after(seat, place)
+        for suit in range(NUM_SUITS):
+            flags |= _flag(_VOIDS + place * NUM_SUITS + suit, holds(table.voids[other], suit))
+        flags |= _flag(_TOOK_PENALTY + place, table.taken[other] & PENALTY_CARDS != 0)
+        flags |= _flag(_TOOK_TRICK + place, table.taken[other] != 0)
+    return (
+        flags
+        | _flag(_LED_SUIT + suit_of(table.winning_card), table.trick != 0)
+        | _flag(_WINNING_SEAT + seat_after(table.winning_seat, -seat), table.trick != 0)
+        | _flag(_TRICK_SIZE + cards_in_trick(table), True)
+        | _flag(_PASS_DIRECTION + table.direction, True)
+        | _flag(_PASSING, table.phase == PASSING)
+        | _flag(_TO_ACT, table.turn == seat and table.legal != 0)
+        | _flag(_HEARTS_BROKEN, table.hearts_broken)
+    )
+
+
+@kernel
+def _flag(position: int, is_set: bool) -> int:
+    return int(is_set) << (position - _VOIDS)
 
 
 @kernel

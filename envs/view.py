@@ -1,6 +1,7 @@
 """A `View` is what one seat knows, in plain Python values: all that an agent is given."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,13 @@ from kafa.envs.table import (
 
 _CARDS = frozenset(range(NUM_CARDS))
 _PLAYS = frozenset((seat, card) for seat in range(NUM_SEATS) for card in _CARDS)
+_MAX_TOTAL = 2**31 - 1
+
+
+def check_seat(seat: Any) -> Seat:
+    if isinstance(seat, bool) or not isinstance(seat, Integral) or seat not in range(NUM_SEATS):
+        raise BadInput(f"A seat is 0, 1, 2 or 3, not {quote(seat)}.")
+    return int(seat)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +123,7 @@ class View:
             ("legal", set(self.legal) <= set(self.hand)),
             ("plays", len(self.plays) <= NUM_CARDS and _PLAYS.issuperset(map(tuple, self.plays))),
             ("pass_direction", self.pass_direction in DIRECTION_NAMES),
-            ("totals", len(self.totals) == NUM_SEATS),
+            ("totals", len(self.totals) == NUM_SEATS and max(map(abs, self.totals)) <= _MAX_TOTAL),
         ):
             if not is_valid:
                 value = getattr(self, field, cards)

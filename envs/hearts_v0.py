@@ -1,0 +1,203 @@
+"""Hearts as a PettingZoo AEC environment: Maça Kızı, Spot Hearts and their variants.
+
+    env = hearts_v0.env(rules="maca-kizi", episode="hand", reward="penalty")
+    env.reset(seed=0)
+    for agent in env.agent_iter():
+        observation, reward, terminated, truncated, info = env.last()
+        mask = observation["action_mask"]
+        env.step(None if terminated else env.action_space(agent).sample(mask))
+
+Agents
+    `player_0` to `player_3`, clockwise. Seat 0 passes its three cards, one a step, then seats
+    1, 2 and 3 do; nobody sees a passed card until all twelve are chosen. Forced moves are
+    ordinary steps, so a hand has 64 steps, or 52 without a pass.
+
+Actions
+    `Discrete(52)`: the card `rank * 4 + suit`, with ranks 2 to A as 0 to 12 and ♣ ♦ ♥ ♠ as 0 to 3.
+
+Observations
+    `{"observation": float32[532], "action_mask": int8[52]}`, in new arrays each time. The vector
+    holds all that the seat knows and nothing else, relative to that seat; `kafa.envs.LAYOUT`
+    names its slices. The mask is all zero for a seat that is not to act. `view(agent)` gives
+    the same knowledge as plain values, and `state()` gives everything, for centralised critics.
+
+Arguments
+    rules        A preset (`maca-kizi`, `spot`, `classic`, `omnibus`), a TOML path or a `Rules`.
+    episode      "hand": one hand, whose pass direction follows from the seed.
+                 "match": hands until a total reaches the limit, passing left first.
+    reward       "penalty": minus the hand's score, when the hand ends.
+                 "trick": minus the points of each trick as it is taken, with a correction at
+                 the hand's end, so that it sums to "penalty".
+                 "margin": the others' mean score minus one's own, when the hand ends.
+                 "win": one's share of the win, when the episode ends.
+    illegal      "raise": raises `IllegalAction`, a `ValueError`, and changes nothing.
+                 "substitute": plays the lowest legal card, warns once, and sets that agent's
+                 `info["illegal_action"]` until its next move. What is no card still raises.
+    render_mode  "ansi" returns text, "human" prints it after each move, "rgb_array" returns a
+                 picture. All show every hand.
+
+Options of `reset`
+    deal            Four lists of 13 cards, as ids or text, for the first hand.
+    pass_direction  "left", "right", "across" or "hold", for the first hand.
+
+Episodes always terminate and are never truncated. `copy` and `pickle` give an independent
+environment, in mid-hand too.
+"""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Space
+from pettingzoo import AECEnv
+
+from kafa.configs.errors import BadInput, choose, unknown_name
+from kafa.envs import spaces
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
+from kafa.envs.dealer import Dealer, ResetNeeded
+from kafa.envs.episodes import REWARD_NAMES
+from kafa.envs.legality import IllegalAction, action_to_card
+from kafa.envs.observation import ENV_VERSION, OBSERVATION_SIZE
+from kafa.envs.referee import ILLEGAL_FLAG, Referee
+from kafa.envs.rendering import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
+from kafa.envs.rules import DEFAULT_RULES, RulesLike
+from kafa.envs.state import state_of
+from kafa.envs.stepping import ENDED, REFUSED, observe_seat, try_move
+from kafa.envs.view import View
+
+__all__ = ["HeartsEnv", "env", "raw_env"]
+
+AGENTS = tuple(f"player_{seat}" for seat in range(NUM_SEATS))
+_SEATS = {agent: seat for seat, agent in enumerate(AGENTS)}
+
+
+class HeartsEnv(AECEnv):  # type: ignore[misc]
+    """The module's docstring is the specification."""
+
+    metadata = {  # noqa: RUF012 - PettingZoo reads it from the class
+        "name": ENV_VERSION,
+        "render_modes": list(RENDER_MODES),
+        "render_fps": RENDER_FPS,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self,
+        rules: RulesLike = DEFAULT_RULES,
+        episode: str = "hand",
+        reward: str = "penalty",
+        illegal: str = "raise",
+        render_mode: str | None = None,
+    ) -> None:
+        self._reward = REWARD_NAMES.index(choose("reward", reward, REWARD_NAMES))
+        self._referee = Referee(illegal)
+        self.render_mode = check_render_mode(render_mode)
+        self._dealer = Dealer(rules, episode)
+        self._paid = np.zeros(NUM_SEATS, np.float32)
+        self.rules = self._dealer.rules
+        self.possible_agents = list(AGENTS)
+        self.agents: list[str] = []
+        self.observation_spaces = {agent: spaces.observation_space() for agent in AGENTS}
+        self.action_spaces = {agent: spaces.action_space() for agent in AGENTS}
+        self.state_space = spaces.state_space()
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[AGENTS[_seat_of(agent)]]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[AGENTS[_seat_of(agent)]]
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+        """Deal. Without a seed, the next episode of the last seed follows."""
+        self._dealer.reset(seed, options)
+        self.agents = list(AGENTS)
+        self.rewards = dict.fromkeys(AGENTS, 0.0)
+        self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
+        self.terminations = dict.fromkeys(AGENTS, False)
+        self.truncations = dict.fromkeys(AGENTS, False)
+        self.infos = {
+            agent: {ILLEGAL_FLAG: False} if self._referee.substitutes else {} for agent in AGENTS
+        }
+        self.agent_selection = AGENTS[self._dealer.tables["turn"][0]]
+        if self.render_mode == "human":
+            self.render()
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            self._dealer.require_reset()
+            raise ResetNeeded("The episode is over: call reset().")
+        agent, tables = self.agent_selection, self._dealer.tables
+        if self.terminations[agent] or self.truncations[agent]:
+            if action is not None:
+                raise IllegalAction(f"The episode is over, so {agent}'s only action is None.")
+            self._was_dead_step(action)
+            return
+
+        card = action_to_card(action)
+        outcome = try_move(tables, card, self._reward, self._paid)
+        is_illegal = outcome == REFUSED
+        if is_illegal:
+            card = self._referee.replace(tables[0], card)
+            outcome = try_move(tables, card, self._reward, self._paid)
+        if self._referee.substitutes:
+            self.infos[agent] = {ILLEGAL_FLAG: is_illegal}
+
+        self._cumulative_rewards[agent] = 0.0
+        paid = self._paid.tolist()
+        if any(paid) or any(self.rewards.values()):
+            self.rewards = dict(zip(AGENTS, paid, strict=True))
+            self._accumulate_rewards()
+        if outcome == ENDED:
+            self.terminations = dict.fromkeys(AGENTS, True)
+        self.agent_selection = AGENTS[tables["turn"][0]]
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> dict[str, Any]:
+        self._dealer.require_reset()
+        observation, mask = np.empty(OBSERVATION_SIZE, np.float32), np.empty(NUM_CARDS, np.int8)
+        observe_seat(self._dealer.tables, _seat_of(agent), observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            self._dealer.require_reset()
+            raise ResetNeeded("The episode is over: call reset().")
+        return super().last(observe)  # type: ignore[no-any-return]
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self._dealer.require_reset()
+        return super().agent_iter(max_iter)
+
+    def view(self, agent: str | None = None) -> View:
+        """What `agent` knows, as plain values; by default, the agent to act."""
+        self._dealer.require_reset()
+        seat = _seat_of(self.agent_selection if agent is None else agent)
+        return View.from_table(self._dealer.tables[0], seat)
+
+    def state(self) -> Any:
+        """Everything, hidden cards included; `kafa.envs.STATE_LAYOUT` names its slices."""
+        self._dealer.require_reset()
+        return state_of(self._dealer.tables)
+
+    def render(self) -> Any:
+        self._dealer.require_reset()
+        return render_table(self._dealer.tables[0], self.render_mode)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def __copy__(self) -> "HeartsEnv":
+        return copy.deepcopy(self)
+
+
+def _seat_of(agent: str) -> Seat:
+    try:
+        return _SEATS[agent]
+    except (KeyError, TypeError):
+        raise BadInput(unknown_name("agent", agent, AGENTS)) from None
+
+
+# The environment makes the checks of PettingZoo's usual wrappers itself, at far less cost.
+env = raw_env = HeartsEnv
