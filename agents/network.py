@@ -1,9 +1,8 @@
 """The policy network: one tower for every suit, a trunk, and one head for every legal card."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from kafa.agents.facts import (
@@ -15,25 +14,13 @@ from kafa.agents.facts import (
     as_vectors,
     width_of,
 )
-from kafa.envs.cards import HAND_SIZE
+from kafa.agents.network_shape import NetworkShape
+from kafa.envs.cards import HAND_SIZE, NUM_SUITS
 
 # Finite, so that masked cards give a probability of zero and never a NaN.
 MASKED_LOGIT = -1e9
 
 _SUIT_KINDS = 3  # Clubs and diamonds are one kind; hearts; spades.
-_Width = Annotated[int, Field(strict=True, ge=4, le=2048)]
-
-
-class NetworkShape(BaseModel):
-    """The sizes that, with its weights, define a network."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    suit_width: _Width = 64
-    trunk_width: _Width = 128
-    trunk_blocks: Annotated[int, Field(strict=True, ge=0, le=16)] = 1
-    card_width: _Width = 64
-    critic_width: _Width = 64
 
 
 class Inputs(NamedTuple):
@@ -93,7 +80,7 @@ class PolicyNetwork(nn.Module):
         self.card_logit = dense(card, 1, 0.01, bias=False)
 
     def understand(self, table: Tensor, match: Tensor, suits: Tensor) -> Understanding:
-        suits = self.suit_tower(suits.flatten(0, 1)).relu_().unflatten(0, (-1, 4))
+        suits = self.suit_tower(suits.flatten(0, 1)).relu_().unflatten(0, (-1, NUM_SUITS))
         trunk = self.trunk_input(torch.cat([*pool_suits(suits), table], 1))
         trunk = trunk.add_(self.match_input(match)).relu_()
         for block in self.trunk_blocks:

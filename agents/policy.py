@@ -23,7 +23,7 @@ _CHUNK = 512
 
 
 class PolicyAgent(BuiltInAgent):
-    """Plays the policy's best card. A temperature above 0 samples instead, more widely as it rises."""
+    """Plays the policy's best card. Above a temperature of 0 it samples, ever more widely."""
 
     def __init__(self, policy: Policy, seed: int = 0, temperature: float = 0.0) -> None:
         super().__init__(seed)

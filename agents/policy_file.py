@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from kafa import __version__
-from kafa.agents.network import NetworkShape, PolicyNetwork
+from kafa.agents.network import PolicyNetwork
+from kafa.agents.network_shape import NetworkShape
 from kafa.configs.errors import BadInput, quote
 from kafa.configs.files import write_atomically
 from kafa.configs.settings import validate
@@ -25,6 +26,10 @@ POLICY_FILE_NAME = "policy.safetensors"
 MAX_POLICY_BYTES = 512 << 20
 
 _ACTOR, _CRITIC = "actor.", "critic."
+
+
+class NewerFormat(BadInput):
+    """A sound file in a format version that this kafa does not read."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,7 @@ def unpack(
         raise BadInput(f"{path} is a safetensors file, but not a kafa {noun}.")
     if metadata.get("format_version") != str(version):
         found = quote(metadata.get("format_version"))
-        raise BadInput(f"{path} has {noun} format version {found}; this kafa reads {version}.")
+        raise NewerFormat(f"{path} has {noun} format version {found}; this kafa reads {version}.")
     if metadata.get("checksum") != digest_of(tensors):
         raise BadInput(f"{path} is damaged: its weights do not match their checksum.")
     return tensors, metadata

@@ -1,0 +1,88 @@
+"""`kafa train`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from kafa.cli.options import STANDARD_OUTPUT, JsonOption, write_json
+from kafa.configs.errors import BadInput, choose, quote
+
+_EXIT_BY_SIGNAL = 128
+
+
+def command(
+    config: Annotated[
+        str | None,
+        typer.Argument(
+            help="A recipe: quick (the default), strong, match, exploit or a TOML file."
+        ),
+    ] = None,
+    rules: Annotated[
+        str | None, Option(help="maca-kizi, spot, classic, omnibus, or a TOML file.")
+    ] = None,
+    minutes: Annotated[float | None, Option(help="The run's length in training time.")] = None,
+    updates: Annotated[
+        int | None, Option(help="Its length in updates, which makes it repeatable.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Every random choice follows from it.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The run's folder; by default, a new one under runs/.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    init: Annotated[
+        str | None, Option(metavar="POLICY", help="Fine-tune a policy file, run or `pretrained`.")
+    ] = None,
+    opponents: Annotated[
+        list[str] | None,
+        Option("--opponents", "--vs", metavar="AGENT", help="Train against it; repeat for more."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Override any field of the recipe; repeatable."),
+    ] = None,
+    workers: Annotated[
+        int | None, Option(help="Processes to train with; by default one a core, up to 4.")
+    ] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    json: JsonOption = None,
+) -> None:
+    """Train a policy with masked PPO, by self-play or against named opponents."""
+    from kafa.train.api import train
+
+    flags = {"rules": rules, "minutes": minutes, "updates": updates, "seed": seed, "init": init}
+    overrides = _parse_settings(settings or [])
+    overrides |= {name: value for name, value in flags.items() if value is not None}
+    if opponents:
+        overrides["opponents"] = opponents
+    result = train(config, out=out, resume=resume, workers=workers, device=device, **overrides)
+    if result is None:
+        return
+    write_json(result.to_json(), json)
+    if json != STANDARD_OUTPUT:
+        typer.echo(result.summary())
+    if result.stop_signal and not result.is_finished:
+        raise typer.Exit(_EXIT_BY_SIGNAL + result.stop_signal)
+
+
+def _parse_settings(settings: list[str]) -> dict[str, Any]:
+    """`KEY=VALUE` pairs. A value is TOML or else plain text; `network.card_width` nests."""
+    from kafa.train.recipe import Recipe
+
+    overrides: dict[str, Any] = {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals:
+            raise BadInput(f"Write a setting as KEY=VALUE, not {quote(setting)}.")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        name, dot, inner = key.partition(".")
+        name = choose("key", name, Recipe.model_fields)
+        earlier = overrides.get(name)
+        siblings = earlier if isinstance(earlier, dict) else {}
+        overrides[name] = siblings | {inner.strip(): value} if dot else value
+    return overrides

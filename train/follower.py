@@ -1,0 +1,34 @@
+"""A training process that `kafa train` starts beside itself, one for each further core."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from kafa.configs.errors import BadInput
+from kafa.train.loop import follow
+from kafa.train.team import READY, Team, choose_device, meet_locally
+
+
+def _exit_with_leader() -> None:
+    # The pipe closes however the leader ends, even under `kill -9`.
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+def main(rank: str, size: str, meeting_place: str, device: str) -> None:
+    # A scheduler signals every process of a job; the leader alone decides when to stop.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_leader, daemon=True).start()
+    os.write(sys.stdout.fileno(), READY)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    meet_locally(int(rank), int(size), Path(meeting_place))
+    with suppress(BadInput):  # The leader meets the same fault, and reports it.
+        follow(Team(int(rank), int(size)), choose_device(device))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

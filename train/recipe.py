@@ -1,0 +1,165 @@
+"""A recipe: everything that decides what a training run does."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from kafa.agents.network_shape import NetworkShape
+from kafa.configs.errors import choose, quote
+from kafa.configs.settings import (
+    FORMAT_VERSION,
+    RECIPES,
+    find_settings,
+    lower_keys,
+    read_settings,
+    validate,
+)
+from kafa.envs.randomness import MAX_SEED
+from kafa.envs.rules import DEFAULT_RULES, Rules
+
+DEFAULT_RECIPE = "quick"
+PAST = "past"
+"""As an opponent's name: the run's own earlier snapshots."""
+LENGTH_FIELDS = ("minutes", "updates")
+
+_Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+_Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Recipe(BaseModel):
+    """docs/training.md explains each field. The defaults are the `quick` recipe's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # What to learn
+    rules: Rules = Rules()
+    episode: Literal["hand", "match"] = "hand"
+    reward: Literal["margin", "penalty", "win"] = "margin"
+    opponents: dict[str, _Share] = {}
+    opponent_seats: Annotated[list[Annotated[int, Field(ge=1, le=3)]], Field(min_length=1)] = [3]
+    init: str | None = None
+    seed: Annotated[int, Field(strict=True, ge=0, le=MAX_SEED)] = 0
+
+    # For how long: `updates`, if given, takes the place of `minutes`
+    minutes: _Positive = 3.0
+    updates: Annotated[int, Field(ge=1)] | None = None
+
+    # PPO
+    network: NetworkShape = NetworkShape()
+    tables: Annotated[int, Field(ge=1, le=65_536)] = 512
+    minibatch: Annotated[int, Field(ge=16)] = 2_048
+    epochs: Annotated[int, Field(ge=1, le=100)] = 1
+    optimizer: Literal["soap", "adam"] = "soap"
+    learning_rate: _Positive = 6e-3
+    final_learning_rate: _Share = 1e-4
+    weight_decay: _Share = 0.0
+    entropy: _Share = 0.02
+    final_entropy: _Share = 0.003
+    gae_lambda: _Share = 0.7
+    clip: _Positive = 0.2
+    value_weight: _Positive = 1.0
+    average_over: _Share = 0.02
+
+    # Validation
+    yardstick: str = "heuristic"
+    snapshots: Annotated[int, Field(ge=1, le=100)] = 4
+    validation_deals: Annotated[int, Field(ge=2, le=1_000_000)] = 500
+
+    @field_validator("episode", "reward", "optimizer", mode="before")
+    @classmethod
+    def _read_word(cls, word: object, info: ValidationInfo) -> str:
+        field = str(info.field_name)
+        return choose(field, word, get_args(cls.model_fields[field].annotation))
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _read_rules(cls, rules: Any) -> Rules:
+        if not isinstance(rules, Mapping):
+            return Rules.load(rules)
+        return validate(Rules, lower_keys(rules, "rules"), "rules")
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _read_network(cls, network: Any) -> Any:
+        return lower_keys(network, "network") if isinstance(network, Mapping) else network
+
+    @field_validator("opponents", mode="before")
+    @classmethod
+    def _read_opponents(cls, opponents: Any) -> Any:
+        """Names without shares divide all the tables between them."""
+        names = [opponents] if isinstance(opponents, str) else opponents
+        if isinstance(names, list | tuple):
+            return {str(name): names.count(name) / len(names) for name in names}
+        return opponents
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if self.self_play_share < 0:
+            raise ValueError(
+                f"the opponents' shares add up to {1 - self.self_play_share:g}, over 1."
+            )
+        return self
+
+    @property
+    def self_play_share(self) -> float:
+        return round(1 - sum(self.opponents.values()), 9)
+
+    @classmethod
+    def load(cls, source: "RecipeLike" = DEFAULT_RECIPE, **overrides: Any) -> "Recipe":
+        """A recipe from a built-in name, a TOML path or a `Recipe`, with any fields overridden."""
+        values, where = (
+            (source.model_dump(exclude_unset=True), "Recipe")
+            if isinstance(source, Recipe)
+            else _read_recipe(source)
+        )
+        recipe = validate(cls, values, where)
+        if "minutes" in overrides:
+            values.pop("updates", None)
+        for name in ("rules", "network"):
+            if isinstance(fields := overrides.get(name), Mapping):
+                overrides[name] = getattr(recipe, name).model_dump() | dict(fields)
+        return validate(cls, values | overrides, "Recipe") if overrides else recipe
+
+    def differences(self, other: "Recipe") -> list[str]:
+        """Each setting that differs, as `name (ours, not theirs)`."""
+        ours, theirs = _flatten(self), _flatten(other)
+        return [
+            f"{name} ({quote(value)}, not {quote(theirs[name])})"
+            for name, value in ours.items()
+            if value != theirs[name]
+        ]
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(
+            {"format_version": FORMAT_VERSION} | self.model_dump(exclude_none=True)
+        )
+
+
+RecipeLike: TypeAlias = str | Path | Recipe
+
+
+def _read_recipe(source: str | Path) -> tuple[dict[str, Any], str]:
+    path = find_settings("recipe", source, RECIPES)
+    values = read_settings(path)
+    # A rules file that lies beside the recipe is found from any working folder.
+    rules = values.get("rules", DEFAULT_RULES)
+    if (
+        isinstance(rules, str)
+        and rules.lower().endswith(".toml")
+        and (path.parent / rules).exists()
+    ):
+        values["rules"] = path.parent / rules
+    return values, str(path)
+
+
+def _flatten(recipe: Recipe) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in recipe:
+        if isinstance(value, BaseModel):
+            values |= {f"{name}.{field}": inner for field, inner in value}
+        else:
+            values[name] = value
+    return values

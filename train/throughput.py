@@ -1,0 +1,55 @@
+"""How fast the trainer runs, beside how fast this machine multiplies matrices."""
+
+import tempfile
+from time import perf_counter
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from kafa.train.api import train
+from kafa.train.learner import Learner
+from kafa.train.loop import tuned_process, update
+from kafa.train.recipe import Recipe
+from kafa.train.team import Team
+
+_MATRIX_SIZE = 1_024
+
+
+def measure_throughput(seconds: float, workers: int, recipe: str = "strong") -> dict[str, float]:
+    """Train with `recipe` for `seconds`, as `kafa train` would, in a throwaway folder."""
+    # Validation is left out, as it takes next to none of a long run's time.
+    brief = Recipe.load(recipe, minutes=seconds / 60, snapshots=1, validation_deals=2)
+    with tempfile.TemporaryDirectory() as folder:
+        result = train(brief, out=folder, workers=workers, device="cpu", progress=False)
+    assert result is not None
+    if result.stop_signal:
+        raise KeyboardInterrupt
+    speed = result.decisions / result.seconds
+    with tuned_process():
+        gflops = speed * _operations_per_decision(brief) / 1e9
+        matmul_gflops = workers * _matmul_gflops()
+    return {
+        "decisions_per_second": speed,
+        "gflops": gflops,
+        "matmul_gflops": matmul_gflops,
+        "share_of_matmul": gflops / matmul_gflops,
+    }
+
+
+def _operations_per_decision(recipe: Recipe) -> float:
+    """Counted by torch over one update of self-play: playing, learning and the optimiser."""
+    learner = Learner(recipe.model_copy(update={"opponents": {}}), torch.device("cpu"))
+    with FlopCounterMode(display=False) as counter:
+        update(learner, {}, Team())
+    return float(counter.get_total_flops() / learner.counts.decisions)
+
+
+def _matmul_gflops() -> float:
+    """One core's best rate on large float32 matrices."""
+    matrix = torch.ones(_MATRIX_SIZE, _MATRIX_SIZE)
+    fastest = float("inf")
+    for _ in range(10):
+        started = perf_counter()
+        matrix @ matrix
+        fastest = min(fastest, perf_counter() - started)
+    return 2 * _MATRIX_SIZE**3 / fastest / 1e9
