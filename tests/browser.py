@@ -1,0 +1,50 @@
+"""Headless Chromium for tests. Import both fixtures: `from browser import chromium, page`."""
+
+import os
+import shutil
+
+import pytest
+
+_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_KEEP_OFF_THE_NETWORK = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-first-run",
+    "--disable-quic",
+]
+
+
+def unavailable(reason):
+    """Skip a browser test and say why; with KAFA_REQUIRE_BROWSER=1, fail it instead."""
+    if os.environ.get("KAFA_REQUIRE_BROWSER") == "1":
+        pytest.fail(f"{reason}, and KAFA_REQUIRE_BROWSER=1 forbids skipping.", pytrace=False)
+    pytest.skip(f"Browser test skipped: {reason}.")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """A playwright `Browser`. Per module, since playwright's event loop shuts out any other."""
+    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
+    if program is None:
+        unavailable("no chromium was found on PATH")
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        unavailable("playwright is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=_KEEP_OFF_THE_NETWORK)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    """A fresh page. The test fails if `page.errors`, from the console, is not empty at its end."""
+    with chromium.new_context(locale="en-GB", reduced_motion="reduce") as context:
+        page = context.new_page()
+        page.errors = []
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
+        yield page
+        assert page.errors == []
