@@ -1,5 +1,6 @@
 """`BatchEnv`: many tables at once, all four seats, for self-play."""
 
+import copy
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -85,6 +86,9 @@ class BatchEnv:
             raise BadInput(f"A table's index is 0 to {self.num_envs - 1:,}, not {quote(index)}.")
         table = self._dealer.tables[int(index)]
         return View.from_table(table, int(table["turn"]) if seat is None else check_seat(seat))
+
+    def __copy__(self) -> "BatchEnv":
+        return copy.deepcopy(self)
 
     def _run(self, cards: Cards, has_cards: bool) -> BatchStep:
         size, dealer = self.num_envs, self._dealer

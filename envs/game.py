@@ -1,5 +1,6 @@
 """One table for Python callers: the engine, with every input checked."""
 
+import copy
 from typing import Any
 
 from kafa.configs.errors import BadInput
@@ -19,7 +20,7 @@ class Game:
     """A hand or a match that stops after each hand until `next_hand()`.
 
     Its deals follow from `key`; `deal` and `pass_direction` fix those of the first hand.
-    `copy.deepcopy` gives an independent game, which is all that look-ahead search needs.
+    A copy is an independent game, which is all that look-ahead search needs.
     """
 
     def __init__(
@@ -36,6 +37,9 @@ class Game:
         self.is_over = False
         start_episode(self.table, check_seed(key))
         self.redeal(deal, pass_direction)
+
+    def __copy__(self) -> "Game":
+        return copy.deepcopy(self)
 
     @property
     def table(self) -> Any:

@@ -109,7 +109,7 @@ def _card_face(card: Card, paper: str) -> Image.Image:
     label = RANK_LETTERS[rank].replace("T", "10")
     font = _font((16 if label == "10" else 18) * scale)
     draw.text((11.5 * scale, 13 * scale), label, ink, font, "mm", stroke_width=2, stroke_fill=ink)
-    for x, y, radius in ((11.5, 32, 7), (39, 59, 15)):
+    for x, y, radius in ((11.5, 32, 7), (39, 53, 15)):
         for shape in _suit_shapes(suit):
             points = [((x + u * radius) * scale, (y + v * radius) * scale) for u, v in shape]
             draw.polygon(points, ink)

@@ -21,7 +21,7 @@ class SeatVectorEnv(VectorEnv[dict[str, Any], Any, Any]):
     """`num_envs` of `SingleSeatEnv`, with the same arguments, whose opponents move in batch.
 
     A finished table is dealt again in the same step, so a policy never meets an empty mask.
-    Its last observation is then in `infos["final_obs"]`.
+    Its last observation and info are then in `infos["final_obs"]` and `infos["final_info"]`.
     """
 
     metadata = {  # noqa: RUF012 - Gymnasium reads it from the class
@@ -61,7 +61,7 @@ class SeatVectorEnv(VectorEnv[dict[str, Any], Any, Any]):
 
     def step(self, actions: Any) -> tuple[dict[str, Any], Rewards, Flags, Flags, dict[str, Any]]:
         rewards, done, is_illegal = self._seat.step(actions)
-        infos = _flag_infos(is_illegal)
+        infos = _flag_infos(is_illegal & ~done)
         if len(finished := np.flatnonzero(done)):
             infos |= self._final_infos(finished, done, is_illegal)
             self._seat.deal_again(finished)
