@@ -75,7 +75,7 @@ class Duel:
     def __post_init__(self) -> None:
         self.counts = np.zeros((len(self.deals), len(self.players), NUM_COLUMNS), np.int64)
 
-    def play(self, on_hands: Callable[[Room], None] | None = None) -> Self:
+    def play(self, on_hands: Callable[[Room], object] | None = None) -> Self:
         """Play every deal out. `on_hands` sees the tables each time that their hands end."""
         room = self._deal()
         while len(room.tables):
@@ -167,14 +167,14 @@ def _start_next_hands(tables: Tables) -> None:
         start_next_hand(tables[row])
 
 
-def split_deals(deals: int, least: int, most: int) -> Iterator[range]:
-    """The deals in batches that grow from `least` to `most`, whoever goes on to play them.
+def split_deals(deals: int, opening: int, usual: int, most: int) -> Iterator[range]:
+    """The deals in batches that double from `opening` to `usual`, then grow on to `most`.
 
-    A batch grows to an eighth of all before it, so a run that is stopped loses little.
+    That growth keeps to an eighth of all before, so a run that is stopped loses little.
     """
     first = 0
     while first < deals:
-        stop = min(first + min(max(first // 8, least), most), deals)
+        stop = min(first + min(max(first, opening), max(first // 8, usual), most), deals)
         yield range(first, stop)
         first = stop
 
@@ -199,7 +199,7 @@ def measure_margin(
     size = TABLES_PER_BATCH // len(SEATINGS[format.seating])
     tallies = (
         Duel(format, batch, [player_of(a), player_of(b)]).play().tally()
-        for batch in split_deals(check_count("The number of deals", deals), size, size)
+        for batch in split_deals(check_count("The number of deals", deals), size, size, size)
     )
     total = next(tallies)
     for tally in tallies:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
-from kafa.agents.loading import load_agent
+from kafa.agents.ismcts import IsmctsAgent
+from kafa.agents.loading import ISMCTS, load_agent
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules
@@ -23,6 +24,8 @@ class Entrant:
     is_outside: bool
     """Outside agents may be slow, keep state or fail. Kafa's batched agents do none of that."""
     sha256: str | None = None
+    is_search: bool = False
+    """A search takes seconds a deal, and no time to start."""
 
     @property
     def is_object(self) -> bool:
@@ -59,16 +62,23 @@ def enter(agent: AgentLike, rules: Rules, name: str | None = None) -> tuple[Entr
     """The entrant for a name or an object and, unless it is an outside one, its agent."""
     if isinstance(agent, str | Path):
         source = str(agent)
-        if ":" in source and not os.path.exists(source):
-            return Entrant(name or source, source, True, _script_hash(source)), None
+        if ":" in source and not any(map(os.path.exists, (source, source.rpartition("@")[0]))):
+            is_search = source.lower().startswith(ISMCTS)
+            return Entrant(name or source, source, True, _script_hash(source), is_search), None
         loaded = load_agent(agent, rules)
         return Entrant(name or source, source, False, getattr(loaded, "sha256", None)), loaded
     if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
         raise BadInput(f"An agent is a name or an object with act(view), not {quote(agent)}.")
-    is_ours = type(agent).__module__.startswith("kafa.") and hasattr(agent, "act_batch")
+    is_ours = type(agent).__module__.startswith("kafa.") and takes_batches(agent)
     name = name or str(getattr(agent, "name", type(agent).__name__))
-    entrant = Entrant(name, agent, not is_ours, getattr(agent, "sha256", None))
+    sha256, is_search = getattr(agent, "sha256", None), isinstance(agent, IsmctsAgent)
+    entrant = Entrant(name, agent, not is_ours, sha256, is_search)
     return entrant, agent if is_ours else None
+
+
+def takes_batches(agent: Agent) -> bool:
+    """Whether to ask for many moves in one call. A search is timed and stopped move by move."""
+    return hasattr(agent, "act_batch") and not isinstance(agent, IsmctsAgent)
 
 
 def _script_hash(name: str) -> str | None:

@@ -11,12 +11,13 @@ from kafa.eval.entrants import Entrant
 from kafa.eval.statistics import Moments
 from kafa.eval.tally import Tally
 
-# Outside agents may be slow, and are started afresh for each batch: a balance between prompt
-# progress and few starts.
-_OUTSIDE_TABLES = (16, 256)
-_OUTSIDE_MATCHES = (4, 32)
-_BATCHED_TABLES = (256, TABLES_PER_BATCH)
-_BATCHED_MATCHES = (64, 512)
+# The tables in an opening batch, a usual one and the largest. Outside agents may be slow, and
+# start afresh for each batch, so theirs are a balance between prompt progress and few starts.
+_SEARCH_TABLES = (1, 1, 1)
+_OUTSIDE_TABLES = (1, 16, 256)
+_OUTSIDE_MATCHES = (1, 4, 32)
+_BATCHED_TABLES = (256, 256, TABLES_PER_BATCH)
+_BATCHED_MATCHES = (64, 64, 512)
 
 
 class Share(NamedTuple):
@@ -49,14 +50,16 @@ class Job:
 
     def batches(self, share: Share | None = None) -> Iterator[range]:
         """The deals of each batch. Nothing about the workers decides where a batch ends."""
-        if self.has_outside_agents:
+        if any(entrant.is_search for entrant in self.entrants):
+            tables = _SEARCH_TABLES
+        elif self.has_outside_agents:
             tables = _OUTSIDE_MATCHES if self.format.is_match else _OUTSIDE_TABLES
         else:
             tables = _BATCHED_MATCHES if self.format.is_match else _BATCHED_TABLES
         seatings = len(SEATINGS[self.format.seating])
-        least, most = (self.batch or max(size // seatings, 1) for size in tables)
+        sizes = (self.batch or max(size // seatings, 1) for size in tables)
         start, step = share or Share()
-        return islice(split_deals(self.deals, least, most), start, None, step)
+        return islice(split_deals(self.deals, *sizes), start, None, step)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kafa.agents.baselines import RandomAgent
+from kafa.agents.program import ProgramAgent
 from kafa.configs.errors import BadInput
 from kafa.envs.asking import AgentFailure, ask_agent
 from kafa.envs.protocols import Agent
@@ -18,6 +19,7 @@ from kafa.envs.table import Cards, Indices
 from kafa.envs.view import View
 from kafa.eval.arena import Duel, Player, Room, player_of
 from kafa.eval.deals import SEATINGS, SIDE_A, SIDE_B, agents_key
+from kafa.eval.entrants import takes_batches
 from kafa.eval.failures import MoveNote
 from kafa.eval.jobs import Job, Share, Sums
 from kafa.eval.records import format_tables
@@ -99,7 +101,7 @@ class Host:
             cards = np.empty_like(rows)
             for chair, agent in agents.items():
                 places = np.flatnonzero(owners == chair)
-                is_batched = hasattr(agent, "act_batch") and len(places) > 0
+                is_batched = takes_batches(agent) and len(places) > 0
                 for asked in [places] if is_batched else places[:, None]:
                     cards[asked] = self._ask(entrant, agent, room, rows[asked])
             return cards
@@ -116,6 +118,8 @@ class Host:
             raise self.note.failure(str(error)) from error
         except (Exception, SystemExit) as error:
             raise self.note.failure(f"It raised {type(error).__name__}: {error}", error) from error
+        if isinstance(agent, ProgramAgent) and not entrant.is_object:
+            agent.move_timeout = self.job.move_timeout
         if hasattr(agent, "close") and not entrant.is_object:
             open_agents.callback(self._close, entrant.name, agent.close)
         self.note.done()
@@ -131,7 +135,8 @@ class Host:
 
     def _ask(self, entrant: int, agent: Agent, room: Room, rows: Indices) -> Cards:
         self.check_stop()
-        is_timed = self.job.entrants[entrant].is_outside
+        # A program is timed by its own agent, which allows for its start.
+        is_timed = self.job.entrants[entrant].is_outside and not isinstance(agent, ProgramAgent)
         self.note.moving(entrant, room, rows[0], len(rows) if is_timed else None)
         try:
             cards = ask_agent(agent, room.tables, rows, room.draws[rows])

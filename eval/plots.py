@@ -23,19 +23,19 @@ class Mark(NamedTuple):
 
 
 class Axis:
-    """A scale across the plot, between round numbers."""
+    """A scale across the plot, with ticks at round numbers."""
 
     def __init__(self, low: float, high: float) -> None:
-        high = high if high > low else low + 1
-        rough = (high - low) / (_MOST_TICKS - 1)
+        self._low, self._high = low, high if high > low else low + 1
+        rough = (self._high - low) / _MOST_TICKS
         power = 10 ** math.floor(math.log10(rough))
         step = next(power * size for size in (1, 2, 5, 10) if power * size >= rough)
-        first, last = math.floor(low / step), math.ceil(high / step)
+        first, last = math.ceil(low / step), math.floor(self._high / step)
         self.ticks: list[float] = [step * place for place in range(first, last + 1)]
 
     def share(self, value: float) -> float:
         """How far across the plot a value lies, in percent."""
-        low, high = self.ticks[0], self.ticks[-1]
+        low, high = self._low, self._high
         along = (min(max(value, low), high) - low) / (high - low)
         return _SIDE_MARGIN + along * (100 - 2 * _SIDE_MARGIN)
 
@@ -84,10 +84,11 @@ def histograms(counts: Mapping[str, Mapping[int, int]]) -> dict[str, str]:
     scores = [score for each in counts.values() for score in each]
     low, high = min(scores), max(scores)
     width = math.ceil((high - low + 1) / _MOST_BARS)
+    low -= low % width
     axis = Axis(low, high + width - 1)
     shares = {name: _binned(each, width) for name, each in counts.items()}
     tallest = max(share for each in shares.values() for share in each.values())
-    bar_width = 0.8 * (axis.share(axis.ticks[0] + width) - axis.share(axis.ticks[0]))
+    bar_width = 0.8 * (axis.share(low + width) - axis.share(low))
     plots = {}
     for name, bins in shares.items():
         shapes = [axis.draw(_BARS_HEIGHT, "{:g}")]

@@ -21,7 +21,7 @@ def print_result(result: Evaluation | Tournament) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = _UNLIMITED_WIDTH
-    console.print(f"{wording.terms(result)}. Intervals are 95%.\n")
+    console.print(f"{wording.terms(result)}. Intervals are 95%.")
     if isinstance(result, Evaluation):
         _print_evaluation(console, result)
     else:
@@ -32,7 +32,7 @@ def _print_evaluation(console: Console, result: Evaluation) -> None:
     (a, b), setup = result.agents, result.setup
     rows = wording.diagnosis(result.agents, setup)
     lines = (["  " * row.is_detail + row.label, *row.cells] for row in rows)
-    console.print(_table(["Per seat", f"A: {a.name}", f"B: {b.name}"], lines), "")
+    _print_table(console, ["Per seat", f"A: {a.name}", f"B: {b.name}"], lines)
     rare = "moon" if setup.has_moon else "sweep"
     console.print(f"Hands with a {rare}: {wording.percent(result.swept_hands)}")
     console.print(f"Margin: {wording.points(result.margin, '+')} (B's penalty per hand minus A's)")
@@ -41,7 +41,7 @@ def _print_evaluation(console: Console, result: Evaluation) -> None:
 
 def _print_tournament(console: Console, result: Tournament) -> None:
     headings, *rows = wording.ranking_table(result)
-    console.print(_table(headings, rows, labels=2), "")
+    _print_table(console, headings, rows, labels=2)
     names = [standing.agent.name for standing in result.ranking]
     grid = (
         [name]
@@ -53,21 +53,24 @@ def _print_tournament(console: Console, result: Tournament) -> None:
         ]
         for name in names
     )
-    console.print(wording.grid_caption(result.setup) + "\n")
-    console.print(_table(["", *names], grid), "")
+    console.print(wording.grid_caption(result.setup))
+    _print_table(console, ["", *names], grid)
     sentences = wording.open_places(result) or ["Each agent's lead over the next is significant."]
     console.print("\n".join(sentences), style="bold")
 
 
-def _table(headings: list[str], rows: Iterable[list[str]], labels: int = 1) -> Table:
+def _print_table(
+    console: Console, headings: list[str], rows: Iterable[list[str]], labels: int = 1
+) -> None:
+    """Outside a terminal the table is Markdown, ready to be pasted."""
     columns = [
         Column(heading, justify="left" if place < labels else "right", overflow="fold")
         for place, heading in enumerate(headings)
     ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(*columns, box=box.SIMPLE_HEAD if console.is_terminal else box.MARKDOWN)
     for row in rows:
         table.add_row(*row)
-    return table
+    console.print(table)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 
 from kafa.configs.errors import BadInput
 from kafa.eval.failures import RunFailed
@@ -29,7 +30,7 @@ def torchrun_share() -> Share:
 
 class Ranks:
     def __init__(self, job: Job, share: Share, check_stop: Callable[[], None]) -> None:
-        from torch import distributed
+        distributed = import_module("torch.distributed")
 
         self._job, self._share, self._check_stop = job, share, check_stop
         self._network_error = distributed.DistError
@@ -78,7 +79,7 @@ class Ranks:
         data = pickle.dumps((self._fingerprint, message))
         starts = range(0, len(data), _PART_BYTES)
         for part, start in enumerate(starts):
-            self._store.set(f"{number}/{part}", data[start : start + _PART_BYTES])  # type: ignore[arg-type]
+            self._store.set(f"{number}/{part}", data[start : start + _PART_BYTES])
         self._store.set(str(number), str(len(starts)))
 
     def _receive(self, number: int) -> Sums:

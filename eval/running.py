@@ -2,9 +2,10 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,23 +38,18 @@ class Run:
         share: Share | None = None,
     ) -> Result:
         """Play all deals, with other ranks' help if `share` is only a part of them."""
-        total, share = None, share or Share()
+        total: Sums | None = None
         stop: RunFailed | RunInterrupted | None = None
         with _deferred_interrupts() as check_stop, ExitStack() as stack:
             try:
-                batches = self._own_batches(share, check_stop, stack)
-                if share.step > 1:
-                    gathered = Ranks(self.job, share, check_stop).gather(batches)
-                    batches = stack.enter_context(closing(gathered))
+                batches = self._all_batches(share or Share(), check_stop, stack)
+                if self.record:
+                    batches = stack.enter_context(closing(_recorded(batches, self.record)))
                 for sums in batches:
                     if total is None:
                         total = sums
-                        # Opened only now, so that a run with nothing to show replaces no file.
-                        records = self.record and stack.enter_context(atomic_file(self.record))
                     else:
                         total.add(sums)
-                    if records:
-                        records.write(sums.records)
                     if on_progress:
                         on_progress(total.deals, self.job.deals)
             except RunFailed as failure:
@@ -63,7 +59,7 @@ class Run:
         if stop is None:
             assert total is not None
             return summarise(self.job, total, None)
-        stop.result = total and summarise(self.job, total, str(stop))
+        stop.result = summarise(self.job, total, str(stop)) if total else None
         raise stop
 
     def assist(self, share: Share) -> None:
@@ -71,6 +67,14 @@ class Run:
         with _deferred_interrupts() as check_stop, ExitStack() as stack:
             batches = self._own_batches(share, check_stop, stack)
             Ranks(self.job, share, check_stop).deliver(batches)
+
+    def _all_batches(
+        self, share: Share, check_stop: Callable[[], None], stack: ExitStack
+    ) -> Iterator[Sums]:
+        batches = self._own_batches(share, check_stop, stack)
+        if share.step == 1:
+            return batches
+        return stack.enter_context(closing(Ranks(self.job, share, check_stop).gather(batches)))
 
     def _own_batches(
         self, share: Share, check_stop: Callable[[], None], stack: ExitStack
@@ -90,6 +94,24 @@ class Run:
             return self.workers > 1
         has_objects = any(entrant.is_object for entrant in job.entrants)
         return not has_objects or job.move_timeout is not None or job.isolate
+
+
+def _recorded(batches: Iterator[Sums], path: Path) -> Generator[Sums, None, None]:
+    """The same batches, whose hands are kept at `path` however the run ends."""
+    first = next(batches)  # A run that has nothing to show replaces no file.
+    stop = None
+    try:
+        with atomic_file(path) as file:
+            try:
+                for sums in chain([first], batches):
+                    file.write(sums.records)
+                    yield sums
+            except (RunFailed, KeyboardInterrupt, GeneratorExit) as reason:
+                stop = reason
+    except OSError as error:
+        raise RunFailed(f"Cannot write {path}: {error.strerror}.") from None
+    if stop:
+        raise stop
 
 
 @contextmanager

@@ -30,6 +30,7 @@ POLL_SECONDS = 0.02
 BATCHES_AHEAD = 4
 """How far one process may run ahead of the batch that is awaited, which bounds memory."""
 _SECONDS_TO_CLOSE = 3.0
+_GOODBYE = b"."
 
 _START = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
@@ -117,8 +118,8 @@ class _Worker:
 
 def _dismiss(crew: list[_Worker]) -> None:
     for worker in crew:
-        with suppress(OSError):
-            worker.process.stdin.close()
+        with suppress(OSError), worker.process.stdin as lifeline:
+            lifeline.write(_GOODBYE)
     deadline = time.monotonic() + _SECONDS_TO_CLOSE
     for worker in crew:
         worker.finish(deadline)
@@ -135,22 +136,26 @@ class _Dismissed(BaseException):
     """Unwinds a worker through its agents' `close`. `except Exception` does not catch it."""
 
 
-def serve() -> NoReturn:
+def serve() -> None:
     """The worker's side: play the assigned share, and send back each batch's sums."""
     # Agents get neither pipe: what they print goes to standard error.
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     job, share, note_path = pickle.load(sys.stdin.buffer)
-    lifeline = os.dup(0)
+    lifeline, is_orphaned = os.dup(0), threading.Event()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     logging.getLogger("kafa").addHandler(logging.NullHandler())  # The parent gives the notices.
     signal.signal(signal.SIGTERM, _unwind)
-    with suppress(_Dismissed, BrokenPipeError):
-        threading.Thread(target=_leave_with_parent, args=[lifeline], daemon=True).start()
-        _send_batches(Host(job, MoveNote(job, note_path), owns_process=True), share, results)
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    _end_session()
+    watcher = threading.Thread(target=_leave_with_parent, args=[lifeline, is_orphaned], daemon=True)
+    with suppress(_Dismissed):
+        watcher.start()
+        with suppress(BrokenPipeError):
+            _send_batches(Host(job, MoveNote(job, note_path), owns_process=True), share, results)
+        watcher.join()
+    if is_orphaned.is_set() or not job.has_outside_agents:
+        _end_session()
+    # An ordinary exit flushes the agents' files, and the parent then ends what they started.
 
 
 def _send_batches(host: Host, share: Share, results: BinaryIO) -> None:
@@ -169,9 +174,10 @@ def _unwind(*_: object) -> NoReturn:
     raise _Dismissed
 
 
-def _leave_with_parent(lifeline: int) -> None:
-    """The pipe closes when the parent dismisses us, and also if it is killed."""
-    os.read(lifeline, 1)
+def _leave_with_parent(lifeline: int, is_orphaned: threading.Event) -> None:
+    """The parent says goodbye on this pipe. If it is killed, the pipe just closes."""
+    if os.read(lifeline, 1) != _GOODBYE:
+        is_orphaned.set()
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(_SECONDS_TO_CLOSE)
     _end_session()
