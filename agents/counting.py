@@ -1,6 +1,16 @@
 """Card counting: what a seat can work out from its `Sight`, for the rule-based agents."""
 
-from kafa.envs.cards import NUM_SEATS, SPADES, Card, CardSet, Seat, Suit
+from kafa.envs.cards import (
+    NUM_CARDS,
+    NUM_SEATS,
+    SPADES,
+    Card,
+    CardSet,
+    Seat,
+    Suit,
+    parse_card,
+    to_card_set,
+)
 from kafa.envs.cardsets import (
     ALL_CARDS,
     ALL_CLUBS,
@@ -8,6 +18,7 @@ from kafa.envs.cardsets import (
     PENALTY_CARDS,
     QUEEN,
     above,
+    count,
     highest,
     lowest,
     only,
@@ -22,6 +33,10 @@ ALL_SPADES = ALL_CLUBS << SPADES
 SMALL_SPADES = ALL_SPADES & (QUEEN - 1)
 HIGH_SPADES = ALL_SPADES & ~(SMALL_SPADES | QUEEN)
 """A♠ and K♠, the two cards that catch the queen."""
+JACKS_AND_ABOVE = to_card_set(range(parse_card("JC"), NUM_CARDS))
+QUEENS_AND_ABOVE = to_card_set(range(parse_card("QC"), NUM_CARDS))
+WIDELY_HELD = 7
+"""Three seats that share this many cards of a suit usually have one each."""
 
 
 @kernel
@@ -82,6 +97,13 @@ def is_void_behind(sight: Sight, suit: Suit) -> bool:
         if not may_hold(sight, seat_after(sight.turn, steps)) & suit_cards(suit):
             return True
     return False
+
+
+@kernel
+def all_should_follow(sight: Sight, suit: Suit) -> bool:
+    """Whether the seats after us are likely to follow this suit, so that nothing is discarded."""
+    shared = (cards_out(sight) | sight.trick) & suit_cards(suit)
+    return count(shared) >= WIDELY_HELD and not is_void_behind(sight, suit)
 
 
 @kernel

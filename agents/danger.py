@@ -1,11 +1,15 @@
 """How the heuristic weighs one card against another, by the rule set's points."""
 
+import math
+
 from kafa.agents.counting import cards_out, own_hand, same_suit
-from kafa.envs.cards import Card, CardSet
+from kafa.envs.cards import Card, CardSet, parse_card
 from kafa.envs.cardsets import above, below, count, lowest, only, without_lowest
 from kafa.envs.kernels import kernel
 from kafa.envs.scoring import points_in
 from kafa.envs.table import Sight
+
+MIDDLE_HEART = 1 << parse_card("8H")
 
 
 @kernel
@@ -24,13 +28,13 @@ def danger(sight: Sight, out: CardSet, card: Card) -> float:
 
 @kernel
 def relative_cost(sight: Sight, card: Card) -> float:
-    """A card's points, as a share of those in a trick of middling hearts."""
-    return points_in(sight.rules, only(card)) / (16 if sight.rules.hearts_cost_rank else 2)
+    """A card's points, as a share of what two middling hearts cost."""
+    return points_in(sight.rules, only(card)) / (2 * points_in(sight.rules, MIDDLE_HEART))
 
 
 @kernel
 def most_dangerous(sight: Sight, cards: CardSet) -> CardSet:
-    out, worst, worst_danger = cards_out(sight), 0, -1e9
+    out, worst, worst_danger = cards_out(sight), 0, -math.inf
     while cards:
         card = lowest(cards)
         level = danger(sight, out, card)
@@ -43,7 +47,7 @@ def most_dangerous(sight: Sight, cards: CardSet) -> CardSet:
 @kernel
 def safest_lead(sight: Sight, cards: CardSet) -> CardSet:
     """The card with the smallest share of its suit's outstanding cards below it."""
-    out, best, best_risk = cards_out(sight), 0, 1e9
+    out, best, best_risk = cards_out(sight), 0, math.inf
     while cards:
         card = lowest(cards)
         risk = (count(out & below(card)) + 0.5) / (count(out & above(card)) + 0.5)

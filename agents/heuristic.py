@@ -9,7 +9,9 @@ import numpy as np
 from kafa.agents.base import BuiltInAgent
 from kafa.agents.counting import (
     HIGH_SPADES,
+    QUEENS_AND_ABOVE,
     SMALL_SPADES,
+    all_should_follow,
     avoiding,
     bottom,
     cards_behind,
@@ -17,7 +19,6 @@ from kafa.agents.counting import (
     follows_suit,
     is_clean_trick,
     is_last,
-    is_void_behind,
     others_have_scored,
     own_hand,
     prizes,
@@ -26,9 +27,9 @@ from kafa.agents.counting import (
     unbeatable,
 )
 from kafa.agents.danger import most_dangerous, safest_lead
-from kafa.agents.moon import HONOURS, moon_choice
+from kafa.agents.moon import moon_choice
 from kafa.agents.passing import pass_choice
-from kafa.envs.cards import ACE_OF_SPADES, NUM_SEATS, NUM_SUITS, CardSet, Seat
+from kafa.envs.cards import ACE_OF_SPADES, CLUBS, DIAMONDS, NUM_SEATS, NUM_SUITS, CardSet, Seat
 from kafa.envs.cardsets import (
     ALL_HEARTS,
     PENALTY_CARDS,
@@ -54,7 +55,8 @@ from kafa.envs.table import (
     seat_after,
 )
 
-LONG_HEARTS = 6
+LONG_HEARTS = 5
+SHORT_SUIT = 3
 THREATENING_CARDS = 4
 """A seat that has this many penalty cards, and all that have fallen, threatens the moon."""
 
@@ -97,7 +99,7 @@ def has_moon_hand(sight: Sight) -> bool:
     return (
         sight.rules.moon != MOON_NONE
         and count(hearts) >= LONG_HEARTS
-        and hearts & HONOURS == ALL_HEARTS & HONOURS
+        and hearts & QUEENS_AND_ABOVE == ALL_HEARTS & QUEENS_AND_ABOVE
         and holds(hand, ACE_OF_SPADES)
     )
 
@@ -110,7 +112,9 @@ def careful_choice(sight: Sight) -> CardSet:
         return (
             lead_a_heart_to_stop_the_moon(sight)
             or cash_the_jack(sight)
+            or lead_a_queen_that_must_lose(sight)
             or smoke_out_the_queen(sight)
+            or make_a_void_for_the_queen(sight)
             or safest_lead(sight, sensible_leads(sight))
         )
     if follows_suit(sight):
@@ -183,11 +187,31 @@ def cash_the_jack(sight: Sight) -> CardSet:
 
 
 @kernel
+def lead_a_queen_that_must_lose(sight: Sight) -> CardSet:
+    """Lead Q♠ when the count shows that only A♠ or K♠ can follow her."""
+    out = cards_out(sight)
+    return sight.legal & QUEEN if out & HIGH_SPADES and not out & SMALL_SPADES else 0
+
+
+@kernel
 def smoke_out_the_queen(sight: Sight) -> CardSet:
     """With only small spades, lead them until Q♠ falls: she cannot land on one."""
     if queen_is_out(sight) and not own_hand(sight) & HIGH_SPADES:
         return top(sight.legal & SMALL_SPADES)
     return 0
+
+
+@kernel
+def make_a_void_for_the_queen(sight: Sight) -> CardSet:
+    """Holding Q♠, lead out a short suit from the top while all follow, to discard her on it."""
+    if not own_hand(sight) & QUEEN:
+        return 0
+    length, shortest = SHORT_SUIT + 1, 0
+    for suit in (CLUBS, DIAMONDS):
+        held = sight.legal & suit_cards(suit)
+        if 0 < count(held) < length and all_should_follow(sight, suit):
+            length, shortest = count(held), held
+    return top(shortest & ~prizes(sight))
 
 
 @kernel
@@ -237,7 +261,8 @@ def take_the_jack(sight: Sight) -> CardSet:
     own_jack = unbeatable(higher & prizes(sight), cards_behind(sight))
     if not (sight.trick & prizes(sight) or own_jack):
         return 0
-    return own_jack or top(higher) if points_in(sight.rules, sight.trick | own_jack) < 0 else 0
+    is_worth_it = points_in(sight.rules, sight.trick | own_jack) < 0
+    return (own_jack or top(higher)) if is_worth_it else 0
 
 
 @kernel
@@ -255,11 +280,7 @@ def win_without_the_queen(sight: Sight) -> CardSet:
         cards = avoiding(cards, queen_catchers(sight))
     if is_last(sight) or is_clean_trick(sight) or unbeatable(cards, behind) == cards:
         return top(cards)
-    is_cheap = (
-        points_in(sight.rules, sight.trick) <= 0
-        and not is_void_behind(sight, suit)
-        and count(behind & suit_cards(suit)) >= 6
-    )
+    is_cheap = points_in(sight.rules, sight.trick) <= 0 and all_should_follow(sight, suit)
     return top(cards) if is_cheap else bottom(cards)
 
 

@@ -5,6 +5,8 @@ Each rule gives the card that it calls for, as a set, or the empty set if it doe
 
 from kafa.agents.counting import (
     ALL_SPADES,
+    QUEENS_AND_ABOVE,
+    all_should_follow,
     avoiding,
     bottom,
     cards_behind,
@@ -12,7 +14,6 @@ from kafa.agents.counting import (
     follows_suit,
     is_clean_trick,
     is_last,
-    is_void_behind,
     own_hand,
     same_suit,
     top,
@@ -32,10 +33,8 @@ from kafa.envs.cardsets import (
 from kafa.envs.kernels import kernel
 from kafa.envs.table import PASSING, Sight
 
-# With this many cards of a suit out, all three other seats usually follow.
-WIDELY_HELD = 7
-HONOURS = ((1 << 12) - 1) << 40
-"""Queens, kings and aces."""
+STRONG_HEARTS = 7
+"""Length, with Q♥, K♥ and A♥ counted twice, at which the small hearts are worth keeping."""
 
 
 @kernel
@@ -65,21 +64,19 @@ def losers(sight: Sight) -> CardSet:
 @kernel
 def is_safe_to_lose(sight: Sight, suit: Suit) -> bool:
     """Whether a trick in this suit is likely to end without a penalty card."""
-    out = cards_out(sight) & suit_cards(suit)
     if sight.trick & PENALTY_CARDS or suit_cards(suit) == ALL_HEARTS:
         return False
     if is_last(sight) or is_clean_trick(sight):
         return True
-    is_widely_held = count(out | sight.trick & suit_cards(suit)) >= WIDELY_HELD
-    return is_widely_held and not out & QUEEN and not is_void_behind(sight, suit)
+    return all_should_follow(sight, suit) and not cards_out(sight) & suit_cards(suit) & QUEEN
 
 
 @kernel
 def pass_losing_hearts(sight: Sight) -> CardSet:
     """A heart that loses a trick ends the moon. Length makes small hearts into winners."""
     hearts = own_hand(sight) & ALL_HEARTS
-    is_strong = count(hearts) + count(hearts & HONOURS) >= WIDELY_HELD
-    return 0 if is_strong else bottom(hearts & ~HONOURS)
+    is_strong = count(hearts) + count(hearts & QUEENS_AND_ABOVE) >= STRONG_HEARTS
+    return 0 if is_strong else bottom(hearts & ~QUEENS_AND_ABOVE)
 
 
 @kernel

@@ -1,6 +1,14 @@
 """The heuristic's pass. It chooses one card at a time, so the rules apply afresh to each."""
 
-from kafa.agents.counting import HIGH_SPADES, SMALL_SPADES, avoiding, own_hand, prizes, top
+from kafa.agents.counting import (
+    HIGH_SPADES,
+    JACKS_AND_ABOVE,
+    SMALL_SPADES,
+    avoiding,
+    own_hand,
+    prizes,
+    top,
+)
 from kafa.agents.danger import most_dangerous
 from kafa.envs.cards import CLUBS, DIAMONDS, PASS_SIZE, CardSet
 from kafa.envs.cardsets import ALL_HEARTS, QUEEN, count, suit_cards
@@ -8,8 +16,6 @@ from kafa.envs.kernels import kernel
 from kafa.envs.table import Sight
 
 ENOUGH_GUARDS = 3
-COURT_CARDS = ((1 << 16) - 1) << 36
-"""Jacks, queens, kings and aces."""
 
 
 @kernel
@@ -24,28 +30,29 @@ def pass_choice(sight: Sight) -> CardSet:
 
 
 @kernel
-def lacks_spade_guards(sight: Sight) -> bool:
-    return sight.rules.queen_points > 0 and count(own_hand(sight) & SMALL_SPADES) < ENOUGH_GUARDS
+def lacks_spade_guards(sight: Sight, needed: int) -> bool:
+    return sight.rules.queen_points > 0 and count(own_hand(sight) & SMALL_SPADES) < needed
 
 
 @kernel
 def pass_an_unguarded_queen(sight: Sight) -> CardSet:
     """Pass Q♠ when two or fewer small spades guard her."""
-    return sight.legal & QUEEN if lacks_spade_guards(sight) else 0
+    return sight.legal & QUEEN if lacks_spade_guards(sight, ENOUGH_GUARDS) else 0
 
 
 @kernel
 def pass_unguarded_high_spades(sight: Sight) -> CardSet:
-    """Pass A♠ and K♠ when they are as poorly guarded."""
-    return top(sight.legal & HIGH_SPADES) if lacks_spade_guards(sight) else 0
+    """Pass A♠ and K♠ when poorly guarded. They need one guard more if Q♠ is elsewhere."""
+    needed = ENOUGH_GUARDS if own_hand(sight) & QUEEN else ENOUGH_GUARDS + 1
+    return top(sight.legal & HIGH_SPADES) if lacks_spade_guards(sight, needed) else 0
 
 
 @kernel
 def pass_costly_hearts(sight: Sight) -> CardSet:
     """Where a heart costs its rank, pass J♥ and above unless lower hearts guard them."""
     hearts = sight.legal & ALL_HEARTS
-    is_exposed = sight.rules.hearts_cost_rank and count(hearts & ~COURT_CARDS) < ENOUGH_GUARDS
-    return top(hearts & COURT_CARDS) if is_exposed else 0
+    is_exposed = sight.rules.hearts_cost_rank and count(hearts & ~JACKS_AND_ABOVE) < ENOUGH_GUARDS
+    return top(hearts & JACKS_AND_ABOVE) if is_exposed else 0
 
 
 @kernel
