@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable
 from numbers import Real
 from pathlib import Path
@@ -24,7 +25,7 @@ ISMCTS = "openspiel:ismcts"
 AGENT_NAMES = (*BASELINES, PRETRAINED, ISMCTS)
 
 _PROGRAM_PREFIX = "exec:"
-_POLICY_SUFFIXES = (".safetensors", ".onnx")
+_FILE_SUFFIXES = (".safetensors", ".onnx", ".py")
 _OTHER_FORMS = (
     "Or give a .safetensors or .onnx file, a run folder, module:factory, file.py:factory "
     "or exec:COMMAND."
@@ -52,12 +53,12 @@ def load_agent(
 
     base, setting = _split_setting(text)
     # A `Path` always means a file or folder, even one that is called `duck`.
-    word = base.lower() if isinstance(name, str) else ""
+    word = base.lower() if isinstance(name, str) else None
     if word == ISMCTS:
         from kafa.agents.ismcts import IsmctsAgent, parse_simulations
 
         return IsmctsAgent(rules, seed, parse_simulations(setting))
-    if word == PRETRAINED or (word not in BASELINES and _is_policy_path(base)):
+    if word is None or word == PRETRAINED or (word not in BASELINES and _is_path(base)):
         if setting is not None:
             temperature = _parse_temperature(setting)
         return _load_policy(None if word == PRETRAINED else base, rules, seed, temperature)
@@ -77,13 +78,22 @@ def load_agent(
 def _split_setting(text: str) -> tuple[str, str | None]:
     """`pretrained@0.5` as its two parts. An `@` that belongs to a path stays in it."""
     base, at_sign, setting = text.rpartition("@")
-    is_in_path = any(mark in setting for mark in "/\\:") or _is_policy_path(text)
-    return (base.strip(), setting.strip()) if at_sign and not is_in_path else (text, None)
+    if not at_sign or _exists(text) or re.search(r"[/\\:]", setting) or _has_suffix(setting):
+        return text, None
+    return base.strip(), setting.strip()
 
 
-def _is_policy_path(text: str) -> bool:
+def _is_path(text: str) -> bool:
+    return _has_suffix(text) or _exists(text) or ("/" in text and ":" not in text)
+
+
+def _has_suffix(text: str) -> bool:
+    return text.lower().endswith(_FILE_SUFFIXES)
+
+
+def _exists(text: str) -> bool:
     # os.path's test, unlike pathlib's, is simply false for a name that no file could have.
-    return text.lower().endswith(_POLICY_SUFFIXES) or os.path.exists(os.path.expanduser(text))
+    return os.path.exists(os.path.expanduser(text))
 
 
 def _parse_temperature(text: str) -> float:
@@ -107,10 +117,11 @@ def _load_policy(source: str | None, rules: Rules, seed: int, temperature: float
 
         return load_pretrained(rules, seed, temperature=temperature)
     path = Path(os.path.expanduser(source))
-    if not path.exists():
-        raise BadInput(f"There is no policy file at {source}.")
     if path.suffix.lower() == ".py":
         raise BadInput(f"Name the function in {source} that makes the agent: {source}:FACTORY.")
+    if not _exists(source):
+        kind = "policy file" if _has_suffix(source) else "policy file or run folder"
+        raise BadInput(f"There is no {kind} at {source}.")
     if path.suffix.lower() == ".onnx":
         from kafa.agents.onnx_policy import OnnxAgent
 

@@ -11,7 +11,7 @@ import signal
 import subprocess
 import time
 import weakref
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from kafa.agents.base import require_move
 from kafa.configs.errors import BadInput, quote
@@ -29,7 +29,7 @@ MAX_ANSWER_BYTES = 4096
 # Leads the program's process group. Its input is a pipe that only kafa holds and never writes
 # to, so it ends the group however kafa dies, even by SIGKILL.
 _KEEPER = ("/bin/sh", "-c", "read line; kill -s KILL 0")
-_LONGEST_WAIT = 3600.0
+_POLL_SECONDS = 0.1
 
 
 class ProgramAgent:
@@ -96,8 +96,8 @@ class _Process:
             self._end_group()
             raise BadInput(f"Cannot start {arguments[0]}: {error.strerror}.") from None
         members.append(self._program)
-        assert self._program.stdin and self._program.stdout
-        self._input, self._output = self._program.stdin, self._program.stdout
+        self._input = cast(IO[bytes], self._program.stdin)
+        self._output = cast(IO[bytes], self._program.stdout)
         os.set_blocking(self._input.fileno(), False)
 
     def ask(self, line: str, deadline: float) -> str:
@@ -105,14 +105,14 @@ class _Process:
         unsent = f"{line}\n".encode()
         with contextlib.suppress(BrokenPipeError):  # Reading will tell how the program ended.
             while unsent:
-                _wait_for(self._input, selectors.EVENT_WRITE, deadline)
+                self._wait_for(self._input, selectors.EVENT_WRITE, deadline)
                 unsent = unsent[os.write(self._input.fileno(), unsent) :]
         received = b""
         while b"\n" not in received.lstrip():
-            _wait_for(self._output, selectors.EVENT_READ, deadline)
+            self._wait_for(self._output, selectors.EVENT_READ, deadline)
             chunk = os.read(self._output.fileno(), MAX_ANSWER_BYTES)
             if not chunk and not received.strip():
-                raise BadInput(f"The program {self._ending()} instead of answering.")
+                raise self._ended()
             received += chunk or b"\n"
             if len(received) > MAX_ANSWER_BYTES:
                 raise BadInput(
@@ -129,12 +129,23 @@ class _Process:
         finally:
             self._end_group()
 
-    def _ending(self) -> str:
+    def _wait_for(self, pipe: IO[bytes], event: int, deadline: float) -> None:
+        with selectors.PollSelector() as selector:
+            selector.register(pipe, event)
+            while not selector.select(min(deadline - time.monotonic(), _POLL_SECONDS)):
+                # A child of its own can keep the pipe open after the program has gone.
+                if self._program.poll() is not None and not selector.select(0):
+                    raise self._ended()
+                if time.monotonic() >= deadline:
+                    raise TimeoutError
+
+    def _ended(self) -> BadInput:
         try:
             status = self._program.wait(EXIT_SECONDS)
         except subprocess.TimeoutExpired:
-            return "closed its output"
-        return f"exited with status {status}" if status >= 0 else f"was ended by signal {-status}"
+            return BadInput("The program closed its output instead of answering.")
+        ending = f"exited with status {status}" if status >= 0 else f"was ended by signal {-status}"
+        return BadInput(f"The program {ending} instead of answering.")
 
 
 def _end_group(members: list["subprocess.Popen[bytes]"], owner: int) -> None:
@@ -146,14 +157,6 @@ def _end_group(members: list["subprocess.Popen[bytes]"], owner: int) -> None:
     for member in members:
         with member:  # Closes its pipes and reaps it.
             member.kill()
-
-
-def _wait_for(pipe: IO[bytes], event: int, deadline: float) -> None:
-    with selectors.PollSelector() as selector:
-        selector.register(pipe, event)
-        while not selector.select(min(deadline - time.monotonic(), _LONGEST_WAIT)):
-            if time.monotonic() >= deadline:
-                raise TimeoutError
 
 
 def _split_command(command: str) -> list[str]:

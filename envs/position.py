@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from pathlib import Path
@@ -50,12 +51,20 @@ def position_of(view: View) -> dict[str, Any]:
 
 
 def read_position(path: str | Path, rules: RulesLike | None = None) -> View:
-    """The view in a JSON file; see `parse_position`."""
-    return parse_position(read_text(path, MAX_POSITION_CHARACTERS), rules, where=str(path))
+    """The view in a JSON file, or on standard input if `path` is `"-"`. See `parse_position`."""
+    if path != "-":
+        return parse_position(read_text(path, MAX_POSITION_CHARACTERS), rules, where=str(path))
+    # Enough to pass the limit in any encoding, and no more: the stream may be endless.
+    typed = sys.stdin.buffer.read(4 * (MAX_POSITION_CHARACTERS + 2)) if sys.stdin else b""
+    text = typed.decode(json.detect_encoding(typed), errors="replace")
+    return parse_position(text, rules, where="Standard input")
 
 
 def parse_position(
-    position: str | Mapping[str, Any], rules: RulesLike | None = None, *, where: str = "Position"
+    position: str | Mapping[str, Any],
+    rules: RulesLike | None = None,
+    *,
+    where: str = "The position",
 ) -> View:
     """The view of the seat to act, from JSON text or values. An impossible one says why.
 
@@ -231,6 +240,8 @@ def _agreed_rules(own: Rules | None, asked: RulesLike | None, where: str) -> Rul
 
 
 def _check_derived_fields(fields: _Fields, view: View) -> None:
+    if fields.phase == "play" and view.is_passing:
+        raise BadInput("With no plays yet, give passed or received to show that the pass is over.")
     derived = position_of(view)
     stated = {
         "phase": fields.phase,

@@ -1,0 +1,83 @@
+"""Asks any agent to rank the legal cards of one position."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kafa.agents.base import require_move
+from kafa.configs.errors import BadInput
+from kafa.envs.asking import ask_agent
+from kafa.envs.cards import NUM_CARDS, PASS_SIZE, Card
+from kafa.envs.protocols import Agent, RankingAgent
+from kafa.envs.randomness import Stream, derive_range, root_key
+from kafa.envs.view import View
+
+
+@dataclass(frozen=True)
+class Advice:
+    ranking: tuple[Card, ...]
+    """Best first."""
+    unranked: tuple[Card, ...] = ()
+    """The other legal cards, where the agent would not name a further choice."""
+    probabilities: dict[Card, float] | None = None
+    """By legal card, from a `RankingAgent`."""
+    cards_to_pass: tuple[Card, ...] = ()
+    """During the pass, all the cards that it would still give away."""
+
+    @property
+    def card(self) -> Card:
+        return self.ranking[0]
+
+
+def advise(agent: Agent, view: View, seed: int = 0) -> Advice:
+    """The agent's order of the legal cards.
+
+    An agent without `probabilities` is asked again and again, each time with its earlier
+    choices taken out of `legal`.
+    """
+    require_move(view)
+    if isinstance(agent, RankingAgent):
+        chances = _probabilities(agent, view)
+        ranking = sorted(view.legal, key=lambda card: -chances[card])
+        advice = Advice(tuple(ranking), probabilities=chances)
+    else:
+        advice = _rank_by_asking(agent, view, seed)
+    if not view.is_passing:
+        return advice
+    cards = [advice.card]
+    while len(view.passed) + len(cards) < PASS_SIZE:
+        kept = tuple(card for card in view.hand if card not in cards)
+        later = replace(view, hand=kept, legal=kept, passed=tuple(sorted((*view.passed, *cards))))
+        cards.append(_first_choice(agent, later, seed))
+    return replace(advice, cards_to_pass=tuple(cards))
+
+
+def _first_choice(agent: Agent, view: View, seed: int) -> Card:
+    if isinstance(agent, RankingAgent):
+        return max(view.legal, key=_probabilities(agent, view).__getitem__)
+    address = len(view.legal)
+    draws = derive_range(root_key(seed, Stream.AGENT), address, address + 1)
+    return int(ask_agent(agent, view.sights(), np.zeros(1, np.int64), draws)[0])
+
+
+def _rank_by_asking(agent: Agent, view: View, seed: int) -> Advice:
+    ranking = [_first_choice(agent, view, seed)]
+    while len(rest := tuple(card for card in view.legal if card not in ranking)) > 1:
+        try:
+            ranking.append(_first_choice(agent, replace(view, legal=rest), seed))
+        except BadInput:
+            # It works out the legal cards for itself, as it may; its first choice stands.
+            return Advice(tuple(ranking), unranked=rest)
+    return Advice((*ranking, *rest))
+
+
+def _probabilities(agent: RankingAgent, view: View) -> dict[Card, float]:
+    try:
+        chances = np.asarray(agent.probabilities(view), np.float64)
+    except BadInput:
+        raise
+    except (Exception, SystemExit) as error:
+        raise BadInput(f"It raised {type(error).__name__}: {error}") from error
+    if chances.shape != (NUM_CARDS,) or not np.isfinite(chances).all():
+        raise BadInput("Its probabilities(view) must return 52 finite numbers, one a card.")
+    return {card: float(chances[card]) for card in view.legal}

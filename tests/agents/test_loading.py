@@ -1,0 +1,124 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import random_views
+from kafa.agents import load_agent, loading
+from kafa.configs.errors import BadInput
+
+LOWEST = """
+class Lowest:
+    def act(self, view):
+        return min(view.legal)
+
+def make():
+    return Lowest()
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty current folder, with imports put back afterwards."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", ["heuristic", "Heuristic", " HEURISTIC "])
+def test_names_are_read_in_any_letter_case(name):
+    assert type(load_agent(name)).__name__ == "HeuristicAgent"
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("heuristc", "Did you mean 'heuristic'"),
+        ("pretraned@0.5", "Did you mean 'pretrained'"),
+        ("openspiel:mcts", "Did you mean 'openspiel:ismcts'"),
+        ("", "Unknown agent"),
+        pytest.param("x" * 5000, "Unknown agent", id="long"),
+        ("a\0b", "Unknown agent"),
+        (None, "named by text or a path"),
+        ("duck@0.5", "takes no setting"),
+        ("pretrained@hot", "A temperature is a number"),
+        ("pretrained@-1", "A temperature is a number"),
+        ("pretrained@nan", "A temperature is a number"),
+        ("missing.safetensors", "no policy file at missing.safetensors"),
+        ("missing.ONNX@1", "no policy file at missing.ONNX"),
+        ("runs/missing", "no policy file or run folder at runs/missing"),
+        (Path("duck"), "no policy file or run folder at duck"),
+        ("bot.py", "bot.py:FACTORY"),
+        ("missing.py:make", "no Python file at missing.py"),
+        ("no_such_module:make", "No module named 'no_such_module'"),
+        ("json:", "package.module:factory"),
+        ("some/folder:make", "neither a module's name nor a .py file"),
+    ],
+)
+def test_a_bad_name_says_why(folder, name, message):
+    with pytest.raises(BadInput, match=message):
+        load_agent(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "keyword", "expected"),
+    [
+        ("PreTrained", 0.0, (None, 0.0)),
+        ("pretrained", 2, (None, 2.0)),
+        ("pretrained@0.5", 2, (None, 0.5)),
+        ("Policy.safetensors@1e-1", 0.0, ("Policy.safetensors", 0.1)),
+        ("me@2/policy.onnx", 0.0, ("me@2/policy.onnx", 0.0)),
+        ("run@1", 0.0, ("run@1", 0.0)),
+        ("run@1@3", 0.0, ("run@1", 3.0)),
+    ],
+)
+def test_temperatures_and_paths_are_told_apart(folder, monkeypatch, name, keyword, expected):
+    (folder / "run@1").mkdir()
+    monkeypatch.setattr(loading, "_load_policy", lambda source, _, __, heat: (source, heat))
+    assert load_agent(name, temperature=keyword) == expected
+
+
+def test_a_folder_does_not_hide_a_built_in_name(folder):
+    (folder / "duck").mkdir()
+    assert type(load_agent("duck")).__name__ == "DuckAgent"
+
+
+def test_factories_load_from_files_and_from_the_current_folder(folder):
+    (folder / "my_bots").mkdir()
+    (folder / "my_bots" / "lowest_card.py").write_text(LOWEST)
+    (folder / "my_bots" / "Entry.py").write_text("from lowest_card import make")
+    view = next(random_views())
+    for name in (
+        "my_bots.lowest_card:make",
+        "my_bots/lowest_card.py:Lowest",
+        "my_bots/Entry.py:make",
+    ):
+        assert load_agent(name).act(view) == min(view.legal)
+
+
+def test_two_files_of_one_name_stay_apart(folder):
+    for side, source in (("a", LOWEST), ("b", LOWEST.replace("min", "max"))):
+        (folder / side).mkdir()
+        (folder / side / "bot.py").write_text(source)
+    view = next(view for view in random_views() if len(view.legal) > 1)
+    assert load_agent("a/bot.py:make").act(view) < load_agent("b/bot.py:make").act(view)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def maker(): pass", "Did you mean 'maker'"),
+        ("def make(:", "SyntaxError"),
+        ("\n1 / 0", r"ZeroDivisionError.*bot.py, line 2"),
+        ("raise SystemExit(3)", "SystemExit"),
+        ("make = 3", "must be a function or class"),
+        ("def make(seed): pass", "missing 1 required"),
+        ("def make(): pass", "must return an object with act"),
+        (LOWEST.replace("Lowest()", "Lowest"), "must return an object with act"),
+    ],
+)
+def test_a_broken_factory_says_why(folder, source, message):
+    (folder / "bot.py").write_text(source)
+    for _ in range(2):
+        with pytest.raises(BadInput, match=message):
+            load_agent("bot.py:make")
