@@ -1,0 +1,58 @@
+"""`kafa play`: a table in the browser."""
+
+import logging
+from contextlib import suppress
+from threading import Thread
+from typing import Annotated
+
+import typer
+
+from kafa.cli.options import RulesOption
+from kafa.configs.errors import BadInput
+from kafa.configs.extras import require_extra
+
+
+def command(
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Agents for Left, Top and Right in turn; the page offers any more. "
+            "By default, pretrained.",
+            show_default=False,
+        ),
+    ] = None,
+    rules: RulesOption = "maca-kizi",
+    hints: Annotated[
+        str, typer.Option(metavar="AGENT", help="The agent behind the hint button.")
+    ] = "pretrained",
+    seed: Annotated[
+        int | None, typer.Option(help="Fixes the deals. By default they differ each run.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="0.0.0.0 lets other devices on your network play.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8452,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+) -> None:
+    """Play a match against the bots, in the browser."""
+    require_extra("play", "kafa play", "starlette", "uvicorn")
+    import webbrowser
+
+    from kafa.play.guard import is_loopback
+    from kafa.play.lobby import Lobby
+    from kafa.play.server import create_server, listen, page_url
+
+    if not host.strip():
+        raise BadInput("--host needs an address, such as 127.0.0.1.")
+    lobby = Lobby(agents or (), rules, seed, hints)
+    with listen(host, port) as listener:
+        lobby.rehearse()
+        if not is_loopback(host):
+            logging.getLogger("kafa").warning("Anyone who can reach this machine can open a table.")
+        url = page_url(listener)
+        typer.echo(f"The table is at {url} (Ctrl-C closes it)")
+        if browser:
+            # Some browsers hold their caller until they close.
+            Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            create_server(lobby, host).run([listener])

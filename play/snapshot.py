@@ -1,0 +1,89 @@
+"""What the page is told about a match: the person's own cards, and what everyone can see."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from kafa.envs.cards import (
+    CLUBS,
+    DIAMONDS,
+    HAND_SIZE,
+    HEARTS,
+    NUM_SEATS,
+    NUM_SUITS,
+    PASS_SIZE,
+    SPADES,
+    Card,
+    Seat,
+    card_name,
+    to_card_set,
+)
+from kafa.envs.rules import Rules
+from kafa.envs.scoring import points_in
+from kafa.envs.table import conceal
+from kafa.envs.view import View
+from kafa.play.match import HUMAN, Match
+
+# Black and red alternate, so that suits are easy to tell apart in a fan.
+_SUIT_ORDER = (CLUBS, DIAMONDS, SPADES, HEARTS)
+
+
+def describe_rules(rules: Rules) -> dict[str, Any]:
+    return {
+        "name": rules.name,
+        "match_points": rules.match_points,
+        "has_moon": rules.moon != "none",
+    }
+
+
+def snapshot(match: Match) -> dict[str, Any]:
+    """Cards come from a concealed copy of the table, so no hidden one can be sent."""
+    game = match.game
+    sight = game.tables.copy()[0]
+    conceal(sight, HUMAN)
+    view = View.from_table(sight, HUMAN)
+    players = [seat for seat, _ in view.plays]
+    return {
+        "step": match.step,
+        "phase": match.phase,
+        "rules": describe_rules(view.rules),
+        "opponents": [opponent.name for opponent in match.opponents],
+        "hand_number": int(sight["hand_number"]),
+        "dealer": game.dealer,
+        "pass_direction": view.pass_direction,
+        "pass_size": PASS_SIZE,
+        "turn": None if game.is_hand_over else game.turn,
+        "hand": _names(view.hand),
+        "legal": _names(view.legal),
+        "received": _names(view.received),
+        "cards_held": [HAND_SIZE - players.count(seat) for seat in range(NUM_SEATS)],
+        "cards_played": len(view.plays),
+        "trick": _plays(view.trick),
+        "last_trick": _last_trick(view, sight),
+        "hearts_broken": bool(sight["hearts_broken"]),
+        "points": game.points,
+        "totals": game.totals,
+        "sheet": [row._asdict() for row in match.sheet],
+        "winners": game.winners,
+    }
+
+
+def _names(cards: Iterable[Card]) -> list[str]:
+    ordered = sorted(cards, key=lambda card: (_SUIT_ORDER.index(card % NUM_SUITS), card))
+    return [card_name(card) for card in ordered]
+
+
+def _plays(plays: Iterable[tuple[Seat, Card]]) -> list[dict[str, Any]]:
+    return [{"seat": seat, "card": card_name(card)} for seat, card in plays]
+
+
+def _last_trick(view: View, sight: Any) -> dict[str, Any] | None:
+    end = len(view.plays) - len(view.trick)
+    if end == 0:
+        return None
+    plays = view.plays[end - NUM_SEATS : end]
+    cards = to_card_set(card for _, card in plays)
+    return {
+        "plays": _plays(plays),
+        "winner": next(seat for seat in range(NUM_SEATS) if sight["taken"][seat] & cards),
+        "points": points_in(sight["rules"], cards),
+    }

@@ -1,0 +1,59 @@
+// Drives the match: sends a move, shows its result, and lets the bots play until it is our turn.
+
+import * as api from "./api.js";
+import { remember } from "./memory.js";
+import { pause } from "./motion.js";
+import { clearTrouble } from "./notices.js";
+import { sceneBetween } from "./scenes.js";
+import { showSheet, whatNext } from "./sheet.js";
+
+const THINK_MS = 380;
+
+/** The server's latest state. */
+export let latest = null;
+let running = null;
+
+export const isBusy = () => running !== null;
+
+/** Follows a request that answers with a state. Whatever was being shown before is dropped. */
+export async function follow(request) {
+  const steps = (running = play(request));
+  try {
+    for (let step = steps.next(); !step.done; ) {
+      const result = await step.value;
+      await dialogsClosed();
+      if (running !== steps) return;
+      step = steps.next(result);
+    }
+  } catch (error) {
+    if (running === steps) throw error;
+  } finally {
+    if (running === steps) running = null;
+  }
+}
+
+export function forgetMatch() {
+  latest = running = null;
+  remember("table", "");
+}
+
+function* play(request) {
+  let state = yield request;
+  clearTrouble();
+  if (state.id !== latest?.id) remember("table", state.id);
+  for (;;) {
+    const before = latest;
+    latest = state;
+    yield* sceneBetween(before, state);
+    if (state.phase !== "wait") break;
+    [state] = yield Promise.all([api.advance(state), pause(THINK_MS)]);
+  }
+  if (whatNext(state)) showSheet(state);
+}
+
+/** The game waits while a dialog covers it. */
+async function dialogsClosed() {
+  for (let dialog; (dialog = document.querySelector("dialog[open]")); ) {
+    await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  }
+}

@@ -1,0 +1,122 @@
+// A trick is "el" and a whole hand of thirteen tricks is "tur".
+
+const SEATS = ["Sen", "Sol", "Karşı", "Sağ"];
+const PLAYERS = ["Sen", "Soldaki", "Karşıdaki", "Sağdaki"];
+const SUITS = { C: "sinek", D: "karo", H: "kupa", S: "maça" };
+const RANKS = {
+  2: "ikilisi",
+  3: "üçlüsü",
+  4: "dörtlüsü",
+  5: "beşlisi",
+  6: "altılısı",
+  7: "yedilisi",
+  8: "sekizlisi",
+  9: "dokuzlusu",
+  T: "onlusu",
+  J: "valesi",
+  Q: "kızı",
+  K: "papazı",
+  A: "ası",
+};
+
+const list = (items) => new Intl.ListFormat("tr").format(items);
+const card = ([rank, suit]) => `${SUITS[suit]} ${RANKS[rank]}`;
+// A card's name ends in the vowel that its suffix repeats: kızı-nı, valesi-ni, onlusu-nu.
+const accusative = (name) => `${name}n${name.at(-1)}`;
+const did = (seat, verb) => (seat === 0 ? `${verb}n` : verb);
+
+function sharedWin(seats) {
+  const names = seats.map((seat, place) => (place ? PLAYERS[seat].toLowerCase() : PLAYERS[seat]));
+  return `${list(names)} birinciliği ${seats.includes(0) ? "paylaştınız" : "paylaştı"}`;
+}
+
+export default {
+  name: "Türkçe",
+  otherCode: "EN",
+  otherLanguage: "EN: switch to English",
+  seats: SEATS,
+  card,
+  percent: (number) => `%${number}`,
+
+  newMatch: "Yeni oyun",
+  game: "Oyun",
+  games: {
+    "maca-kizi": {
+      name: "Maça Kızı",
+      about: "Her kupa 1, maça kızı 13 ceza puanı. Hepsini toplayan kafa atar.",
+    },
+    spot: {
+      name: "Spot Hearts",
+      about: "Her kupa kendi değeri kadar, maça kızı 25 ceza puanı. Kafa atılmaz.",
+    },
+    classic: { name: "Klasik Hearts" },
+    omnibus: { name: "Omnibus Hearts" },
+    custom: { name: "Özel kurallar" },
+  },
+  limit: (total) => `Oyun ${total} puanda biter; puanı en düşük olan kazanır.`,
+  shortLimit: (total) => `${total} puanda biter`,
+  opponents: "Rakipler",
+  language: "Dil",
+  speed: "Hız",
+  speeds: { slow: "Yavaş", normal: "Normal", fast: "Hızlı" },
+  start: "Kartları dağıt",
+  resume: "Masaya dön",
+  keys: "Tuşlar: ← → kartlarda gez, Enter seç, P kartları ver, H ipucu, S puanlar, N yeni oyun",
+
+  hand: (number) => `${number}. tur`,
+  directions: { left: "sola ver", right: "sağa ver", across: "karşıya ver", hold: "değişim yok" },
+  yourHand: "Kartların",
+  trick: "Yerdeki kartlar",
+  lastTrick: "Son el",
+  dealer: "Dağıtan",
+  heartsBroken: "Kupa kırıldı",
+  standing: (total, taken) => `Toplam ${total}; bu turda ${taken} puan`,
+
+  choosePass: (count) => `Vereceğin ${count} kartı seç`,
+  chooseMore: (count) => `${count} kart daha seç`,
+  readyToPass: "Kartlar hazır",
+  tooMany: "Önce birini geri bırak",
+  passTo: { left: "Sola ver", right: "Sağa ver", across: "Karşıya ver" },
+  receivedFrom: { left: "Sağdan gelenler", right: "Soldan gelenler", across: "Karşıdan gelenler" },
+  youReceived: (cards) => `Sana ${list(cards.map(card))} geldi`,
+  received: "yeni geldi",
+  yourLead: "Eli sen açıyorsun",
+  yourTurn: "Sıra sende",
+  notAllowed: "Parlak kartlardan birini seç",
+  waitingFor: (seat) => `${PLAYERS[seat]} oynuyor`,
+  plays: (seat, name) => `${PLAYERS[seat]} ${accusative(card(name))} ${did(seat, "attı")}`,
+  takes: (seat, cost) =>
+    cost
+      ? `${PLAYERS[seat]} ${cost} puan ${did(seat, "aldı")}`
+      : `Eli ${PLAYERS[seat].toLowerCase()} ${did(seat, "aldı")}`,
+
+  hint: "İpucu",
+  suggestion: (cards) => `İpucu: ${list(cards.map(card))}`,
+  hintPlace: (place) => `ipucunda ${place}. sırada`,
+
+  scores: "Puanlar",
+  handColumn: "Tur",
+  total: "Toplam",
+  noScores: "Henüz biten tur yok.",
+  handOver: (number) => `${number}. tur bitti`,
+  moon: (seat) => (seat === 0 ? "Kafa attın!" : `${PLAYERS[seat]} kafa attı!`),
+  moonNote: "Bütün kupalar ve maça kızı tek oyuncuda toplandı.",
+  sweep: (seat) => `Bütün ceza kartlarını ${PLAYERS[seat].toLowerCase()} ${did(seat, "aldı")}`,
+  sweepNote: "Bu oyunda kafa atılmaz; hepsi ceza yazılır.",
+  wins: (seats) =>
+    seats.length > 1
+      ? sharedWin(seats)
+      : `Oyunu ${PLAYERS[seats[0]].toLowerCase()} ${seats[0] === 0 ? "kazandın!" : "kazandı"}`,
+  winner: "kazanan",
+  nextHand: "Sonraki tur",
+  download: "Kaydı indir",
+  close: "Kapat",
+
+  retry: "Yeniden dene",
+  troubles: {
+    0: "Sunucu yanıt vermiyor. kafa play hâlâ çalışıyor mu?",
+    404: "Bu oyun artık sunucuda yok. Yeni bir oyun başlat.",
+    429: "Bütün masalar dolu. Biraz sonra yeniden dene.",
+    502: "Botlardan biri oynayamadı. Nedeni terminalde yazıyor.",
+  },
+};
