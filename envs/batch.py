@@ -2,8 +2,10 @@
 
 import copy
 import os
+from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -24,6 +26,7 @@ from kafa.envs.view import View, check_seat
 MAX_THREADS = 256
 # With fewer, waking a thread takes longer than the work that it saves.
 MIN_TABLES_PER_THREAD = 1_024
+_TABLES_PER_SHARE = 4_096
 
 
 class BatchStep(NamedTuple):
@@ -66,6 +69,8 @@ class BatchEnv:
             self._dealer.seed(seed)
         self.num_envs, self.rules = len(self._dealer.tables), self._dealer.rules
         self._referee = Referee("raise")
+        # A packed copy of the legal sets, so that checking a step reads no table from memory.
+        self._legal = np.zeros(self.num_envs, np.int64)
         self._observations = Recycler((self.num_envs, OBSERVATION_SIZE))
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> BatchStep:
@@ -76,7 +81,7 @@ class BatchEnv:
     def step(self, actions: Any) -> BatchStep:
         """Pass or play `actions[i]`, an integer card id, at table `i`."""
         self._dealer.require_reset()
-        cards, _ = self._referee.check(self._dealer.tables, actions)
+        cards, _ = self._referee.check(self._dealer.tables, self._legal, actions)
         return self._run(cards, has_cards=True)
 
     def view(self, index: int, seat: Seat | None = None) -> View:
@@ -99,20 +104,28 @@ class BatchEnv:
             np.zeros((size, NUM_SEATS), np.float32),
             np.zeros(size, np.bool_),
         )
-        arrays: tuple[Any, ...] = (dealer.tables, dealer.keys, dealer.episodes, cards, *step)
+        inputs = (dealer.tables, dealer.keys, dealer.episodes, cards)
+        arrays: tuple[Any, ...] = (*inputs, self._legal, *step)
         threads = min(self.threads, size // MIN_TABLES_PER_THREAD)
         if threads <= 1:
             step_tables(has_cards, self._reward, *arrays)
             return step
 
-        def run_share(share: int) -> None:
-            rows = slice(size * share // threads, size * (share + 1) // threads)
-            step_tables(has_cards, self._reward, *[array[rows] for array in arrays])
+        # Each thread takes the next share when it is free, so a busy core holds nobody up.
+        shares = threads * max(1, size // (threads * _TABLES_PER_SHARE))
+        waiting = deque(range(shares))
+
+        def run_shares() -> None:
+            with suppress(IndexError):
+                while True:
+                    share = waiting.popleft()
+                    rows = slice(size * share // shares, size * (share + 1) // shares)
+                    step_tables(has_cards, self._reward, *[array[rows] for array in arrays])
 
         pool = _thread_pool(os.getpid())
-        others = [pool.submit(run_share, share) for share in range(1, threads)]
+        others = [pool.submit(run_shares) for _ in range(1, threads)]
         try:
-            run_share(0)
+            run_shares()
         finally:
             wait(others)
         for other in others:

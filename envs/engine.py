@@ -1,7 +1,5 @@
 """The rules of one hand: what may be played, and what follows when it is."""
 
-import numpy as np
-
 from kafa.envs.cards import (
     CLUBS,
     HAND_SIZE,
@@ -18,7 +16,6 @@ from kafa.envs.cardsets import (
     ALL_HEARTS,
     PENALTY_CARDS,
     QUEEN,
-    above,
     count,
     holds,
     only,
@@ -43,7 +40,7 @@ from kafa.envs.table import (
 @kernel
 def deal(table: Table, key: Key) -> None:
     """Give each seat 13 cards, by a Fisher-Yates shuffle that depends on `key` alone."""
-    deck = np.empty(NUM_CARDS, np.int8)
+    deck = table.plays  # Borrowed, so that nothing is allocated; `start_hand` clears it.
     for card in range(NUM_CARDS):
         deck[card] = card
     for seat in range(NUM_SEATS):
@@ -63,7 +60,7 @@ def start_hand(table: Table, direction: int) -> None:
         table.points[seat] = 0
     # An earlier hand's plays must go: on a deal that is played twice they show hidden cards.
     for number in range(NUM_CARDS):
-        table.plays[number] = table.players[number] = 0
+        table.plays[number] = table.players[number] = table.play_numbers[number] = 0
     table.trick = table.num_played = table.turn = 0
     table.hearts_broken = False
     table.winning_card, table.winning_seat = NO_CARD, NO_SEAT
@@ -85,7 +82,7 @@ def legal_cards(table: Table, hand: CardSet) -> CardSet:
 
     if cards_in_trick(table) > 0:
         allowed = hand & suit_cards(suit_of(table.winning_card))
-        if not allowed and rules.clean_first_trick and table.num_played < NUM_SEATS:
+        if table.num_played < NUM_SEATS and rules.clean_first_trick and not allowed:
             allowed = hand & ~PENALTY_CARDS
     elif rules.must_break_hearts and not table.hearts_broken:
         allowed = hand & ~ALL_HEARTS
@@ -133,17 +130,21 @@ def _start_play(table: Table) -> None:
 def play_card(table: Table, card: Card) -> None:
     """The public side of a play. It reads no hand, so it also replays what a seat saw."""
     seat = table.turn
-    if cards_in_trick(table) == 0 or holds(above(table.winning_card), card):
-        table.winning_card, table.winning_seat = card, seat
-    elif suit_of(card) != suit_of(table.winning_card):
-        table.voids[seat] |= suit_cards(suit_of(table.winning_card))
-    if holds(PENALTY_CARDS if table.rules.queen_breaks_hearts else ALL_HEARTS, card):
-        table.hearts_broken = True
+    # Assignments in place of branches: no processor can predict who wins or who follows.
+    to_beat = table.winning_card if cards_in_trick(table) else card
+    follows = suit_of(card) == suit_of(to_beat)
+    wins = follows & (card >= to_beat)
+    table.winning_card = card if wins else to_beat
+    table.winning_seat = seat if wins else table.winning_seat
+    table.voids[seat] |= 0 if follows else suit_cards(suit_of(to_beat))
+    breakers = PENALTY_CARDS if table.rules.queen_breaks_hearts else ALL_HEARTS
+    table.hearts_broken |= holds(breakers, card)
 
     table.plays[table.num_played], table.players[table.num_played] = card, seat
     table.played[seat] |= only(card)
     table.trick |= only(card)
     table.num_played += 1
+    table.play_numbers[card] = table.num_played
     if cards_in_trick(table) == 0:
         _take_trick(table, table.winning_seat)
     else:

@@ -13,7 +13,7 @@ from kafa.envs.cards import NUM_CARDS, NUM_SEATS, NUM_SUITS, Seat
 from kafa.envs.cardsets import PENALTY_CARDS, holds, suit_of
 from kafa.envs.kernels import kernel
 from kafa.envs.scoring import points_in
-from kafa.envs.spreading import spread_cards
+from kafa.envs.spreading import spread_cards, spread_shares
 from kafa.envs.table import (
     MOON_ADD,
     MOON_SUBTRACT,
@@ -81,8 +81,6 @@ _TO_ACT = LAYOUT["to_act"].start
 _HEARTS_BROKEN = LAYOUT["hearts_broken"].start
 _RULES = LAYOUT["rules"].start
 
-_ORDER_SHARES = (np.arange(1, NUM_CARDS + 1) / NUM_CARDS).astype(np.float32)
-
 
 @kernel
 def write_mask(table: Table, seat: Seat, out: Mask) -> None:
@@ -97,18 +95,21 @@ def write_observation(table: Table, seat: Seat, out: Observation) -> None:
     spread_cards(out, _RECEIVED, received_cards(table, seat))
     for place in range(NUM_SEATS):
         spread_cards(out, _PLAYED + place * NUM_CARDS, table.played[seat_after(seat, place)])
-    spread_cards(out, _PLAY_ORDER, 0)
+    spread_shares(out, _PLAY_ORDER, table.play_numbers)
     spread_cards(out, _TRICK, table.trick)
     spread_cards(out, _VOIDS, _flags(table, seat))
 
-    for number in range(table.num_played):
-        out[_PLAY_ORDER + np.uint8(table.plays[number])] = _ORDER_SHARES[number]
     hand_points = points_in(table.rules, PENALTY_CARDS)
     for place in range(NUM_SEATS):
         other = seat_after(seat, place)
-        out[_POINTS + place] = table.points[other] / hand_points
-        out[_TOTALS + place] = table.totals[other] / table.rules.match_points
+        out[_POINTS + place] = _share(table.points[other], hand_points)
+        out[_TOTALS + place] = _share(table.totals[other], table.rules.match_points)
     _write_rules(table.rules, out)
+
+
+@kernel
+def _share(part: int, whole: int) -> np.float32:
+    return np.float32(part) / np.float32(whole)
 
 
 @kernel
@@ -161,6 +162,6 @@ def _write_rules(rules: TableRules, out: Observation) -> None:
         rules.match_points / MATCH_POINTS_UNIT,
     )
     for place in range(len(flags)):
-        out[_RULES + place] = flags[place]
+        out[_RULES + place] = np.uint8(flags[place])
     for place in range(len(amounts)):
         out[_RULES + len(flags) + place] = amounts[place]

@@ -10,7 +10,7 @@ from kafa.envs.cards import NUM_CARDS, Card
 from kafa.envs.cardsets import lowest
 from kafa.envs.kernels import kernel
 from kafa.envs.legality import IllegalAction, check_action, describe_illegal
-from kafa.envs.stepping import Flags, count_illegal
+from kafa.envs.stepping import CardSets, Flags, count_illegal
 from kafa.envs.table import Cards, Tables
 
 ILLEGAL_MODES = ("raise", "substitute")
@@ -37,11 +37,11 @@ class Referee:
             self._has_warned = True
         return lowest(table["legal"])
 
-    def check(self, tables: Tables, actions: Any) -> tuple[Cards, Flags]:
-        """A legal card for every table, and which of them are substitutes."""
+    def check(self, tables: Tables, legal: CardSets, actions: Any) -> tuple[Cards, Flags]:
+        """A card from each table's `legal` set, and which of them are substitutes."""
         given = _as_integers(actions, len(tables))
         cards, is_illegal = given.astype(np.int64), np.empty(len(tables), np.bool_)
-        if count_illegal(tables, cards, is_illegal):
+        if count_illegal(legal, cards, is_illegal):
             is_no_card = (cards < 0) | (cards >= NUM_CARDS)
             row = int(np.argmax(is_no_card if is_no_card.any() else is_illegal))
             where = f"Table {row}: " if len(tables) > 1 else ""

@@ -63,7 +63,7 @@ class SeatTables:
         """Play up to the learner's next turn. Gives rewards, endings and substitutions."""
         self.dealer.require_reset()
         tables = self.dealer.tables
-        cards, is_illegal = self._referee.check(tables, actions)
+        cards, is_illegal = self._referee.check(tables, tables["legal"].copy(), actions)
         rewards, done = np.zeros(len(tables), np.float32), np.zeros(len(tables), np.bool_)
         _move(tables, self.all_rows, cards, self._reward, self.seat, rewards, done)
         self._play_opponents(self.all_rows, rewards, done)

@@ -13,6 +13,7 @@ from kafa.envs.observation import Mask, Observation, write_mask, write_observati
 from kafa.envs.randomness import Keys, derive
 from kafa.envs.table import Cards, Indices, Tables
 
+CardSets: TypeAlias = NDArray[np.int64]
 Counts: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Rewards: TypeAlias = NDArray[np.float32]
@@ -49,12 +50,12 @@ def observe_seat(tables: Tables, seat: Seat, observation: Observation, mask: Mas
 
 
 @kernel
-def count_illegal(tables: Tables, cards: Cards, is_illegal: Flags) -> int:
-    """Flag each table whose card is no card, or is not legal there."""
+def count_illegal(legal: CardSets, cards: Cards, is_illegal: Flags) -> int:
+    """Flag each card that is no card, or is not in its table's legal set."""
     total = 0
-    for row in range(len(tables)):
+    for row in range(len(legal)):
         card = cards[row]
-        is_illegal[row] = not (0 <= card < NUM_CARDS and holds(tables[row].legal, card))
+        is_illegal[row] = not (0 <= card < NUM_CARDS and holds(legal[row], card))
         total += is_illegal[row]
     return total
 
@@ -67,6 +68,7 @@ def step_tables(
     keys: Keys,
     episodes: Counts,
     cards: Cards,
+    legal: CardSets,
     observations: Observation,
     masks: Mask,
     seats: Indices,
@@ -83,6 +85,6 @@ def step_tables(
             done[row] = advance(table, cards[row], reward, rewards[row])
             if done[row]:
                 deal_next(tables, keys, episodes, row)
-        seats[row] = table.turn
+        seats[row], legal[row] = table.turn, table.legal
         write_observation(table, table.turn, observations[row])
         write_mask(table, table.turn, masks[row])

@@ -42,7 +42,7 @@ class TableRules(Protocol):
 
 
 class Table(Protocol):
-    """The fields of a `TABLE` record. Arrays run by seat, except `plays` and `players`."""
+    """The fields of a `TABLE` record. Arrays run by seat, except the last three."""
 
     # Hidden from other seats:
     key: Key  # The episode's deals derive from it.
@@ -68,6 +68,7 @@ class Table(Protocol):
     num_played: int
     plays: Any  # The first `num_played` are the cards in order of play...
     players: Any  # ...and the seats that played them.
+    play_numbers: Any  # By card: n for the nth card played, or 0.
 
 
 Sight: TypeAlias = Table
@@ -120,6 +121,7 @@ TABLE = np.dtype(
         ("num_played", np.int8),
         ("plays", np.int8, NUM_CARDS),
         ("players", np.int8, NUM_CARDS),
+        ("play_numbers", np.int8, NUM_CARDS),
     ],
     align=True,
 )

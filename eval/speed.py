@@ -20,6 +20,7 @@ from kafa.configs.errors import BadInput, quote
 from kafa.envs.batch import MAX_THREADS, BatchEnv
 from kafa.envs.dealer import MAX_TABLES, check_count
 from kafa.envs.randomness import check_seed
+from kafa.envs.rules import Rules
 from kafa.eval import speed_subjects as subjects
 from kafa.eval.speed_subjects import OPPONENTS, Stopwatch, Subject
 
@@ -119,7 +120,7 @@ def measure_speed(
             | {"speedup": _median_ratio(entry.wall_rates, threaded[0].wall_rates)}
             for entry in threaded
         ],
-        "first_hand_seconds": _time_first_hand(),
+        "first_hand_seconds": median(_time_first_hand() for _ in range(min(rounds, 3))),
     }
 
 
@@ -163,9 +164,10 @@ def _median_ratio(rates: list[float], baseline_rates: list[float]) -> float:
 
 def _bytes_per_table(size: int) -> float:
     """The peak of a loop that holds one step while it takes the next."""
+    rules = Rules.load()
     tracemalloc.start()
     try:
-        batch = BatchEnv(size)
+        batch = BatchEnv(size, rules)
         step = batch.reset()
         for _ in range(3):
             step = batch.step(np.argmax(step.action_mask, axis=1))

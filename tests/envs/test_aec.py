@@ -170,13 +170,12 @@ def test_any_integer_type_is_an_action(action):
     assert env.view().plays == ((0, 0),)
 
 
-def test_substitution_warns_once_and_is_flagged():
+def test_substitution_warns_once_and_is_flagged(recwarn):
     env = dealt(illegal="substitute")
     assert env.infos["player_0"] == {"illegal_action": False}
-    with pytest.warns(UserWarning, match="lowest legal card") as warned:
-        for card in cards("AS AS AC"):  # noqa: PT031
-            env.step(card)
-    assert len(warned) == 1
+    for card in cards("AS AS AC"):
+        env.step(card)
+    assert ["lowest legal card" in str(warning.message) for warning in recwarn] == [True]
     assert [card for _, card in env.view().plays] == cards("2C 6C AC")
     assert [info["illegal_action"] for info in env.infos.values()] == [True, True, False, False]
 
