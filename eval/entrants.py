@@ -69,16 +69,11 @@ def enter(agent: AgentLike, rules: Rules, name: str | None = None) -> tuple[Entr
         return Entrant(name or source, source, False, getattr(loaded, "sha256", None)), loaded
     if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
         raise BadInput(f"An agent is a name or an object with act(view), not {quote(agent)}.")
-    is_ours = type(agent).__module__.startswith("kafa.") and takes_batches(agent)
+    is_ours = type(agent).__module__.startswith("kafa.") and hasattr(agent, "act_batch")
     name = name or str(getattr(agent, "name", type(agent).__name__))
     sha256, is_search = getattr(agent, "sha256", None), isinstance(agent, IsmctsAgent)
     entrant = Entrant(name, agent, not is_ours, sha256, is_search)
     return entrant, agent if is_ours else None
-
-
-def takes_batches(agent: Agent) -> bool:
-    """Whether to ask for many moves in one call. A search is timed and stopped move by move."""
-    return hasattr(agent, "act_batch") and not isinstance(agent, IsmctsAgent)
 
 
 def _script_hash(name: str) -> str | None:

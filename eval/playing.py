@@ -19,7 +19,6 @@ from kafa.envs.table import Cards, Indices
 from kafa.envs.view import View
 from kafa.eval.arena import Duel, Player, Room, player_of
 from kafa.eval.deals import SEATINGS, SIDE_A, SIDE_B, agents_key
-from kafa.eval.entrants import takes_batches
 from kafa.eval.failures import MoveNote
 from kafa.eval.jobs import Job, Share, Sums
 from kafa.eval.records import format_tables
@@ -101,7 +100,7 @@ class Host:
             cards = np.empty_like(rows)
             for chair, agent in agents.items():
                 places = np.flatnonzero(owners == chair)
-                is_batched = takes_batches(agent) and len(places) > 0
+                is_batched = hasattr(agent, "act_batch") and len(places) > 0
                 for asked in [places] if is_batched else places[:, None]:
                     cards[asked] = self._ask(entrant, agent, room, rows[asked])
             return cards

@@ -29,8 +29,9 @@ class Row(NamedTuple):
 
 def points(estimate: Estimate, sign: str = "") -> str:
     """`6.64 ± 0.02`, or `+6.64 ± 0.02` with `sign="+"`."""
-    reach = f"{estimate.half_width:.2f}" if math.isfinite(estimate.half_width) else "?"
-    return f"{estimate.value:{sign}z.2f} ± {reach}"
+    digits = 3 if 0 < estimate.half_width < 0.01 else 2
+    reach = f"{estimate.half_width:.{digits}f}" if math.isfinite(estimate.half_width) else "?"
+    return f"{estimate.value:{sign}z.{digits}f} ± {reach}"
 
 
 def percent(rate: Estimate) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from kafa.configs.errors import BadInput
+from kafa.envs import Rules
 from kafa.envs.position import parse_position
 from kafa.eval import RunFailed, RunInterrupted, evaluate, to_json
 
@@ -128,9 +129,14 @@ def test_one_worker_two_workers_and_two_ranks_agree_even_for_a_stateful_agent(ka
     assert len({Path(f"{name}.jsonl").read_text() for name in ("one", "two", "ranks")}) == 1
 
 
-def test_workers_agree_with_this_process_on_matches():
-    one, two = (evaluate("heuristic", "random", matches=60, workers=count) for count in (1, 2))
+def test_workers_agree_with_this_process_on_a_networks_matches():
+    rules = Rules(match_points=30)
+    one, two = (
+        evaluate("pretrained@0.5", "random", rules, matches=6, batch=3, workers=count)
+        for count in (1, 2)
+    )
     assert untimed(to_json(one)) == untimed(to_json(two))
+    assert len(one.agents[0].sha256) == 64
 
 
 def test_a_script_without_a_main_guard_sends_its_own_class_to_workers_and_needs_no_torch():
