@@ -1,14 +1,13 @@
 """Turns an agent's name into the agent."""
 
-import math
 import os
 import re
 from collections.abc import Callable
-from numbers import Real
 from pathlib import Path
 
 from kafa.agents.baselines import DuckAgent, RandomAgent
 from kafa.agents.heuristic import HeuristicAgent, ShooterAgent
+from kafa.agents.sampling import check_temperature
 from kafa.configs.errors import BadInput, quote, unknown_name
 from kafa.envs.protocols import Agent
 from kafa.envs.randomness import check_seed
@@ -44,7 +43,7 @@ def load_agent(
     if not isinstance(name, str | Path):
         raise BadInput(f"An agent is named by text or a path, not {quote(name)}.")
     rules, seed = Rules.load(rules), check_seed(seed)
-    _check_temperature(temperature)
+    check_temperature(temperature)
     text = str(name).strip()
     if text.lower().startswith(_PROGRAM_PREFIX):
         from kafa.agents.program import ProgramAgent
@@ -100,14 +99,8 @@ def _parse_temperature(text: str) -> float:
     try:
         temperature = float(text)
     except ValueError:
-        return _check_temperature(text)
-    return _check_temperature(temperature)
-
-
-def _check_temperature(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise BadInput(f"A temperature is a number from 0 up, such as 0.5, not {quote(value)}.")
-    return float(value)
+        raise BadInput(f"A temperature is a number, as in @0.5, not {quote(text)}.") from None
+    return check_temperature(temperature)
 
 
 def _load_policy(source: str | None, rules: Rules, seed: int, temperature: float) -> Agent:

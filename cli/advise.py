@@ -8,6 +8,7 @@ import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
 from kafa.configs.errors import BadInput
+from kafa.configs.files import check_writable
 
 if TYPE_CHECKING:
     from kafa.agents.advice import Advice
@@ -35,6 +36,8 @@ def command(
     from kafa.agents.loading import load_agent
     from kafa.envs.position import read_position
 
+    if json is not None and json != STANDARD_OUTPUT:
+        check_writable(json)
     view = read_position(file, rules)
     # What a user's agent prints must not end up in the JSON.
     with redirect_stdout(sys.stderr), ExitStack() as open_agent:

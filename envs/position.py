@@ -25,6 +25,7 @@ MAX_TOTAL = 10**7
 
 # Word processors and phones curl quotation marks, and Python prints single ones.
 _PLAIN_MARKS = str.maketrans(dict.fromkeys("'\u2018\u2019\u201c\u201d\u201e", '"') | {"\xa0": " "})
+_REMARK_LINES = re.compile(r"^[ \t]*(#|//|```).*", re.MULTILINE)
 _SEPARATORS = re.compile(r"[\s,;]+")
 
 
@@ -123,7 +124,7 @@ def _parse_json(text: str, where: str) -> object:
         )
     # No value holds a quotation mark or a bracket, so typing habits can be undone everywhere.
     text = text.lstrip("\ufeff").translate(_PLAIN_MARKS)
-    text = re.sub(r",(\s*[\]}])", r" \1", text)
+    text = re.sub(r",(\s*[\]}])", r" \1", _REMARK_LINES.sub("", text))
     if not text.strip():
         raise BadInput(f"{where} is empty.")
     try:

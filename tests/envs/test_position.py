@@ -70,8 +70,9 @@ def test_values_are_read_as_people_type_them(change):
         TEXT.replace('"', "\u201d").encode(),
         TEXT.replace('"QS"', '"QS",').encode(),
         repr(SIMPLE).encode(),
+        f"```json\n// Tuesday's hand\n{TEXT}\n```".encode(),
     ],
-    ids=["bom", "utf-16 crlf", "capitals", "curly quotes", "trailing comma", "python"],
+    ids=["bom", "utf-16 crlf", "capitals", "curly quotes", "trailing comma", "python", "pasted"],
 )
 def test_files_and_standard_input_are_read_as_people_save_them(tmp_path, monkeypatch, saved):
     (tmp_path / "position.json").write_bytes(saved)
