@@ -2,10 +2,8 @@
 
 import copy
 import os
-from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -113,14 +111,12 @@ class BatchEnv:
 
         # Each thread takes the next share when it is free, so a busy core holds nobody up.
         shares = threads * max(1, size // (threads * _TABLES_PER_SHARE))
-        waiting = deque(range(shares))
+        waiting = iter(range(shares))
 
         def run_shares() -> None:
-            with suppress(IndexError):
-                while True:
-                    share = waiting.popleft()
-                    rows = slice(size * share // shares, size * (share + 1) // shares)
-                    step_tables(has_cards, self._reward, *[array[rows] for array in arrays])
+            for share in waiting:
+                rows = slice(size * share // shares, size * (share + 1) // shares)
+                step_tables(has_cards, self._reward, *[array[rows] for array in arrays])
 
         pool = _thread_pool(os.getpid())
         others = [pool.submit(run_shares) for _ in range(1, threads)]
