@@ -46,7 +46,7 @@ environment, in mid-hand too.
 
 import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium.spaces import Space
@@ -125,8 +125,7 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
 
     def step(self, action: Any) -> None:
         if not self.agents:
-            self._dealer.require_reset()
-            raise ResetNeeded("The episode is over: call reset().")
+            self._ask_for_reset()
         agent, tables = self.agent_selection, self._dealer.tables
         if self.terminations[agent] or self.truncations[agent]:
             if action is not None:
@@ -135,22 +134,21 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
             return
 
         card = action_to_card(action)
-        outcome = try_move(tables, card, self._reward, self._paid)
+        outcome, turn, has_paid = try_move(tables, card, self._reward, self._paid)
         is_illegal = outcome == REFUSED
         if is_illegal:
             card = self._referee.replace(tables[0], card)
-            outcome = try_move(tables, card, self._reward, self._paid)
+            outcome, turn, has_paid = try_move(tables, card, self._reward, self._paid)
         if self._referee.substitutes:
             self.infos[agent] = {ILLEGAL_FLAG: is_illegal}
 
         self._cumulative_rewards[agent] = 0.0
-        paid = self._paid.tolist()
-        if any(paid) or any(self.rewards.values()):
-            self.rewards = dict(zip(AGENTS, paid, strict=True))
+        if has_paid or any(self.rewards.values()):
+            self.rewards = dict(zip(AGENTS, self._paid.tolist(), strict=True))
             self._accumulate_rewards()
         if outcome == ENDED:
             self.terminations = dict.fromkeys(AGENTS, True)
-        self.agent_selection = AGENTS[tables["turn"][0]]
+        self.agent_selection = AGENTS[turn]
         if self.render_mode == "human":
             self.render()
 
@@ -162,8 +160,7 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
-            self._dealer.require_reset()
-            raise ResetNeeded("The episode is over: call reset().")
+            self._ask_for_reset()
         return super().last(observe)  # type: ignore[no-any-return]
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
@@ -190,6 +187,10 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
 
     def __copy__(self) -> "HeartsEnv":
         return copy.deepcopy(self)
+
+    def _ask_for_reset(self) -> NoReturn:
+        self._dealer.require_reset()
+        raise ResetNeeded("The episode is over: call reset().")
 
 
 def _seat_of(agent: str) -> Seat:

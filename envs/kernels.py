@@ -32,14 +32,14 @@ def kernel(function: Function) -> Function:
 
 
 def lean_kernel(function: Function) -> Function:
-    """A `kernel` that allocates nothing, and so need not count references to its arrays.
+    """A `kernel` that counts no references to arrays. Neither it nor its callees may allocate.
 
     Each count is an atomic instruction, which shows in a loop that takes a row of an array.
     """
     return _compile(function, _nrt=False)
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename))
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if hasattr(compiled, "enable_caching"):  # It is a plain function under NUMBA_DISABLE_JIT.

@@ -18,6 +18,8 @@ from kafa.envs.cards import (
 )
 from kafa.envs.table import HAND_OVER
 
+_BOOLEANS = (bool, np.bool_)
+
 
 class IllegalAction(BadInput):
     """An action that is no card, or a card that the rules do not allow now."""
@@ -26,7 +28,7 @@ class IllegalAction(BadInput):
 def action_to_card(action: Any) -> Card:
     """An action as a card id. Any integer type will do; floats, booleans and text will not."""
     try:
-        card = None if isinstance(action, bool | np.bool_) else index(action)
+        card = None if isinstance(action, _BOOLEANS) else index(action)
     except TypeError:
         card = None
     if card is None or not 0 <= card < NUM_CARDS:

@@ -34,15 +34,20 @@ def deal_rows(tables: Tables, keys: Keys, episodes: Counts, rows: Indices) -> No
         deal_next(tables, keys, episodes, row)
 
 
-@kernel
-def try_move(tables: Tables, card: Card, reward: int, rewards: Rewards) -> int:
-    """Play a card from 0 to 51 at the first table, unless the rules forbid it."""
-    if not holds(tables[0].legal, card):
-        return REFUSED
-    return ENDED if advance(tables[0], card, reward, rewards) else GOES_ON
+@lean_kernel
+def try_move(tables: Tables, card: Card, reward: int, rewards: Rewards) -> tuple[int, Seat, bool]:
+    """Play a card from 0 to 51 at the first table, unless the rules forbid it.
+
+    Gives the outcome, the seat to act, and whether anything was paid.
+    """
+    table = tables[0]
+    if not holds(table.legal, card):
+        return REFUSED, table.turn, False
+    outcome = ENDED if advance(table, card, reward, rewards) else GOES_ON
+    return outcome, table.turn, bool(rewards.any())
 
 
-@kernel
+@lean_kernel
 def observe_seat(tables: Tables, seat: Seat, observation: Observation, mask: Mask) -> None:
     """What `seat` sees at the first table."""
     write_observation(tables[0], seat, observation)
