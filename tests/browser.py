@@ -32,8 +32,10 @@ def chromium():
         from playwright.sync_api import sync_playwright
     except ImportError:
         unavailable("playwright is not installed")
+    # An emulated GPU draws far more slowly than none.
+    arguments = [*_KEEP_OFF_THE_NETWORK, "--disable-gpu"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=_KEEP_OFF_THE_NETWORK)
+        browser = playwright.chromium.launch(executable_path=program, args=arguments)
         yield browser
         browser.close()
 
@@ -41,7 +43,9 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     """A fresh page. The test fails if `page.errors`, from the console, is not empty at its end."""
-    with chromium.new_context(locale="en-GB", reduced_motion="reduce") as context:
+    # Painting is most of a test's time; fewer device pixels leave the layout as it is.
+    options = {"locale": "en-GB", "reduced_motion": "reduce", "device_scale_factor": 0.25}
+    with chromium.new_context(**options) as context:
         page = context.new_page()
         page.errors = []
         page.on("pageerror", lambda error: page.errors.append(str(error)))

@@ -29,7 +29,6 @@ export function* sceneBetween(before, after) {
 }
 
 function* deal(state) {
-  showState(frame(state, { hand: [] }));
   showState(frame(state));
   const deck = boxOf(find("#trick"));
   const flights = heldCards().map((card, place) => flyFrom(card, deck, { delay: place * DEAL_STAGGER_MS }));

@@ -12,6 +12,7 @@ export const PASS_PARTNERS = {
   right: { to: 3, from: 1 },
 };
 
+const drawn = [];
 const seatNode = (seat) => find(`.seat[data-seat="${seat}"]`);
 export const seatBox = (seat) => seatNode(seat).getBoundingClientRect();
 
@@ -20,6 +21,11 @@ export function renderSeats(state) {
     const node = seatNode(seat);
     node.ariaLabel = name;
     node.classList.toggle("to-act", state.turn === seat);
+    // Redrawing the patterned backs is costly on a phone, so an unchanged seat is left alone.
+    const facts = [state.cards_held, state.totals, state.points].map((bySeat) => bySeat[seat]);
+    const summary = JSON.stringify([state.id, words.name, state.dealer, ...facts]);
+    if (drawn[seat] === summary) return;
+    drawn[seat] = summary;
     node.replaceChildren(...(seat === YOU ? [] : [backs(state.cards_held[seat])]), plate(state, seat));
   });
 }
