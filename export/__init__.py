@@ -1,1 +1,5 @@
-"""Export a policy as one ONNX file, with what a game needs beside it."""
+"""Puts a policy into a game: one ONNX file, a manifest, test positions and a JavaScript module."""
+
+from kafa.export.api import export_policy
+
+__all__ = ["export_policy"]

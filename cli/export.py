@@ -1,0 +1,68 @@
+"""`kafa export`: writes a policy as one ONNX file, with what a game needs beside it."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
+from kafa.configs.errors import BadInput
+from kafa.configs.files import check_writable
+
+
+def command(
+    policy: Annotated[
+        str, typer.Argument(help="A .safetensors file, a run folder, or pretrained.")
+    ] = "pretrained",
+    rules: Annotated[
+        str | None,
+        typer.Option("--rules", help="A preset or a TOML file. By default the policy's own rules."),
+    ] = None,
+    out: Annotated[
+        str, typer.Option("--out", metavar="DIR", help="The folder to write.")
+    ] = "kafa-bot",
+    positions: Annotated[
+        int, typer.Option("--positions", help="Positions on which to check it against PyTorch.")
+    ] = 2_000,
+    deals: Annotated[
+        int, typer.Option("--deals", help="Deals on which to measure each level.")
+    ] = 1_000,
+    seed: SeedOption = 0,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an earlier export in the folder.")
+    ] = False,
+    json: JsonOption = None,
+) -> None:
+    """Export a policy for a game: ONNX and a JavaScript module."""
+    from kafa.export.api import FILE_NAMES, export_policy
+
+    if json is not None and json != STANDARD_OUTPUT:
+        check_writable(json)
+        folder = Path(out).expanduser()
+        taken = (Path(policy), folder, *(folder / name for name in FILE_NAMES))
+        if Path(json).resolve() in [path.resolve() for path in taken]:
+            raise BadInput(f"--json cannot be {json}: the export itself uses that path.")
+    manifest = export_policy(
+        policy, out, rules, positions=positions, deals=deals, seed=seed, force=force
+    )
+    if json != STANDARD_OUTPUT:
+        typer.echo(f"Wrote {', '.join(FILE_NAMES)} to {out}.\n{_as_text(manifest)}")
+    write_json(manifest, json)
+
+
+def _as_text(manifest: dict[str, Any]) -> str:
+    check, strength = manifest["check"], manifest["strength"]
+    lines = [
+        f"On {check['positions']:,} positions, its probabilities are within "
+        f"{check['largest_difference']:.1e} of PyTorch's.",
+        "",
+        f"Margin over {strength['opponent']} in points a hand ({manifest['rules_name']}, "
+        f"{strength['seating']}, {strength['deals']:,} deals, 95% intervals):",
+    ]
+    for name, level in manifest["levels"].items():
+        low, high = level["margin_ci95"]
+        lines.append(
+            f"  {name:<7}{level['margin']:+7.2f}  [{low:+.2f}, {high:+.2f}]"
+            f"  temperature {level['temperature']:g}"
+        )
+    return "\n".join(lines)

@@ -1,0 +1,110 @@
+"""`export_policy`: builds the graph, checks it, measures it, and only then writes."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from kafa.agents.loading import BASELINES
+from kafa.configs.errors import BadInput
+from kafa.configs.extras import require_extra
+from kafa.envs.randomness import check_seed
+from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
+from kafa.eval.deals import check_count
+from kafa.export.folder import check_folder, write_folder
+
+FILE_NAMES = ("policy.onnx", "manifest.json", "test-positions.json", "bot.mjs", "bot.d.mts")
+MIN_POSITIONS, MAX_POSITIONS = 1_000, 1_000_000
+MIN_DEALS, MAX_DEALS = 10, 1_000_000
+
+_JAVASCRIPT = Path(__file__).parent / "js"
+_SETTINGS_MARK = "/* settings */ null"
+
+
+def export_policy(
+    policy: str | Path,
+    out: str | Path,
+    rules: RulesLike | None = None,
+    *,
+    positions: int = 2_000,
+    deals: int = 1_000,
+    seed: int = 0,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Export a policy file, a run folder or `"pretrained"` into `out`. Returns the manifest.
+
+    `rules` default to the policy's own. The graph is checked on `positions` positions, and each
+    level is measured on `deals` deals. An earlier export is replaced only with `force`.
+    """
+    require_extra("export", "Exporting", "onnx", "onnxruntime")
+    positions = check_count("The number of positions", positions, MIN_POSITIONS, MAX_POSITIONS)
+    deals = check_count("The number of deals", deals, MIN_DEALS, MAX_DEALS)
+    seed, folder = check_seed(seed), Path(out).expanduser()
+    _check_source(policy)
+    asked = None if rules is None else Rules.load(rules)
+    check_folder(folder, FILE_NAMES, force=force)
+    files = _build_files(policy, asked, positions, deals, seed)
+    check_folder(folder, FILE_NAMES, force=force)
+    write_folder(folder, files)
+    return dict(json.loads(files["manifest.json"]))
+
+
+def _check_source(policy: str | Path) -> None:
+    is_baseline = str(policy).lower() in BASELINES and not Path(policy).exists()
+    if is_baseline or Path(policy).suffix.lower() == ".onnx":
+        raise BadInput(
+            f"Only a trained policy can be exported, not {policy}: give a .safetensors file, "
+            "a run folder or pretrained."
+        )
+
+
+def _build_files(
+    source: str | Path, rules: Rules | None, positions: int, deals: int, seed: int
+) -> dict[str, bytes]:
+    # These bring in torch and onnx, so they wait until the arguments are known to be sound.
+    from kafa.agents.onnx_policy import OnnxAgent
+    from kafa.agents.policy import PolicyAgent
+    from kafa.agents.policy_file import load_policy
+    from kafa.agents.pretrained import find_policy
+    from kafa.export.checking import check_agreement, match_positions
+    from kafa.export.levels import measure_levels
+    from kafa.export.manifest import manifest_of, positions_text
+    from kafa.export.onnx_file import build_onnx
+
+    notices, path = logging.getLogger("kafa"), find_policy(source, rules or DEFAULT_RULES)
+    policy = load_policy(path)
+    rules = rules or policy.rules
+    # `find_policy` has already given its own notice about a shipped policy's rules.
+    if path == Path(source).expanduser() and (differences := policy.rules.differences(rules)):
+        notices.warning(
+            f"{source} was trained under {policy.rules.name} rules, "
+            f"which differ from these in {', '.join(differences)}."
+        )
+    content = build_onnx(policy, rules)
+    graph, original = OnnxAgent(content, seed), PolicyAgent(policy, seed, temperature=1.0)
+
+    notices.info(f"Checking the graph against PyTorch on {positions:,} positions...")
+    agreement = check_agreement(graph, original, match_positions(original, rules, positions, seed))
+    notices.info(f"Measuring the levels on {deals:,} deals each...")
+    # A sample of its own, so that the levels do not depend on how long the check was.
+    sample = match_positions(original, rules, MIN_POSITIONS * 2, seed)
+    levels = measure_levels(graph, original.logits(sample), deals, seed)
+
+    manifest = manifest_of(policy, graph, agreement, levels, deals, seed)
+    texts = {
+        "manifest.json": json.dumps(manifest, indent=2) + "\n",
+        "test-positions.json": positions_text(original, sample),
+        "bot.mjs": module_text(manifest),
+        "bot.d.mts": _javascript("bot.d.mts"),
+    }
+    return {"policy.onnx": content} | {name: text.encode() for name, text in texts.items()}
+
+
+def module_text(manifest: dict[str, Any]) -> str:
+    """bot.mjs, with what it needs of the manifest written in."""
+    settings = {key: manifest[key] for key in ("rules_name", "rules", "levels")}
+    return _javascript("bot.mjs").replace(_SETTINGS_MARK, json.dumps(settings, indent=2))
+
+
+def _javascript(name: str) -> str:
+    return (_JAVASCRIPT / name).read_text(encoding="utf-8")

@@ -1,0 +1,69 @@
+"""Easy, medium and hard: one policy at three temperatures, each with its measured strength."""
+
+import logging
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kafa.agents.heuristic import HeuristicAgent
+from kafa.agents.network import MASKED_LOGIT
+from kafa.agents.onnx_format import SMALLEST_PROBABILITY
+from kafa.agents.onnx_policy import OnnxAgent
+from kafa.eval.arena import measure_margin
+from kafa.eval.statistics import Estimate
+
+OPPONENT, SEATING = "heuristic", "1v3"
+
+RANDOMNESS = {"easy": 0.9, "medium": 0.6, "hard": 0.0}
+"""The entropy of a level's choices, as a share of random play's.
+
+A fixed temperature would do little to a confident policy and ruin a hesitant one.
+"""
+
+_COLDEST, _HOTTEST = 1e-3, 1e3
+_HALVINGS = 16
+
+
+@dataclass(frozen=True)
+class Level:
+    temperature: float
+    margin: Estimate
+
+
+def temperature_for(randomness: float, logits: NDArray[np.float32]) -> float:
+    """The temperature at which these positions' choices have that share of the most entropy."""
+    if randomness == 0:
+        return 0.0
+    is_legal = logits > MASKED_LOGIT
+    gaps = (logits - logits.max(1, keepdims=True)).clip(np.log(SMALLEST_PROBABILITY))
+    wanted = randomness * np.log(is_legal.sum(1)).sum()
+    low, high = _COLDEST, _HOTTEST
+    for _ in range(_HALVINGS):
+        middle = (low * high) ** 0.5
+        weights = np.exp(gaps / middle) * is_legal
+        totals = weights.sum(1)
+        entropy = (np.log(totals) - (weights * gaps).sum(1) / middle / totals).sum()
+        low, high = (middle, high) if entropy < wanted else (low, middle)
+    return float(f"{low:.3g}")
+
+
+def measure_levels(
+    graph: OnnxAgent, logits: NDArray[np.float32], deals: int, seed: int
+) -> dict[str, Level]:
+    """Each level's margin, as `kafa eval policy.onnx@TEMPERATURE --vs heuristic` gives it."""
+    levels, opponent = {}, HeuristicAgent(seed)
+    for name, randomness in RANDOMNESS.items():
+        graph.temperature = temperature_for(randomness, logits)
+        margin = measure_margin(
+            graph, opponent, graph.rules, deals=deals, seed=seed, seating=SEATING
+        )
+        levels[name] = Level(graph.temperature, margin)
+    for weaker, stronger in pairwise(levels):
+        if levels[weaker].margin.high >= levels[stronger].margin.low:
+            logging.getLogger("kafa").warning(
+                f"Over {deals:,} deals, {stronger} is not clearly stronger than {weaker}. "
+                "More deals may tell them apart, unless the policy is barely trained."
+            )
+    return levels
