@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kafa.configs.errors import BadInput
+from kafa.configs.files import check_writable
 from kafa.envs.observation import ENV_VERSION
 from kafa.envs.table import DIRECTION_CYCLE, DIRECTION_NAMES
 from kafa.eval.results import AgentResult, Evaluation, Setup, Tournament
@@ -25,11 +26,7 @@ def check_outputs(paths: Iterable[str | Path | None], inputs: Iterable[str] = ()
     """Refuse, before any long work, a file that cannot be written or that has another use."""
     taken = {os.path.realpath(path) for path in inputs}
     for path in (Path(given) for given in paths if given is not None):
-        folder = next(parent for parent in (*path.parents, Path()) if os.path.lexists(parent))
-        if os.path.lexists(path) and not (path.is_file() and not path.is_symlink()):
-            raise BadInput(f"Cannot write {path}: it exists, and is not an ordinary file.")
-        if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-            raise BadInput(f"Cannot write {path}: {folder} is not a writable folder.")
+        check_writable(path)
         if os.path.realpath(path) in taken:
             raise BadInput(f"Cannot write {path}: this run has another use for that file.")
         taken.add(os.path.realpath(path))

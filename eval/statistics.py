@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -86,7 +87,11 @@ class Moments:
         share, variance = self._value_and_variance([(1.0, ratio)])
         trials = float(self.sums[ratio.denominator]) / unit
         rarer = min(share, 1 - share) * trials if self.deals > 1 else 0.0
-        bunching = variance * trials / (share * (1 - share)) if rarer else 0.0
+        bunching = 0.0
+        if rarer:
+            # A variance from few deals is itself uncertain, as in Student's interval.
+            doubt = (t_quantile(1 - TAIL, self.deals - 1) / NormalDist().inv_cdf(1 - TAIL)) ** 2
+            bunching = doubt * variance * trials / (share * (1 - share))
         independent = trials * (rarer + 1) / (rarer * bunching + trials / self.deals)
         hits, misses = share * independent, (1 - share) * independent
         return Estimate(

@@ -103,8 +103,8 @@ def test_a_python_agents_file_is_hashed(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--json", "."], "not an ordinary file"),
-        (["--csv", "rules.toml/result.csv"], "not a writable folder"),
+        (["--json", "."], "Cannot write ."),
+        (["--csv", "rules.toml/result.csv"], "Cannot write rules.toml/result.csv"),
         (["--json", "out", "--record", "./out"], "another use"),
         (["--rules", "rules.toml", "--record", "rules.toml"], "another use"),
     ],

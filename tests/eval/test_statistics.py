@@ -69,6 +69,15 @@ def test_rate_intervals_cover_rare_events_that_bunch_within_deals(rate, bunch):
     assert np.mean([each.low <= rate <= each.high for each in found]) >= 0.93
 
 
+def test_rate_intervals_hold_on_five_deals():
+    random = np.random.default_rng(2)
+    found = [
+        moments(random.binomial(60, random.beta(10, 30, 5)), 60).rate(FIRST_OVER_SECOND)
+        for _ in range(300)
+    ]
+    assert np.mean([each.low <= 0.25 <= each.high for each in found]) >= 0.93
+
+
 def test_deals_to_settle_would_give_four_chances_in_five():
     # Half the standard error, so (2.8 / 0.5)² times the deals.
     assert deals_to_settle(Estimate(0.5, 0.5 - 1.96, 0.5 + 1.96), 10_000) == 320_000
