@@ -55,7 +55,7 @@ from kafa.envs.cardsets import (
     suit_of,
     without_lowest,
 )
-from kafa.envs.kernels import kernel
+from kafa.envs.kernels import kernel, lean_kernel
 from kafa.envs.scoring import points_in
 from kafa.envs.table import (
     MOON_NONE,
@@ -99,7 +99,7 @@ def facts_of(sights: Tables) -> Facts:
     return facts
 
 
-@kernel
+@lean_kernel
 def _count_legal(sights: Tables) -> int:
     total = 0
     for sight in sights:
@@ -137,7 +137,7 @@ def _write_facts(
             written += 1
 
 
-@kernel
+@lean_kernel
 def _work_out(sight: Sight) -> _Known:
     seat = sight.turn
     unseen = ALL_CARDS & ~sight.hands[seat]
@@ -161,19 +161,19 @@ def _work_out(sight: Sight) -> _Known:
     )
 
 
-@kernel
+@lean_kernel
 def _possible_cards(sight: Sight, unseen: CardSet, place: int) -> CardSet:
     """What the rival at `place` may hold, given its voids and where our pass went."""
     possible: CardSet = unseen & ~sight.voids[seat_after(sight.turn, place)]
     return possible if place == sight.direction else possible & ~sight.passed[sight.turn]
 
 
-@kernel
+@lean_kernel
 def _height(card: Card) -> float:
     return rank_of(card) / MIDDLE_RANK - 1
 
 
-@kernel
+@lean_kernel
 def _write_table(sight: Sight, known: _Known, out: Any) -> None:
     tricks_done = sight.num_played // NUM_SEATS
     if sight.phase == PASSING:
@@ -220,7 +220,7 @@ def _write_table(sight: Sight, known: _Known, out: Any) -> None:
     out.bonus_unseen = known.unseen & known.bonus != 0
 
 
-@kernel
+@lean_kernel
 def _write_match(sight: Sight, known: _Known, out: Any) -> None:
     limit = sight.rules.match_points
     for place in range(NUM_SEATS):
@@ -232,7 +232,7 @@ def _write_match(sight: Sight, known: _Known, out: Any) -> None:
             out.lead[place - 1] = min(max(lead, -2), 2)
 
 
-@kernel
+@lean_kernel
 def _write_suit(sight: Sight, known: _Known, suit: Suit, out: Any) -> None:
     cards = suit_cards(suit)
     held, unseen = known.hand & cards, known.unseen & cards
@@ -267,7 +267,7 @@ def _write_suit(sight: Sight, known: _Known, suit: Suit, out: Any) -> None:
     out.has_bonus = suit == DIAMONDS and (held | unseen) & known.bonus != 0
 
 
-@kernel
+@lean_kernel
 def _write_history(
     sight: Sight,
     known: _Known,
@@ -308,7 +308,7 @@ def _write_history(
             out.discarded_past[rival] = count(unseen & discarded_past[place]) * _ONE_CARD
 
 
-@kernel
+@lean_kernel
 def _write_card(sight: Sight, known: _Known, card: Card, out: Any) -> None:
     """Where a card stands in its suit."""
     suit = suit_cards(suit_of(card))
@@ -337,7 +337,7 @@ def _write_card(sight: Sight, known: _Known, card: Card, out: Any) -> None:
     out.queen_held_in_suit = known.hand & suit & QUEEN != 0
 
 
-@kernel
+@lean_kernel
 def _write_effect(sight: Sight, known: _Known, card: Card, out: Any) -> None:
     """What a card does to the trick."""
     if sight.phase == PASSING:

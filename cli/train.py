@@ -9,6 +9,7 @@ from typer import Option
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, write_json
 from kafa.configs.errors import BadInput, choose, quote
+from kafa.configs.files import check_writable
 
 _EXIT_BY_SIGNAL = 128
 
@@ -52,6 +53,8 @@ def command(
     """Train a policy with masked PPO, by self-play or against named opponents."""
     from kafa.train.api import train
 
+    if json not in (None, STANDARD_OUTPUT):
+        check_writable(str(json))
     flags = {"rules": rules, "minutes": minutes, "updates": updates, "seed": seed, "init": init}
     overrides = _parse_settings(settings or [])
     overrides |= {name: value for name, value in flags.items() if value is not None}

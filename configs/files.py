@@ -50,10 +50,21 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
     return text
 
 
+def check_writable(path: str | Path) -> None:
+    """Refuse a path that `atomic_file` cannot write. Commands ask before their long work."""
+    target = Path(os.path.realpath(path))
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise BadInput(f"Cannot write {path}: it exists, and is not an ordinary file.")
+    folder = next(parent for parent in target.parents if os.path.lexists(parent))
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise BadInput(f"Cannot write {path}: {folder} is not a writable folder.")
+
+
 @contextmanager
 def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete and on disk."""
-    target = Path(path)
+    target = Path(os.path.realpath(path))
+    check_writable(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:

@@ -39,9 +39,11 @@ def read_settings(path: Path) -> dict[str, Any]:
         values = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}.") from None
+    if not values:
+        raise BadInput(f"{path} holds no settings.")
     values = lower_keys(values, str(path))
     version = values.pop("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
+    if str(version) != str(FORMAT_VERSION):
         raise BadInput(
             f"{path} has format version {quote(version)}; this kafa reads {FORMAT_VERSION}."
         )

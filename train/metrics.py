@@ -30,7 +30,7 @@ class MetricsLog:
             self._board = SummaryWriter(str(folder.tensorboard), purge_step=update + 1)
         else:
             logging.getLogger("kafa").info(
-                'For TensorBoard logs and a learning curve, run in a checkout: pip install ".[plots]"'
+                'TensorBoard logs and the learning curve need an extra: pip install ".[plots]"'
             )
 
     def add(self, row: Row) -> None:

@@ -56,11 +56,11 @@ class Recipe(BaseModel):
     learning_rate: _Positive = 6e-3
     final_learning_rate: _Share = 1e-4
     weight_decay: _Share = 0.0
-    entropy: _Share = 0.02
-    final_entropy: _Share = 0.003
-    gae_lambda: _Share = 0.7
+    entropy: _Share = 0.12
+    final_entropy: _Share = 0.02
+    gae_lambda: _Share = 0.4
     clip: _Positive = 0.2
-    value_weight: _Positive = 1.0
+    value_weight: _Positive = 2.0
     average_over: _Share = 0.02
 
     # Validation

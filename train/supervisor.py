@@ -39,7 +39,7 @@ class Supervisor:
             refresh_per_second=2,
             disable=not self._console.is_terminal,
         )
-        self._task = self._bar.add_task("starting", total=1, completed=learner.progress)
+        self._task = self._bar.add_task("starting", total=1)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

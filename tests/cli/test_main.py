@@ -1,0 +1,28 @@
+import subprocess
+import sys
+
+import pytest
+
+from kafa import __version__
+from kafa.cli.main import COMMANDS
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(kafa, command):
+    status, out, _ = kafa(command, "--help")
+    assert status == 0
+    assert f"Usage: kafa {command}" in out
+
+
+def test_version(kafa):
+    assert kafa("--version") == (0, f"kafa {__version__}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [("kafa.cli.main", {"numba", "numpy", "pydantic", "torch"}), ("kafa.envs", {"torch"})],
+)
+def test_light_imports_stay_light(module, heavy):
+    script = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    assert not heavy & set(loaded.decode().split())

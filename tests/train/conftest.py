@@ -1,0 +1,19 @@
+import pytest
+
+from kafa.train import Recipe
+
+
+@pytest.fixture
+def tiny():
+    """A recipe that runs in a moment and still uses the pool, the ratings and the average."""
+    return Recipe.load(
+        updates=6,
+        tables=16,
+        minibatch=64,
+        network={"suit_width": 8, "trunk_width": 8, "card_width": 8, "critic_width": 8},
+        opponents={"past": 0.3, "shooter": 0.2},
+        opponent_seats=[1, 2, 3],
+        average_over=0.5,
+        snapshots=3,
+        validation_deals=4,
+    )
