@@ -11,7 +11,7 @@ import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption
 from kafa.configs.errors import BadInput
-from kafa.configs.files import atomic_file
+from kafa.configs.files import atomic_file, check_writable
 
 
 def command(
@@ -93,8 +93,7 @@ def command(
 def _check_outputs(source: Path, outputs: list[Path]) -> None:
     taken = {source.resolve()}
     for path in outputs:
-        if path.is_dir():
-            raise BadInput(f"Cannot write {path}: it is a folder.")
+        check_writable(path)
         if path.resolve() in taken:
             raise BadInput(f"Cannot write {path}: this command already reads or writes that file.")
         taken.add(path.resolve())
