@@ -3,8 +3,8 @@ import json
 from threading import Thread
 
 import pytest
-from browser import chromium, page  # noqa: F401
 
+from browser import chromium, page  # noqa: F401
 from kafa.play.lobby import Lobby
 from kafa.play.match import SheetRow
 from kafa.play.server import create_server, listen, page_url
