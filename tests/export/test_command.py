@@ -1,0 +1,117 @@
+"""`kafa export`: what it writes, what it measures, and when it writes nothing."""
+
+import hashlib
+import json
+import os
+
+import numpy as np
+import onnx
+import pytest
+
+from kafa.agents import load_agent
+from kafa.agents.network import MASKED_LOGIT
+from kafa.configs import extras
+from kafa.envs import Rules
+from kafa.eval.arena import measure_margin
+from kafa.export import onnx_file
+from kafa.export.api import FILE_NAMES
+from kafa.export.folder import write_folder
+from kafa.export.levels import temperature_for
+
+QUICK = ("--positions", 1_000, "--deals", 10)
+
+
+def sha256(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def test_a_run_folder_exports_under_its_own_rules(kafa, tiny_policy, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "bot.mjs").write_text("old")
+    status, _, errors = kafa("export", tiny_policy, "--out", tmp_path, *QUICK)
+    assert (status, (tmp_path / "bot.mjs").read_text()) == (2, "old")
+    assert "--force" in errors
+
+    status, out, _ = kafa(
+        "export", tiny_policy, "--out", tmp_path, *QUICK, "--force", "--json", "-"
+    )
+    manifest = json.loads(out)
+    assert status == 0
+    assert {path.name for path in tmp_path.iterdir()} == {*FILE_NAMES, "notes.txt"}
+    assert manifest == json.loads((tmp_path / "manifest.json").read_text())
+    assert Rules(**manifest["rules"]) == Rules.load("spot")
+    assert manifest["onnx"]["sha256"] == sha256(tmp_path / "policy.onnx")
+    assert manifest["check"]["passing_positions"] > 0
+    metadata = {
+        entry.key: entry.value for entry in onnx.load(tmp_path / "policy.onnx").metadata_props
+    }
+    source = sha256(tiny_policy / "policy.safetensors")
+    assert metadata["source_sha256"] == manifest["source"]["sha256"] == source
+    assert json.loads(metadata["rules"]) == manifest["rules"]
+
+
+def test_the_levels_differ_and_eval_repeats_their_figures(exported):
+    levels = json.loads((exported / "manifest.json").read_text())["levels"]
+    assert levels["easy"]["margin"] < levels["medium"]["margin"] < levels["hard"]["margin"]
+    medium = load_agent(f"{exported / 'policy.onnx'}@{levels['medium']['temperature']}")
+    margin = measure_margin(medium, load_agent("heuristic"), deals=100, seed=0)
+    assert [margin.low, margin.high] == levels["medium"]["margin_ci95"]
+
+
+def test_a_level_is_the_same_however_confident_the_policy_is():
+    logits = np.random.default_rng(0).normal(size=(200, 13)).astype(np.float32)
+    is_masked = np.arange(13) > np.arange(200)[:, None] % 13
+    timid, bold = (
+        temperature_for(0.6, np.where(is_masked, MASKED_LOGIT, logits * scale)) for scale in (1, 5)
+    )
+    assert bold == pytest.approx(5 * timid, rel=0.01)
+
+
+def test_a_graph_that_differs_leaves_nothing(kafa, tiny_policy, tmp_path, monkeypatch):
+    build = onnx_file.build_onnx
+    monkeypatch.setattr(onnx_file, "build_onnx", lambda policy, _: build(policy, Rules()))
+    status, _, errors = kafa("export", tiny_policy, "--out", tmp_path / "a" / "b", *QUICK)
+    assert (status, list(tmp_path.iterdir())) == (2, [])
+    assert "differ from PyTorch's" in errors
+
+
+def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
+    def fail_the_second(_, calls=[]):  # noqa: B006
+        calls.append(None)
+        if len(calls) == 2:
+            raise OSError("No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail_the_second)
+    with pytest.raises(OSError, match="No space"):
+        write_folder(tmp_path / "a" / "b", dict.fromkeys("xyz", b"content"))
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.safetensors"], "Cannot read the policy"),
+        (["file"], "damaged"),
+        (["heuristic"], "Only a trained policy"),
+        (["old.onnx"], "Only a trained policy"),
+        (["--rules", "spto"], "'spot'"),
+        (["--out", "file"], "not a writable folder"),
+        (["--positions", "0"], "number of positions"),
+        (["--deals", "1"], "number of deals"),
+        (["--seed", "-1"], "seed"),
+        (["--json", "kafa-bot/policy.onnx"], "--json cannot be"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(kafa, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").write_text("not a policy")
+    status, _, errors = kafa("export", *arguments)
+    assert (status, os.listdir()) == (2, ["file"])
+    assert cause in errors
+
+
+def test_a_missing_extra_is_named(kafa, tmp_path, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    status, _, errors = kafa("export", "--out", tmp_path)
+    assert status == 2
+    assert '".[export]"' in errors

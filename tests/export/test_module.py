@@ -1,0 +1,185 @@
+"""bot.mjs in Node: held to the engine on what is legal and possible, and to Python's sampling."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from helpers import random_views
+from kafa.agents import load_agent
+from kafa.agents.advice import advise
+from kafa.configs.errors import BadInput
+from kafa.envs import Game, Rules
+from kafa.envs.cards import CARD_NAMES, card_name
+from kafa.envs.position import parse_position, position_of
+from kafa.envs.randomness import derive_range, uniform
+from kafa.export.api import module_text
+
+LEGALITY_OPTIONS = (
+    "clean_first_trick",
+    "lead_any_club",
+    "must_break_hearts",
+    "queen_breaks_hearts",
+    "lead_hearts_instead_of_queen",
+)
+HAND = "3C 9C KC 4D JD 2H 7H TH AH 3S 5S 8S QS"
+FOLLOWING = {"seat": 1, "pass_direction": "hold", "plays": [[0, "2C"]], "hand": HAND.split()}
+PASSING = {"seat": 1, "pass_direction": "left", "hand": HAND}
+
+
+def bare(view):
+    position = position_of(view)
+    return {key: position[key] for key in position.keys() - {"legal", "trick", "phase"}}
+
+
+def suit_heavy_views(rules, choices):
+    """Nearly sorted deals reach the rare exceptions, such as a hand of penalty cards only."""
+    deck = sorted(range(52), key=lambda card: 2 if card == 43 else card % 4)
+    for _ in range(choices.randrange(8)):
+        a, b = choices.sample(range(52), 2)
+        deck[a], deck[b] = deck[b], deck[a]
+    game = Game(
+        rules, 0, deal=[deck[at : at + 13] for at in range(0, 52, 13)], pass_direction="hold"
+    )
+    while not game.is_over:
+        yield (view := game.view())
+        game.move(choices.choice(view.legal))
+
+
+def spoiled(position, choices):
+    """The position with one card exchanged for another, wherever each stands."""
+    a, b = (f'"{name}"' for name in choices.sample(CARD_NAMES, 2))
+    text = json.dumps(position).replace(a, "@").replace(b, a).replace("@", b)
+    return json.loads(text)
+
+
+def engine_answer(position, rules):
+    try:
+        return [card_name(card) for card in parse_position(position, rules).legal]
+    except BadInput:
+        return None
+
+
+def test_legal_cards_and_impossible_positions_are_the_engines(node):
+    choices, groups, wanted = random.Random(0), [], []
+    for number in range(2 ** len(LEGALITY_OPTIONS)):
+        rules = Rules(
+            **{name: bool(number >> bit & 1) for bit, name in enumerate(LEGALITY_OPTIONS)}
+        )
+        views = [*random_views(rules, number)]
+        views += [view for _ in range(3) for view in suit_heavy_views(rules, choices)]
+        doubtful = [spoiled(bare(view), choices) for view in choices.sample(views, 40)]
+        source = module_text({"rules_name": rules.name, "rules": rules.model_dump(), "levels": {}})
+        groups.append({"source": source, "positions": [*map(bare, views), *doubtful]})
+        wanted += [[card_name(card) for card in view.legal] for view in views]
+        wanted += [engine_answer(position, rules) for position in doubtful]
+    found = node(
+        """const found = [];
+        for (const { source, positions } of data) {
+          const kafa = await import("data:text/javascript," + encodeURIComponent(source));
+          for (const position of positions) {
+            try { found.push(kafa.legalCards(position)); }
+            catch (error) { found.push(error instanceof kafa.PositionError ? null : error.stack); }
+          }
+        }
+        answer(found);""",
+        groups,
+    )
+    assert found == wanted
+    assert wanted.count(None) > 200
+
+
+@pytest.fixture
+def with_bot(node, runtime, exported):
+    head = f"""import * as ort from "onnxruntime-web";
+        import {{ loadBot, levels }} from "{(exported / "bot.mjs").as_uri()}";
+        ort.env.wasm.numThreads = 1;"""
+    return lambda body, data=None: node(head + body, data)
+
+
+def test_each_level_chooses_as_it_was_measured_and_seeds_repeat(with_bot, exported):
+    views = [view for view in random_views(seed=4) if not view.is_passing]
+    draws = derive_range(7, 0, len(views))
+    first_pass = next(random_views(seed=4, is_match=True))
+    found = with_bot(
+        """let draw;
+        const bot = await loadBot(ort, { random: () => draw }), cards = {}, seeded = [];
+        for (const level of Object.keys(levels)) {
+          cards[level] = [];
+          for (const [place, position] of data.positions.entries()) {
+            draw = data.draws[place];
+            cards[level].push(await bot.play(position, { level }));
+          }
+        }
+        for (const seed of [1, 1, 2]) {
+          const easy = await loadBot(ort, { level: "easy", seed });
+          seeded.push(await Promise.all(data.positions.map((position) => easy.play(position))));
+        }
+        answer({ cards, seeded, passed: await bot.pass(data.pass) });""",
+        {
+            "positions": [bare(view) for view in views],
+            "draws": [uniform(draw) for draw in draws],
+            "pass": bare(first_pass),
+        },
+    )
+    for name, level in json.loads((exported / "manifest.json").read_text())["levels"].items():
+        agent = load_agent(exported / "policy.onnx", temperature=level["temperature"])
+        cards = [agent.act_batch(v.sights(), draws[at : at + 1])[0] for at, v in enumerate(views)]
+        assert found["cards"][name] == [card_name(card) for card in cards]
+    assert found["seeded"][0] == found["seeded"][1] != found["seeded"][2]
+    wanted = advise(load_agent("pretrained"), first_pass).cards_to_pass
+    assert found["passed"] == [card_name(card) for card in wanted]
+
+
+def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
+    mistakes = [
+        ("play", None, "A position is an object"),
+        ("play", FOLLOWING | {"passDirection": "left"}, 'Unknown key "passDirection"'),
+        ("play", FOLLOWING | {"seat": 4}, "A seat is 0, 1, 2 or 3"),
+        ("play", FOLLOWING | {"seat": 2}, "it is seat 1's turn"),
+        ("play", FOLLOWING | {"hand": HAND.replace("3C", "1C")}, '"1C" is not a card'),
+        ("play", FOLLOWING | {"hand": HAND.replace("3C", "2C")}, "2C is repeated"),
+        ("play", FOLLOWING | {"hand": HAND[3:]}, "must hold 13 cards, not 12"),
+        ("play", FOLLOWING | {"plays": ["2C"]}, "[seat, card] pairs"),
+        ("play", FOLLOWING | {"plays": [[0, "4C"]]}, "is illegal"),
+        ("play", FOLLOWING | {"legal": ["QS"]}, "the rules allow"),
+        ("play", FOLLOWING | {"legal": []}, "the rules allow"),
+        ("play", FOLLOWING | {"totals": [0, 0, 100, 0]}, "ended a match"),
+        ("play", FOLLOWING | {"rules": "spot"}, "not this bot's"),
+        ("play", PASSING, "call pass()"),
+        ("pass", FOLLOWING, "call play()"),
+        ("pass", PASSING | {"pass_direction": "up"}, "pass_direction is"),
+    ]
+    spelled = FOLLOWING | {
+        "hand": "♣3 9c K♣\ufe0f 4D JD 2H 7H 10h AH 3S 5S 8S q♠",
+        "legal": [4, "9C"],
+    }
+    *messages, card = with_bot(
+        """const bot = await loadBot(ort), say = (error) => `${error.name}: ${error.message}`;
+        answer([
+          ...(await Promise.all(data.mistakes.map(([call, at]) => bot[call](at).catch(say)))),
+          await loadBot(ort, { level: "expert" }).catch(say),
+          await loadBot(ort, { model: data.spot }).catch(say),
+          await bot.play(data.spelled),
+        ]);""",
+        {
+            "mistakes": mistakes,
+            "spelled": spelled,
+            "spot": str(Path(__file__).parents[1] / "data" / "export-v1" / "policy.onnx"),
+        },
+    )
+    causes = [*(cause for _, _, cause in mistakes), "easy, medium, hard", "this module's rules"]
+    for message, cause in zip(messages, causes, strict=True):
+        assert cause in message
+    assert card in ("3C", "9C")
+
+
+def test_the_manuals_first_example_makes_a_move(node, runtime, exported):
+    manual = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+    example = re.search(r"```js\n(.*?)```", manual, re.DOTALL)[1]
+    example = example.replace("./kafa-bot", exported.as_uri()).replace("console.log", "said.push")
+    passed, played = node(f"const said = [];{example}answer(said);")
+    assert len({*passed} & {*HAND.split()}) == 3
+    assert played in ("3C", "9C", "KC")
