@@ -34,8 +34,12 @@ function refuse(reason) {
 
 function readCard(value) {
   if (DECK.includes(value)) return value;
-  const text = (typeof value === "string" ? value : "").toUpperCase().replace(/[\s\ufe0e\ufe0f]/g, "");
-  const [first, second, ...rest] = [...text.replace("10", "T")].map((mark) => SYMBOLS[mark] ?? mark);
+  const text = (typeof value === "string" ? value : "")
+    .toUpperCase()
+    .replace(/[\s\ufe0e\ufe0f]/g, "");
+  const [first, second, ...rest] = [...text.replace("10", "T")].map(
+    (mark) => SYMBOLS[mark] ?? mark,
+  );
   const card = Math.max(NAMES.indexOf(first + second), NAMES.indexOf(second + first));
   if (card < 0 || rest.length) refuse(`${show(value)} is not a card: write "QS", "10h" or an id.`);
   return card;
@@ -49,7 +53,9 @@ function readList(key, value) {
 }
 
 function readCards(key, value) {
-  return readList(key, value).map(readCard).sort((a, b) => a - b);
+  return readList(key, value)
+    .map(readCard)
+    .sort((a, b) => a - b);
 }
 
 function readSeat(value) {
@@ -154,7 +160,9 @@ function checkCards({ seat, direction, hand, passed, received, plays }, isPassin
 function allowedCards(hand, played) {
   let allowed = hand;
   if (!played.length) {
-    return hand.filter((card) => (rules.lead_any_club ? suitOf(card) === CLUBS : card === TWO_OF_CLUBS));
+    return hand.filter((card) =>
+      rules.lead_any_club ? suitOf(card) === CLUBS : card === TWO_OF_CLUBS,
+    );
   }
   const breaks = (card) => suitOf(card) === HEARTS || (card === QUEEN && rules.queen_breaks_hearts);
   if (played.length % 4) {
@@ -183,7 +191,8 @@ function replay({ seat, direction, hand, passed, plays }) {
   held[receiver].push(...passed);
   let turn = plays[0]?.seat ?? seat;
   if (turn !== seat && !held.flat().includes(TWO_OF_CLUBS)) held[turn].push(TWO_OF_CLUBS);
-  if (!held[turn].includes(TWO_OF_CLUBS)) refuse(`Seat ${turn} cannot lead first: 2C's holder does.`);
+  if (!held[turn].includes(TWO_OF_CLUBS))
+    refuse(`Seat ${turn} cannot lead first: 2C's holder does.`);
 
   const unseen = without(DECK, held.flat());
   const room = held.map((cards) => HAND_SIZE - cards.length);
@@ -195,12 +204,15 @@ function replay({ seat, direction, hand, passed, plays }) {
     if (play.seat !== turn) refuse(`${what} is out of turn: seat ${turn} was to play.`);
     const isLegalWith = (more) => allowedCards(held[turn].concat(more), played).includes(play.card);
     if (!isLegalWith([])) {
-      refuse(`${what} is illegal: it had to choose from ${named(allowedCards(held[turn], played))}.`);
+      refuse(
+        `${what} is illegal: it had to choose from ${named(allowedCards(held[turn], played))}.`,
+      );
     }
     if (!isLegalWith(mayHold[turn])) mayHold[turn] = mayHold[turn].filter(isLegalWith);
     held[turn] = without(held[turn], [play.card]);
     const leads = played.length % 4 === 0;
-    if (leads || (suitOf(play.card) === suitOf(winning.card) && play.card > winning.card)) winning = play;
+    if (leads || (suitOf(play.card) === suitOf(winning.card) && play.card > winning.card))
+      winning = play;
     played.push(play.card);
     turn = played.length % 4 ? (turn + 1) % 4 : winning.seat;
   }
@@ -228,15 +240,25 @@ export function legalCards(position) {
 
 function tensorsOf(ort, view) {
   const list = (values, size) =>
-    new ort.Tensor("int32", Int32Array.from({ length: size }, (_, i) => values[i] ?? -1), [1, size]);
+    new ort.Tensor(
+      "int32",
+      Int32Array.from({ length: size }, (_, i) => values[i] ?? -1),
+      [1, size],
+    );
   const single = (value) => new ort.Tensor("int32", Int32Array.of(value), [1]);
   return {
     hand: list(view.hand, HAND_SIZE),
     legal: list(view.legal, HAND_SIZE),
     passed: list(view.passed, PASS_SIZE),
     received: list(view.received, PASS_SIZE),
-    plays: list(view.plays.map((play) => play.card), DECK.length),
-    players: list(view.plays.map((play) => play.seat), DECK.length),
+    plays: list(
+      view.plays.map((play) => play.card),
+      DECK.length,
+    ),
+    players: list(
+      view.plays.map((play) => play.seat),
+      DECK.length,
+    ),
     seat: single(view.seat),
     pass_direction: single(view.direction),
     totals: list(view.totals, SEATS.length),
@@ -253,7 +275,8 @@ function sample(legal, probabilities, temperature, draw) {
 
 /** A Weyl sequence through MurmurHash3's finaliser. */
 function seededRandom(seed) {
-  if (!Number.isSafeInteger(seed)) throw new TypeError(`A seed is a whole number, not ${show(seed)}.`);
+  if (!Number.isSafeInteger(seed))
+    throw new TypeError(`A seed is a whole number, not ${show(seed)}.`);
   let state = seed ^ Math.imul(seed / 2 ** 32, 0x85ebca6b);
   return () => {
     state = (state + 0x9e3779b9) | 0;
@@ -263,7 +286,14 @@ function seededRandom(seed) {
   };
 }
 
-function temperatureOf(level) {
+/** The temperature of the level in `options`, which may also have the keys in `others`. */
+function temperatureOf(options, usualLevel, others = []) {
+  if (without(Object.keys(options), ["level", ...others]).length) {
+    throw new TypeError(
+      `The options are { ${["level", ...others].join(", ")} }, not ${show(options)}.`,
+    );
+  }
+  const { level = usualLevel } = options;
   if (Object.hasOwn(levels, level)) return levels[level].temperature;
   throw new RangeError(`A level is ${Object.keys(levels).join(", ")}, not ${show(level)}.`);
 }
@@ -284,11 +314,13 @@ export async function loadBot(ort, options = {}) {
   if (!ort?.InferenceSession) throw new TypeError("Give loadBot the onnxruntime module first.");
   const { level: usualLevel = "hard", seed = Math.floor(Math.random() * 2 ** 32) } = options;
   const random = options.random ?? seededRandom(seed);
-  temperatureOf(usualLevel);
+  temperatureOf(options, usualLevel, ["seed", "random", "model"]);
   const model = await readModel(options.model ?? new URL("./policy.onnx", import.meta.url));
   // The file ends with its metadata. This catches another game's policy, and a server's error page.
   if (!new TextDecoder().decode(model.subarray(-4096)).includes(JSON.stringify(rules))) {
-    throw new Error(`That file is not a kafa policy for this module's rules (${SETTINGS.rules_name}).`);
+    throw new Error(
+      `That file is not a kafa policy for this module's rules (${SETTINGS.rules_name}).`,
+    );
   }
   const session = await ort.InferenceSession.create(model);
 
@@ -303,7 +335,9 @@ export async function loadBot(ort, options = {}) {
   async function choose(view, temperature) {
     if (view.legal.length === 1) return view.legal[0];
     const { card, probabilities } = await session.run(tensorsOf(ort, view));
-    return temperature ? sample(view.legal, probabilities.data, temperature, random()) : card.data[0];
+    return temperature
+      ? sample(view.legal, probabilities.data, temperature, random())
+      : card.data[0];
   }
 
   async function choosePass(view, temperature) {
@@ -319,13 +353,20 @@ export async function loadBot(ort, options = {}) {
 
   return {
     seed: options.random ? undefined : seed,
-    async play(position, { level = usualLevel } = {}) {
-      const [view, temperature] = [readPosition(position, "play"), temperatureOf(level)];
+    async play(position, options = {}) {
+      const [view, temperature] = [
+        readPosition(position, "play"),
+        temperatureOf(options, usualLevel),
+      ];
       return NAMES[await inTurn(() => choose(view, temperature))];
     },
-    async pass(position, { level = usualLevel } = {}) {
-      const [view, temperature] = [readPosition(position, "pass"), temperatureOf(level)];
-      if (view.legal.length + view.passed.length < PASS_SIZE) refuse("legal is too short to pass 3.");
+    async pass(position, options = {}) {
+      const [view, temperature] = [
+        readPosition(position, "pass"),
+        temperatureOf(options, usualLevel),
+      ];
+      if (view.legal.length + view.passed.length < PASS_SIZE)
+        refuse("legal is too short to pass 3.");
       return named(await inTurn(() => choosePass(view, temperature)));
     },
     async probabilities(position) {

@@ -161,6 +161,7 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
         answer([
           ...(await Promise.all(data.mistakes.map(([call, at]) => bot[call](at).catch(say)))),
           await loadBot(ort, { level: "expert" }).catch(say),
+          await bot.play(data.spelled, "easy").catch(say),
           await loadBot(ort, { model: data.spot }).catch(say),
           await bot.play(data.spelled),
         ]);""",
@@ -170,7 +171,12 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
             "spot": str(Path(__file__).parents[1] / "data" / "export-v1" / "policy.onnx"),
         },
     )
-    causes = [*(cause for _, _, cause in mistakes), "easy, medium, hard", "this module's rules"]
+    causes = [
+        *(cause for _, _, cause in mistakes),
+        "easy, medium, hard",
+        "The options are { level }",
+        "this module's rules",
+    ]
     for message, cause in zip(messages, causes, strict=True):
         assert cause in message
     assert card in ("3C", "9C")
