@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
+from kafa.configs.counts import usable_cores
 
 TRAINER_SECONDS = 10.0
 
@@ -22,7 +23,7 @@ def command(
 ) -> None:
     """Measure speed, beside OpenSpiel if it is installed."""
     from kafa.eval.outputs import check_outputs
-    from kafa.eval.speed import measure_speed, usable_cores
+    from kafa.eval.speed import measure_speed
     from kafa.eval.speed_report import print_speed
 
     check_outputs([json])

@@ -5,13 +5,15 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
-from kafa.envs.dealer import Dealer, check_count
+from kafa.envs.dealer import Dealer
 from kafa.envs.episodes import REWARD_NAMES
 from kafa.envs.observation import OBSERVATION_SIZE, Mask, Observation
 from kafa.envs.recycling import Recycler
@@ -25,6 +27,10 @@ MAX_THREADS = 256
 # With fewer, waking a thread takes longer than the work that it saves.
 MIN_TABLES_PER_THREAD = 1_024
 _TABLES_PER_SHARE = 4_096
+# The caller steps about this many tables in the time that another thread takes to wake.
+_HEAD_START = 400
+# From here on, a step's observations are far more than the processor's caches hold.
+MIN_TABLES_TO_STREAM = 32_768
 
 
 class BatchStep(NamedTuple):
@@ -106,17 +112,18 @@ class BatchEnv:
         arrays: tuple[Any, ...] = (*inputs, self._legal, *step)
         threads = min(self.threads, size // MIN_TABLES_PER_THREAD)
         if threads <= 1:
-            step_tables(has_cards, self._reward, *arrays)
+            step_tables(has_cards, self._reward, self._staging(), *arrays)
             return step
 
         # Each thread takes the next share when it is free, so a busy core holds nobody up.
         shares = threads * max(1, size // (threads * _TABLES_PER_SHARE))
-        waiting = iter(range(shares))
+        ends = [_HEAD_START + (size - _HEAD_START) * n // shares for n in range(1, shares + 1)]
+        waiting = iter([slice(start, end) for start, end in pairwise([0, *ends])])
 
         def run_shares() -> None:
-            for share in waiting:
-                rows = slice(size * share // shares, size * (share + 1) // shares)
-                step_tables(has_cards, self._reward, *[array[rows] for array in arrays])
+            staging = self._staging()
+            for rows in waiting:
+                step_tables(has_cards, self._reward, staging, *[array[rows] for array in arrays])
 
         pool = _thread_pool(os.getpid())
         others = [pool.submit(run_shares) for _ in range(1, threads)]
@@ -127,6 +134,10 @@ class BatchEnv:
         for other in others:
             other.result()
         return step
+
+    def _staging(self) -> Observation:
+        is_streamed = self.num_envs >= MIN_TABLES_TO_STREAM
+        return np.empty(OBSERVATION_SIZE if is_streamed else 0, np.float32)
 
 
 @cache

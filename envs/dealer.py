@@ -2,11 +2,11 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.envs.deals import parse_deal, parse_direction
 from kafa.envs.engine import start_hand
@@ -25,12 +25,6 @@ _API_TEST_OPTION = "options"
 
 class ResetNeeded(BadInput):
     """An environment was used before `reset()`, or after its episode had ended."""
-
-
-def check_count(name: str, value: object, limit: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= limit:
-        raise BadInput(f"{name} is a whole number from 1 to {limit:,}, not {quote(value)}.")
-    return int(value)
 
 
 class Dealer:

@@ -11,6 +11,7 @@ from kafa.envs.episodes import advance, start_episode
 from kafa.envs.kernels import kernel, lean_kernel
 from kafa.envs.observation import Mask, Observation, write_mask, write_observation
 from kafa.envs.randomness import Keys, derive
+from kafa.envs.streaming import finish_streaming, stream_floats
 from kafa.envs.table import Cards, Indices, Tables
 
 CardSets: TypeAlias = NDArray[np.int64]
@@ -69,6 +70,7 @@ def count_illegal(legal: CardSets, cards: Cards, is_illegal: Flags) -> int:
 def step_tables(
     has_cards: bool,
     reward: int,
+    staging: Observation,
     tables: Tables,
     keys: Keys,
     episodes: Counts,
@@ -83,6 +85,7 @@ def step_tables(
     """At each table: play its legal card, deal again if need be, and observe the seat to act.
 
     It is one pass, so that a table comes from memory once. A reset has no cards to play.
+    Unless `staging` is empty, each observation is written there and then streamed out.
     """
     for row in range(len(tables)):
         table = tables[row]
@@ -91,5 +94,8 @@ def step_tables(
             if done[row]:
                 deal_next(tables, keys, episodes, row)
         seats[row], legal[row] = table.turn, table.legal
-        write_observation(table, table.turn, observations[row])
         write_mask(table, table.turn, masks[row])
+        write_observation(table, table.turn, staging if len(staging) else observations[row])
+        if len(staging):
+            stream_floats(observations[row], staging)
+    finish_streaming()

@@ -6,11 +6,12 @@ from itertools import combinations, permutations
 from numbers import Real
 from pathlib import Path
 
+from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.envs.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.eval.arena import Format
-from kafa.eval.deals import SEATINGS, check_count
+from kafa.eval.deals import MAX_DEALS, SEATINGS
 from kafa.eval.entrants import AgentLike, enter
 from kafa.eval.jobs import Job
 from kafa.eval.outputs import check_outputs
@@ -112,11 +113,13 @@ def plan_run(
     if deals is not None and matches is not None:
         raise BadInput("Give a number of deals or a number of matches, not both.")
     if matches is None:
-        number = check_count("The number of deals", DEFAULT_DEALS if deals is None else deals)
+        number = check_count(
+            "The number of deals", DEFAULT_DEALS if deals is None else deals, MAX_DEALS
+        )
     else:
-        number = check_count("The number of matches", matches)
-    workers = check_count("The number of workers", workers, most=MAX_WORKERS)
-    batch = None if batch is None else check_count("A batch's size", batch, most=MAX_BATCH)
+        number = check_count("The number of matches", matches, MAX_DEALS)
+    workers = check_count("The number of workers", workers, MAX_WORKERS)
+    batch = None if batch is None else check_count("A batch's size", batch, MAX_BATCH)
     move_timeout = _check_timeout(move_timeout)
     if not 2 <= len(agents) <= MAX_ENTRANTS:
         raise BadInput(f"A tournament takes 2 to {MAX_ENTRANTS} agents, not {len(agents)}.")

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kafa.configs.counts import check_count
 from kafa.configs.errors import choose
 from kafa.envs.asking import ask_agent
 from kafa.envs.engine import apply_card
@@ -18,7 +19,7 @@ from kafa.envs.protocols import Agent
 from kafa.envs.randomness import Key, Keys, Stream, derive
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.table import HAND_OVER, Cards, Indices, Tables
-from kafa.eval.deals import SEATINGS, SIDE_A, SIDE_B, agents_key, check_count, deal_tables
+from kafa.eval.deals import MAX_DEALS, SEATINGS, SIDE_A, SIDE_B, agents_key, deal_tables
 from kafa.eval.statistics import Estimate, Moments
 from kafa.eval.tally import NUM_COLUMNS, PENALTY, Sides, Tally, count_hands, count_matches, ratio_of
 
@@ -199,7 +200,9 @@ def measure_margin(
     size = TABLES_PER_BATCH // len(SEATINGS[format.seating])
     tallies = (
         Duel(format, batch, [player_of(a), player_of(b)]).play().tally()
-        for batch in split_deals(check_count("The number of deals", deals), size, size, size)
+        for batch in split_deals(
+            check_count("The number of deals", deals, MAX_DEALS), size, size, size
+        )
     )
     total = next(tallies)
     for tally in tallies:

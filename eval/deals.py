@@ -2,13 +2,12 @@
 
 import hashlib
 from itertools import combinations
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.configs.errors import BadInput, quote
+from kafa.configs.counts import check_count
 from kafa.envs.cards import NUM_SEATS, cards_in
 from kafa.envs.engine import start_hand
 from kafa.envs.episodes import start_episode
@@ -36,16 +35,6 @@ SEATINGS = {"1v3": _seatings(1), "2v2": _seatings(2), "all": _seatings(1, 2, 3)}
 """For each protocol, one row a table: the side that holds each seat."""
 
 
-def check_count(what: str, number: object, least: int = 1, most: int = MAX_DEALS) -> int:
-    if (
-        isinstance(number, Integral)
-        and not isinstance(number, bool)
-        and least <= int(number) <= most
-    ):
-        return int(number)
-    raise BadInput(f"{what} is a whole number from {least} to {most:,}, not {quote(number)}.")
-
-
 def deal_tables(
     rules: Rules, seed: int, deals: range, stream: Stream, *, is_match: bool = False
 ) -> Tables:
@@ -66,7 +55,7 @@ def _deal_from(tables: Tables, key: Key, first: int) -> None:
 
 def benchmark_deal(number: int, seed: int = 0, rules: RulesLike = DEFAULT_RULES) -> dict[str, Any]:
     """Deal `number` of `kafa eval --seed SEED`, as the `options` of `hearts_v0`'s `reset`."""
-    number = check_count("A deal's number", number, least=0)
+    number = check_count("A deal's number", number, MAX_DEALS, least=0)
     table = deal_tables(Rules.load(rules), seed, range(number, number + 1), Stream.EVALUATION)[0]
     return {
         "deal": [list(cards_in(hand)) for hand in table["hands"]],

@@ -1,7 +1,6 @@
 """The speed benchmark: every subject in turn, round after round, so that all meet the same load."""
 
 import logging
-import os
 import platform
 import subprocess
 import sys
@@ -16,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from kafa.configs.counts import check_count, usable_cores
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.batch import MAX_THREADS, BatchEnv
-from kafa.envs.dealer import MAX_TABLES, check_count
+from kafa.envs.dealer import MAX_TABLES
 from kafa.envs.randomness import check_seed
 from kafa.envs.rules import Rules
 from kafa.eval import speed_subjects as subjects
@@ -68,11 +68,6 @@ class _Entry:
             "steps_per_second": median(self.wall_rates),
             "ratio": _median_ratio(self.cpu_rates, baseline.cpu_rates) if baseline else None,
         }
-
-
-def usable_cores() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
 
 
 def measure_speed(

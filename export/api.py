@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from kafa.agents.loading import BASELINES
+from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
 from kafa.configs.extras import require_extra
 from kafa.envs.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.eval.deals import check_count
 from kafa.export.folder import check_folder, write_folder
 
 FILE_NAMES = ("policy.onnx", "manifest.json", "test-positions.json", "bot.mjs", "bot.d.mts")
@@ -37,8 +37,10 @@ def export_policy(
     level is measured on `deals` deals. An earlier export is replaced only with `force`.
     """
     require_extra("export", "Exporting", "onnx", "onnxruntime")
-    positions = check_count("The number of positions", positions, MIN_POSITIONS, MAX_POSITIONS)
-    deals = check_count("The number of deals", deals, MIN_DEALS, MAX_DEALS)
+    positions = check_count(
+        "The number of positions", positions, MAX_POSITIONS, least=MIN_POSITIONS
+    )
+    deals = check_count("The number of deals", deals, MAX_DEALS, least=MIN_DEALS)
     seed, folder = check_seed(seed), Path(out).expanduser()
     _check_source(policy)
     asked = None if rules is None else Rules.load(rules)

@@ -8,18 +8,19 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 import kafa
-from kafa.configs.errors import BadInput, quote
+from kafa.configs.counts import check_count, usable_cores
+from kafa.configs.errors import BadInput
 
 MAX_WORKERS = 256
 # Each worker holds its own copy of torch, so more than this is for the user to ask for.
 _MOST_WORKERS_BY_DEFAULT = 4
+_INTERFACE_VARIABLE = "GLOO_SOCKET_IFNAME"
 READY = b"ready\n"
 
 
@@ -90,11 +91,8 @@ def choose_device(name: str) -> torch.device:
 
 def choose_workers(workers: int | None, device: torch.device) -> int:
     if workers is None:
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        return 1 if device.type == "cuda" else min(cores, _MOST_WORKERS_BY_DEFAULT)
-    if not isinstance(workers, int) or not 1 <= workers <= MAX_WORKERS:
-        raise BadInput(f"The number of workers is 1 to {MAX_WORKERS}, not {quote(workers)}.")
-    return workers
+        return 1 if device.type == "cuda" else min(usable_cores(), _MOST_WORKERS_BY_DEFAULT)
+    return check_count("The number of workers", workers, MAX_WORKERS)
 
 
 @contextmanager
@@ -124,7 +122,10 @@ def form_team(workers: int, device: torch.device) -> Iterator[Team]:
 def meet_locally(rank: int, size: int, meeting_place: Path) -> None:
     """Meet through a file and talk over loopback, so that no port faces the network."""
     loopbacks = [name for _, name in socket.if_nameindex() if name in ("lo", "lo0")]
-    with patch.dict(os.environ, {"GLOO_SOCKET_IFNAME": loopbacks[0]} if loopbacks else {}):
+    with ExitStack() as cleanup:
+        if loopbacks and _INTERFACE_VARIABLE not in os.environ:
+            os.environ[_INTERFACE_VARIABLE] = loopbacks[0]
+            cleanup.callback(os.environ.pop, _INTERFACE_VARIABLE)
         dist.init_process_group("gloo", meeting_place.as_uri(), rank=rank, world_size=size)
 
 

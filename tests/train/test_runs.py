@@ -57,7 +57,7 @@ def test_a_recipe_finds_the_rules_file_beside_it(tmp_path):
         ("seed = 1", ["--seed", "-1"], "seed cannot be -1"),
         ("seed = 1", ["--set", "entropie=0.1"], "Did you mean 'entropy'?"),
         ("seed = 1", ["--set", "entropy"], "KEY=VALUE"),
-        ("seed = 1", ["--workers", "0"], "workers is 1 to"),
+        ("seed = 1", ["--workers", "0"], "workers is a whole number from 1"),
         ("seed = 1", ["--device", "gpu"], "Unknown device 'gpu'"),
         ("seed = 1", ["--init", "missing.safetensors"], "Cannot read the policy"),
         ("seed = 1", ["--resume"], "holds no run to resume"),

@@ -1,0 +1,17 @@
+"""Counts that users give, such as tables, deals and workers."""
+
+import os
+from numbers import Integral
+
+from kafa.configs.errors import BadInput, quote
+
+
+def check_count(what: str, count: object, most: int, *, least: int = 1) -> int:
+    if isinstance(count, bool) or not (isinstance(count, Integral) and least <= int(count) <= most):
+        raise BadInput(f"{what} is a whole number from {least:,} to {most:,}, not {quote(count)}.")
+    return int(count)
+
+
+def usable_cores() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
