@@ -38,5 +38,5 @@ setup: .venv/.installed
 
 tests/export/node_modules: tests/export/package.json
 	if command -v npm >/dev/null; then \
-		npm install --prefix tests/export --no-package-lock --no-audit --no-fund && touch $@; \
+		npm install --prefix tests/export --no-package-lock --ignore-scripts --no-audit --no-fund && touch $@; \
 	fi

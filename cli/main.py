@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -41,8 +40,7 @@ def kafa(
 
 
 for _name in COMMANDS:
-    if find_spec(f"kafa.cli.{_name}"):
-        app.command(_name)(import_module(f"kafa.cli.{_name}").command)
+    app.command(_name)(import_module(f"kafa.cli.{_name}").command)
 
 
 class _Notices(logging.Handler):

@@ -1,6 +1,8 @@
 """`kafa train`."""
 
+import sys
 import tomllib
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,15 +54,22 @@ def command(
 ) -> None:
     """Train a policy with masked PPO, by self-play or against named opponents."""
     from kafa.train.api import train
+    from kafa.train.recipe import DEFAULT_RECIPE, Recipe
+    from kafa.train.run_folder import RunFolder
 
     if json not in (None, STANDARD_OUTPUT):
         check_writable(str(json))
     flags = {"rules": rules, "minutes": minutes, "updates": updates, "seed": seed, "init": init}
-    overrides = _parse_settings(settings or [])
-    overrides |= {name: value for name, value in flags.items() if value is not None}
+    overrides: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     if opponents:
         overrides["opponents"] = opponents
-    result = train(config, out=out, resume=resume, workers=workers, device=device, **overrides)
+    # Dotted keys change one field of what the recipe, or else the stored run, and the flags give.
+    stored = RunFolder(out).config if resume and out else None
+    base = config or (stored if stored and stored.is_file() else DEFAULT_RECIPE)
+    for setting in settings or []:
+        overrides |= _parse_setting(setting, Recipe.load(base, **overrides).model_dump())
+    with redirect_stdout(sys.stderr):  # Where an opponent's own printing belongs.
+        result = train(config, out=out, resume=resume, workers=workers, device=device, **overrides)
     if result is None:
         return
     write_json(result.to_json(), json)
@@ -70,22 +79,16 @@ def command(
         raise typer.Exit(_EXIT_BY_SIGNAL + result.stop_signal)
 
 
-def _parse_settings(settings: list[str]) -> dict[str, Any]:
-    """`KEY=VALUE` pairs. A value is TOML or else plain text; `network.card_width` nests."""
-    from kafa.train.recipe import Recipe
-
-    overrides: dict[str, Any] = {}
-    for setting in settings:
-        key, equals, text = setting.partition("=")
-        if not equals:
-            raise BadInput(f"Write a setting as KEY=VALUE, not {quote(setting)}.")
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            value = text
-        name, dot, inner = key.partition(".")
-        name = choose("key", name, Recipe.model_fields)
-        earlier = overrides.get(name)
-        siblings = earlier if isinstance(earlier, dict) else {}
-        overrides[name] = siblings | {inner.strip(): value} if dot else value
-    return overrides
+def _parse_setting(setting: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """`KEY=VALUE` as an override of `fields`. The value is TOML, or else plain text."""
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise BadInput(f"Write a setting as KEY=VALUE, not {quote(setting)}.")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    name, dot, inner = key.partition(".")
+    name = choose("key", name, fields)
+    siblings = fields[name] if isinstance(fields[name], dict) else {}
+    return {name: siblings | {inner.strip(): value} if dot else value}

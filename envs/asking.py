@@ -7,7 +7,7 @@ from kafa.envs.cards import NUM_CARDS
 from kafa.envs.cardsets import holds
 from kafa.envs.kernels import kernel
 from kafa.envs.legality import IllegalAction, check_action
-from kafa.envs.protocols import Agent
+from kafa.envs.protocols import Agent, moves_in_batches
 from kafa.envs.randomness import Keys
 from kafa.envs.table import Cards, Indices, Tables, sights_of
 from kafa.envs.view import View
@@ -38,7 +38,7 @@ def ask_agent(agent: Agent, tables: Tables, rows: Indices, draws: Keys) -> Cards
     sights = sights_of(tables, rows)
     row = rows[0] if len(rows) else 0
     try:
-        if hasattr(agent, "act_batch"):
+        if moves_in_batches(agent):
             cards = np.asarray(agent.act_batch(sights, draws))
             if cards.shape != rows.shape or cards.dtype.kind not in "iu":
                 raise IllegalAction(f"act_batch must return {len(rows)} integer card ids.")

@@ -1,6 +1,6 @@
 """What the environments, the arena and the trainer ask of an agent."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,15 @@ class BatchAgent(Agent, Protocol):
 
     def act_batch(self, sights: Tables, draws: Keys) -> Cards:
         """Choose a legal card for each `Sight`. Any chance in it comes from that row's draw."""
+
+
+def moves_in_batches(agent: Agent) -> TypeGuard[BatchAgent]:
+    """Whether `act_batch` speaks for the agent: not if a subclass has replaced `act` alone."""
+    for owner in (agent, *type(agent).__mro__):
+        defined = getattr(owner, "__dict__", {})
+        if "act_batch" in defined or "act" in defined:
+            return "act_batch" in defined
+    return hasattr(agent, "act_batch")
 
 
 @runtime_checkable

@@ -13,7 +13,7 @@ from kafa.agents.baselines import RandomAgent
 from kafa.agents.program import ProgramAgent
 from kafa.configs.errors import BadInput
 from kafa.envs.asking import AgentFailure, ask_agent
-from kafa.envs.protocols import Agent
+from kafa.envs.protocols import Agent, moves_in_batches
 from kafa.envs.randomness import Key, derive
 from kafa.envs.table import Cards, Indices
 from kafa.envs.view import View
@@ -100,7 +100,7 @@ class Host:
             cards = np.empty_like(rows)
             for chair, agent in agents.items():
                 places = np.flatnonzero(owners == chair)
-                is_batched = hasattr(agent, "act_batch") and len(places) > 0
+                is_batched = moves_in_batches(agent) and len(places) > 0
                 for asked in [places] if is_batched else places[:, None]:
                     cards[asked] = self._ask(entrant, agent, room, rows[asked])
             return cards

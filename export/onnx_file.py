@@ -47,7 +47,7 @@ def _trace(graph: PolicyGraph) -> onnx.ModelProto:
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        # The tracing exporter is several times quicker than the dynamo one on so many small steps.
+        # The tracing exporter needs no onnxscript, and writes old opsets directly.
         torch.onnx.export(
             graph,
             example,

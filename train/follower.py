@@ -4,12 +4,11 @@ import os
 import signal
 import sys
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 from kafa.configs.errors import BadInput
 from kafa.train.loop import follow
-from kafa.train.team import READY, Team, choose_device, meet_locally
+from kafa.train.team import READY, Team, TrainingStopped, choose_device, meet_locally
 
 
 def _exit_with_leader() -> None:
@@ -19,15 +18,21 @@ def _exit_with_leader() -> None:
 
 
 def main(rank: str, size: str, meeting_place: str, device: str) -> None:
-    # A scheduler signals every process of a job; the leader alone decides when to stop.
+    # Until the loop listens for them, stopping is left to the leader.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_exit_with_leader, daemon=True).start()
     os.write(sys.stdout.fileno(), READY)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     meet_locally(int(rank), int(size), Path(meeting_place))
-    with suppress(BadInput):  # The leader meets the same fault, and reports it.
+    try:
         follow(Team(int(rank), int(size)), choose_device(device))
+    except BadInput as error:
+        if not isinstance(error, TrainingStopped):  # The leader meets and reports those too.
+            print(f"Worker {rank}: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+    # Leaving first could cut off the last message to the leader.
+    _exit_with_leader()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The leader's part of a run: open it, new or resumed, and see it through."""
 
 import errno
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from kafa.train.loop import lead
 from kafa.train.pool import named_agents
 from kafa.train.recipe import LENGTH_FIELDS, Recipe, RecipeLike
 from kafa.train.run_folder import RunFolder
+from kafa.train.signals import stop_requests
 from kafa.train.supervisor import Supervisor
 from kafa.train.team import TrainingStopped, form_team
 
@@ -32,7 +34,7 @@ def new_run(folder: RunFolder, recipe: Recipe, device: torch.device) -> Iterator
     """Nothing is written until the whole recipe has proved sound."""
     _refuse_if_taken(folder)
     learner = _new_learner(recipe, device)
-    with named_agents(recipe) as agents, folder.claimed():
+    with named_agents(learner.recipe) as agents, folder.claimed():
         _refuse_if_taken(folder)  # Another run may have begun while the agents loaded.
         folder.write_recipe(learner.recipe)
         yield Run(folder, learner, agents)
@@ -62,8 +64,17 @@ def resumed_run(
                 "To change them, start a new run with --init."
             )
         with named_agents(learner.recipe) as agents:
+            _tell_of_length(learner, stored)
             folder.write_recipe(learner.recipe)
             yield Run(folder, learner, agents)
+
+
+def _tell_of_length(learner: Learner, stored: Recipe) -> None:
+    log, length = logging.getLogger("kafa"), learner.recipe.length
+    if learner.progress == 1:
+        log.warning(f"The run has already had its {length}; a length is the whole run's.")
+    elif length != stored.length:
+        log.warning(f"The run's length is now {length}, not {stored.length}.")
 
 
 def carry_out(run: Run, workers: int, *, show_progress: bool) -> int | None:
@@ -71,17 +82,17 @@ def carry_out(run: Run, workers: int, *, show_progress: bool) -> int | None:
     folder, learner, agents = run
     try:
         supervisor = Supervisor(learner, folder, show_progress=show_progress)
-        with supervisor.watching():
+        with stop_requests() as stop, supervisor.watching():
             supervisor.save(with_curve=False)
             with form_team(workers, learner.model.device) as team:
-                lead(learner, agents, team, supervisor)
+                lead(learner, agents, team, stop, supervisor.after_update)
             supervisor.save()
     except (OSError, TrainingStopped) as error:
         is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         cause = "The disk is full" if is_full else str(error).rstrip(".")
         kept = f" The last good checkpoint in {folder.path} is intact." * bool(folder.checkpoints())
         raise TrainingStopped(f"{cause}.{kept}") from error
-    return supervisor.stop_signal
+    return stop.signal_number
 
 
 def _refuse_if_taken(folder: RunFolder) -> None:
@@ -95,10 +106,12 @@ def _refuse_if_taken(folder: RunFolder) -> None:
 
 
 def _new_learner(recipe: Recipe, device: torch.device) -> Learner:
-    """A learner at update 0. With `init`, the network is that policy's."""
+    """A learner at update 0. `init` supplies its network and, by default, its rules."""
     if recipe.init is None:
         return Learner(recipe, device)
     policy = load_policy(find_policy(recipe.init, recipe.rules))
+    if "rules" not in recipe.model_fields_set:
+        recipe = recipe.model_copy(update={"rules": policy.rules})
     adopted = recipe.model_copy(update={"network": policy.network.shape})
     if "network" in recipe.model_fields_set and (differences := adopted.differences(recipe)):
         raise BadInput(f"{recipe.init} has another network: {', '.join(differences)}.")
@@ -123,4 +136,10 @@ def _restore_learner(folder: RunFolder, device: torch.device) -> Learner | None:
         return learner
     if damaged:
         raise BadInput(f"No checkpoint in {folder.path} opens. {damaged[0][1]}")
+    # A checkpoint is always written before a policy, so these have been removed.
+    if folder.policy.exists() or folder.latest_policy.exists():
+        raise BadInput(
+            f"{folder.path} has no checkpoints left. To train its policy further, "
+            f"start a new run with --init {folder.path}."
+        )
     return None

@@ -2,11 +2,11 @@
 
 import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
-from typing import Protocol
+from typing import TypeAlias
 
 import torch
 
@@ -20,6 +20,7 @@ from kafa.train.ppo import improve
 from kafa.train.rating import gauge, rate
 from kafa.train.rewards import hand_rewards, sweep_rate
 from kafa.train.rollout import play_episodes
+from kafa.train.signals import StopRequest, stop_requests
 from kafa.train.team import Team
 
 GAUGE_EVERY_SECONDS = 15.0
@@ -27,41 +28,49 @@ GAUGE_EVERY_SECONDS = 15.0
 _SEATING, _PLAY, _REWARD, _SHUFFLE = range(4)  # Addresses under a rank's key for one update.
 
 
-class Watcher(Protocol):
-    """What the leader does between updates."""
-
-    def wants_to_stop(self) -> bool: ...
-
-    def after_update(self, metrics: dict[str, float], ratings: dict[str, Estimate]) -> None: ...
+AfterUpdate: TypeAlias = Callable[[dict[str, float], dict[str, Estimate]], None]
+"""What the leader does with an update's metrics and any ratings."""
 
 
-def lead(learner: Learner, agents: dict[str, Agent], team: Team, watcher: Watcher) -> None:
+def lead(
+    learner: Learner,
+    agents: dict[str, Agent],
+    team: Team,
+    stop: StopRequest,
+    after_update: AfterUpdate,
+) -> None:
     """Send the run's state to the other ranks, then train until it ends or is stopped."""
     if team.size > 1:
         team.bytes_from_leader(learner.to_checkpoint())
-    _run(learner, agents, team, watcher)
+    _run(learner, agents, team, stop, after_update)
 
 
-def follow(team: Team, device: torch.device) -> Learner:
+def follow(team: Team, device: torch.device) -> None:
     """Train in step with the leader."""
-    checkpoint = team.bytes_from_leader(b"")
-    learner = Learner.from_checkpoint(checkpoint, Path("The leader's state"), device)
-    with named_agents(learner.recipe) as agents:
-        _run(learner, agents, team, None)
-    return learner
+    with stop_requests() as stop:
+        checkpoint = team.bytes_from_leader(b"")
+        learner = Learner.from_checkpoint(checkpoint, Path("The leader's state"), device)
+        with named_agents(learner.recipe) as agents:
+            _run(learner, agents, team, stop, lambda _metrics, _ratings: None)
 
 
-def _run(learner: Learner, agents: dict[str, Agent], team: Team, watcher: Watcher | None) -> None:
+def _run(
+    learner: Learner,
+    agents: dict[str, Agent],
+    team: Team,
+    stop: StopRequest,
+    after_update: AfterUpdate,
+) -> None:
     counts, recipe = learner.counts, learner.recipe
-    yardstick = agents[recipe.yardstick]
+    yardstick = agents[recipe.yardstick_name]
     with tuned_process():
         _warm_up(learner, agents, team)
         started, gauged_at, must_stop = monotonic() - counts.seconds, -GAUGE_EVERY_SECONDS, 0.0
         while learner.progress < 1 and not must_stop:
             metrics = update(learner, agents, team)
-            # The leader's clock and wishes count for all, so that every rank takes the same path.
-            news = (monotonic() - started, watcher.wants_to_stop()) if watcher else (0, 0)
-            counts.seconds, must_stop = team.add_up_numbers(*news)
+            # The leader's clock counts for all, so that every rank takes the same path.
+            elapsed = monotonic() - started if team.is_leader else 0
+            counts.seconds, must_stop = team.add_up_numbers(elapsed, stop.signal_number or 0)
 
             ratings = {}
             milestones = int(learner.progress * recipe.snapshots)
@@ -71,8 +80,7 @@ def _run(learner: Learner, agents: dict[str, Agent], team: Team, watcher: Watche
                 ratings = {"yardstick": gauge(learner, yardstick, team)}
             counts.milestones = milestones
             gauged_at = counts.seconds if ratings else gauged_at
-            if watcher:
-                watcher.after_update(metrics, ratings)
+            after_update(metrics, ratings)
 
 
 def update(learner: Learner, agents: dict[str, Agent], team: Team) -> dict[str, float]:
@@ -96,7 +104,7 @@ def _warm_up(learner: Learner, agents: dict[str, Agent], team: Team) -> None:
     recipe = learner.recipe.model_copy(update={"tables": 4, "validation_deals": 2})
     throwaway = Learner(recipe, learner.model.device)
     update(throwaway, agents, Team())
-    gauge(throwaway, agents[recipe.yardstick], team)
+    gauge(throwaway, agents[recipe.yardstick_name], team)
 
 
 @contextmanager

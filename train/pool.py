@@ -23,7 +23,7 @@ def named_agents(recipe: Recipe) -> Iterator[dict[str, Agent]]:
     """The recipe's opponents and its yardstick, by name."""
     with ExitStack() as cleanup:
         agents = {}
-        for name in dict.fromkeys([*recipe.opponents, recipe.yardstick]):
+        for name in dict.fromkeys([*recipe.opponents, recipe.yardstick_name]):
             if name != PAST:
                 agents[name] = agent = load_agent(name, recipe.rules, recipe.seed)
                 if hasattr(agent, "close"):
@@ -37,7 +37,7 @@ def agent_of(network: PolicyNetwork, recipe: Recipe, temperature: float = 0.0) -
 
 def draw_seating(
     learner: Learner, agents: dict[str, Agent], num_tables: int, key: Key
-) -> tuple[list[Agent], Indices]:
+) -> tuple[dict[str, Agent], Indices]:
     """This update's opponents, and (N, 4) who sits where, as `play_episodes` takes them.
 
     A table holds the learner and copies of one opponent. One past snapshot serves the whole
@@ -46,7 +46,7 @@ def draw_seating(
     recipe, generator = learner.recipe, np.random.default_rng(key)
     snapshots = learner.snapshots or [learner.average.actor]
     past = agent_of(snapshots[generator.integers(len(snapshots))], recipe, temperature=1.0)
-    opponents = [past if name == PAST else agents[name] for name in recipe.opponents]
+    opponents = {name: past if name == PAST else agents[name] for name in recipe.opponents}
 
     shares = np.array([recipe.self_play_share, *recipe.opponents.values()])
     players = generator.choice(len(shares), num_tables, p=shares / shares.sum())

@@ -41,7 +41,8 @@ def improve(
     (num_decisions,) = team.add_up_numbers(len(returns))
     num_minibatches = max(1, round(num_decisions / recipe.minibatch))
 
-    learning_rate = _between(recipe.learning_rate, recipe.final_learning_rate, progress)
+    final_learning_rate = min(recipe.learning_rate, recipe.final_learning_rate)
+    learning_rate = _between(recipe.learning_rate, final_learning_rate, progress)
     entropy_weight = _between(recipe.entropy, recipe.final_entropy, progress)
     piece_size = _CPU_PIECE if model.device.type == "cpu" else recipe.minibatch
     shuffler = np.random.default_rng(key)

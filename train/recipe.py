@@ -64,7 +64,7 @@ class Recipe(BaseModel):
     average_over: _Share = 0.02
 
     # Validation
-    yardstick: str = "heuristic"
+    yardstick: str | None = None
     snapshots: Annotated[int, Field(ge=1, le=100)] = 4
     validation_deals: Annotated[int, Field(ge=2, le=1_000_000)] = 500
 
@@ -95,6 +95,13 @@ class Recipe(BaseModel):
             return {str(name): names.count(name) / len(names) for name in names}
         return opponents
 
+    @field_validator("init", "yardstick", mode="before")
+    @classmethod
+    def _read_agent(cls, name: Any, info: ValidationInfo) -> Any:
+        if name == PAST:
+            raise ValueError(f"{info.field_name} cannot be {PAST!r}, which is only an opponent.")
+        return str(name) if isinstance(name, Path) else name
+
     @model_validator(mode="after")
     def _check_shares(self) -> Self:
         if self.self_play_share < 0:
@@ -106,6 +113,16 @@ class Recipe(BaseModel):
     @property
     def self_play_share(self) -> float:
         return round(1 - sum(self.opponents.values()), 9)
+
+    @property
+    def yardstick_name(self) -> str:
+        """By default `heuristic`; without self-play, the first named opponent."""
+        targets = [name for name in self.opponents if name != PAST and self.self_play_share == 0]
+        return self.yardstick or next(iter(targets), "heuristic")
+
+    @property
+    def length(self) -> str:
+        return f"{self.minutes:g} minutes" if self.updates is None else f"{self.updates:,} updates"
 
     @classmethod
     def load(cls, source: "RecipeLike" = DEFAULT_RECIPE, **overrides: Any) -> "Recipe":

@@ -1,6 +1,6 @@
 """Plays a batch of episodes and keeps the learner's decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from kafa.agents.sampling import cards_at, choose_slots
-from kafa.envs.asking import ask_agent
+from kafa.envs.asking import AgentFailure, ask_agent
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.cardsets import JACK, PENALTY_CARDS, count, lowest
 from kafa.envs.engine import apply_card
@@ -20,7 +20,7 @@ from kafa.envs.table import HAND_OVER, Cards, Indices, Table, Tables
 from kafa.train.model import ActorCritic
 
 LEARNER = 0
-"""In a seating, the learner. Opponent `k` of the list is `k + 1`."""
+"""In a seating, the learner. Opponent number `k` is `k + 1`."""
 
 Floats = NDArray[np.float32]
 
@@ -43,7 +43,7 @@ class Rollout(NamedTuple):
 
 def play_episodes(
     model: ActorCritic,
-    opponents: Sequence[Agent],
+    opponents: Mapping[str, Agent],
     seating: Indices,
     tables: Tables,
     key: Key,
@@ -70,7 +70,7 @@ def _concatenate(parts: Sequence[Tables]) -> Tables:
 
 def _play_hand(
     model: ActorCritic,
-    opponents: Sequence[Agent],
+    opponents: Mapping[str, Agent],
     seating: Indices,
     tables: Tables,
     key: Key,
@@ -89,13 +89,23 @@ def _play_hand(
         if behind.any():
             for player in np.unique(waiting_for[behind]):
                 rows = np.flatnonzero(waiting_for == player)
-                _apply(tables, rows, ask_agent(opponents[player - 1], tables, rows, draws[rows]))
+                _apply(tables, rows, _ask(opponents, player, tables, rows, draws[rows]))
             waiting_for = _skip_to_choices(tables, seating)
         rows = np.flatnonzero(waiting_for == LEARNER)
         if len(rows):
             chosen = _decide(model, tables, rows, draws[rows], first_hand)
             _apply(tables, rows, cards_at(chosen.tables, chosen.slots))
             decisions.append(chosen)
+
+
+def _ask(
+    opponents: Mapping[str, Agent], player: int, tables: Tables, rows: Indices, draws: Keys
+) -> Cards:
+    name = list(opponents)[player - 1]
+    try:
+        return ask_agent(opponents[name], tables, rows, draws)
+    except AgentFailure as failure:
+        raise AgentFailure(f"The opponent {name!r} failed. {failure}") from failure
 
 
 @torch.inference_mode()

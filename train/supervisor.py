@@ -1,11 +1,8 @@
-"""What the leader does between updates: show progress, log, save, and heed a request to stop."""
+"""What the leader does between updates: show progress, log and save."""
 
-import signal
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from statistics import fmean
-from types import FrameType
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -23,12 +20,11 @@ _LOG_EVERY_SECONDS = 5.0
 class Supervisor:
     def __init__(self, learner: Learner, folder: RunFolder, *, show_progress: bool) -> None:
         self._learner, self._folder = learner, folder
-        self._log = MetricsLog(folder, learner.counts.updates, learner.recipe.yardstick)
+        self._log = MetricsLog(folder, learner.counts.updates, learner.recipe.yardstick_name)
         self._unlogged: list[dict[str, float]] = []
         self._saved_at = self._logged_at = learner.counts.seconds
         self._logged_decisions = learner.counts.decisions
         self._strength = self._speed = ""
-        self.stop_signal: int | None = None
 
         self._console = Console(stderr=True, quiet=not show_progress, soft_wrap=True)
         self._bar = Progress(
@@ -43,22 +39,8 @@ class Supervisor:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with ExitStack() as cleanup:
-            cleanup.callback(self._log.close)
-            if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGINT, signal.SIGTERM):
-                    cleanup.callback(signal.signal, number, signal.signal(number, self._on_signal))
-            cleanup.enter_context(self._bar)
+        with closing(self._log), self._bar:
             yield
-
-    def _on_signal(self, number: int, _frame: FrameType | None) -> None:
-        # A second Ctrl-C does not wait for the update to end.
-        if self.stop_signal == number == signal.SIGINT:
-            raise KeyboardInterrupt
-        self.stop_signal = number
-
-    def wants_to_stop(self) -> bool:
-        return self.stop_signal is not None
 
     def after_update(self, metrics: dict[str, float], ratings: dict[str, Estimate]) -> None:
         seconds = self._learner.counts.seconds
@@ -102,7 +84,7 @@ class Supervisor:
     def _show(self, margin: Estimate | None) -> None:
         learner = self._learner
         if margin:
-            yardstick = learner.recipe.yardstick
+            yardstick = learner.recipe.yardstick_name
             self._strength = f"{margin.value:+.2f} ± {margin.half_width:.2f} over {yardstick}"
         minutes, seconds = divmod(round(learner.counts.seconds), 60)
         status = f"{minutes}:{seconds:02d}  {self._strength}  {self._speed}"

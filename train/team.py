@@ -126,7 +126,8 @@ def meet_locally(rank: int, size: int, meeting_place: Path) -> None:
         if loopbacks and _INTERFACE_VARIABLE not in os.environ:
             os.environ[_INTERFACE_VARIABLE] = loopbacks[0]
             cleanup.callback(os.environ.pop, _INTERFACE_VARIABLE)
-        dist.init_process_group("gloo", meeting_place.as_uri(), rank=rank, world_size=size)
+        store = dist.FileStore(str(meeting_place), size)  # type: ignore[attr-defined]
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=size)
 
 
 @contextmanager

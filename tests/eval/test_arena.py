@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from kafa.agents import load_agent
+from kafa.agents.baselines import DuckAgent
+from kafa.agents.heuristic import HeuristicAgent
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules, hearts_v0
 from kafa.envs.cards import QUEEN_OF_SPADES, cards_in
@@ -196,3 +198,11 @@ def test_draws_never_repeat_and_sights_hold_nothing_hidden():
 def test_bad_options_are_named(options, message):
     with pytest.raises(BadInput, match=message):
         evaluate(**{"a": "duck", "b": "duck"} | options)
+
+
+def test_a_subclass_that_replaces_act_plays_its_own_cards():
+    class Disguised(HeuristicAgent):
+        def act(self, view):
+            return DuckAgent().act(view)
+
+    assert measure_margin(Disguised(), DuckAgent(), deals=5, seed=0).value == 0

@@ -106,6 +106,22 @@ def test_a_run_with_no_sound_checkpoint_is_left_alone(tmp_path, tiny):
     assert policies_in(tmp_path) == before
 
 
+def test_a_run_whose_checkpoints_were_removed_keeps_its_policy(tmp_path, tiny):
+    train(tiny, out=tmp_path, workers=1)
+    before = policies_in(tmp_path)
+    shutil.rmtree(tmp_path / "checkpoints")
+    with pytest.raises(BadInput, match="has no checkpoints left"):
+        train(out=tmp_path, resume=True)
+    assert policies_in(tmp_path) == before
+
+
+def test_resuming_a_finished_run_says_so(tmp_path, kafa):
+    folder = shutil.copytree(STORED_RUN, tmp_path / "run")
+    status, _, error = kafa("train", "--out", folder, "--resume", "--workers", 1)
+    assert status == 0
+    assert "already had its 2 updates" in error
+
+
 def test_a_full_disk_stops_the_run_with_its_checkpoint_intact(tmp_path, tiny, monkeypatch):
     monkeypatch.setattr(supervisor, "CHECKPOINT_EVERY_SECONDS", 0)
     folder, fsync = RunFolder(tmp_path), os.fsync
@@ -170,9 +186,10 @@ def test_resuming_with_other_settings_names_the_difference(tmp_path, tiny, kafa,
 
 def test_a_stored_run_of_version_1_resumes_and_can_be_lengthened(tmp_path, kafa):
     folder = shutil.copytree(STORED_RUN, tmp_path / "run")
-    status, out, _ = kafa(
+    status, out, error = kafa(
         "train", "--out", folder, "--resume", "--updates", 4, "--workers", 1, "--json", "-"
     )
     assert status == 0
+    assert "length is now 4 updates, not 2 updates" in error
     assert json.loads(out)["updates"] == Recipe.load(folder / "config.toml").updates == 4
     assert [row["update"] for row in read_metrics(RunFolder(folder))] == [1, 2, 3, 4]

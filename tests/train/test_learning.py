@@ -19,7 +19,7 @@ from kafa.train.soap import Soap
 
 def self_play(recipe, size, rules=None, *, is_match=False):
     tables = new_tables(rules or Rules(), size, is_match=is_match)
-    return play_episodes(ActorCritic(recipe.network), [], np.zeros((size, 4), np.int64), tables, 7)
+    return play_episodes(ActorCritic(recipe.network), {}, np.zeros((size, 4), np.int64), tables, 7)
 
 
 def test_training_learns_to_beat_random(tmp_path):
@@ -42,7 +42,7 @@ def test_only_real_choices_are_kept_and_every_hand_is_finished(tiny):
 def test_the_learner_never_learns_from_an_opponents_move(tiny):
     seating = np.tile([1, LEARNER, 1, 1], (8, 1))
     model, tables = ActorCritic(tiny.network), new_tables(Rules(), 8)
-    decisions, _ = play_episodes(model, [load_agent("duck")], seating, tables, 0)
+    decisions, _ = play_episodes(model, {"duck": load_agent("duck")}, seating, tables, 0)
     assert set(decisions.tables["turn"]) == {1}
 
 
@@ -102,7 +102,7 @@ def test_only_match_training_makes_the_policy_read_totals(tmp_path, tiny, episod
 def test_opponents_get_their_share_of_tables_and_seats(tiny):
     agents = {"shooter": load_agent("shooter")}
     opponents, seating = draw_seating(Learner(tiny, torch.device("cpu")), agents, 4000, 0)
-    assert opponents[1] is agents["shooter"]
+    assert opponents["shooter"] is agents["shooter"]
     assert np.bincount(seating.max(axis=1)) / 4000 == pytest.approx([0.5, 0.3, 0.2], abs=0.03)
     assert set((seating == LEARNER).sum(axis=1)) == {1, 2, 3, 4}
 

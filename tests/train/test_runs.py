@@ -57,6 +57,7 @@ def test_a_recipe_finds_the_rules_file_beside_it(tmp_path):
         ("seed = 1", ["--seed", "-1"], "seed cannot be -1"),
         ("seed = 1", ["--set", "entropie=0.1"], "Did you mean 'entropy'?"),
         ("seed = 1", ["--set", "entropy"], "KEY=VALUE"),
+        ("yardstick = 'past'", [], "only an opponent"),
         ("seed = 1", ["--workers", "0"], "workers is a whole number from 1"),
         ("seed = 1", ["--device", "gpu"], "Unknown device 'gpu'"),
         ("seed = 1", ["--init", "missing.safetensors"], "Cannot read the policy"),
@@ -93,17 +94,48 @@ def test_a_run_writes_its_config_metrics_logs_and_curve(tmp_path, tiny, kafa, mo
 def test_fine_tuning_starts_from_the_policy_and_takes_its_shape(tmp_path, tiny):
     first = load_policy(train(tiny, out=tmp_path / "first", workers=1).policy)
     barely = {"updates": 1, "tables": 4, "learning_rate": 1e-9, "validation_deals": 2, "workers": 1}
-    tuned = train(out=tmp_path / "tuned", init=str(first.path), rules="omnibus", **barely)
+    tuned = train(out=tmp_path / "tuned", init=first.path, rules="omnibus", **barely)
     policy = load_policy(tuned.policy)
     assert policy.rules.jack_points == -10
     torch.testing.assert_close(policy.network.state_dict(), first.network.state_dict())
     torch.testing.assert_close(policy.critic, first.critic)
     with pytest.raises(BadInput, match=r"another network: .*card_width \(8, not 12\)"):
-        train(tiny, out=tmp_path / "other", init=str(first.path), network={"card_width": 12})
+        train(tiny, out=tmp_path / "other", init=first.path, network={"card_width": 12})
+
+
+def test_fine_tuning_keeps_the_policys_rules_unless_told_otherwise(tmp_path, tiny):
+    first = train(tiny, out=tmp_path / "first", rules="spot", updates=1, workers=1)
+    tuned = train(tiny, out=tmp_path / "tuned", init=first.policy, updates=1, workers=1)
+    assert tuned.recipe.rules.name == "spot"
+
+
+def test_dotted_settings_change_one_field_of_the_recipe_and_flags(tmp_path, tiny, kafa):
+    (tmp_path / "tiny.toml").write_text(tiny.to_toml())
+    flags = ["--rules", "spot", "--set", "rules.jack_points=-10", "--set", "opponents.duck=0.1"]
+    flags += ["--updates", 1, "--workers", 1, "--out", tmp_path / "run"]
+    assert kafa("train", tmp_path / "tiny.toml", *flags)[0] == 0
+    recipe = Recipe.load(tmp_path / "run" / "config.toml")
+    assert recipe.rules == Rules.load("spot", jack_points=-10)
+    assert recipe.opponents == {"past": 0.3, "shooter": 0.2, "duck": 0.1}
+
+
+def test_a_run_without_self_play_is_rated_against_its_opponent():
+    assert Recipe.load("exploit", opponents=["past", "duck"]).yardstick_name == "duck"
+    assert Recipe.load(opponents={"duck": 0.5}).yardstick_name == "heuristic"
+
+
+def test_a_failing_opponent_is_named_and_its_printing_stays_off_stdout(tmp_path, kafa):
+    bot = tmp_path / "bot.py"
+    bot.write_text("print('loading')\nclass Bot:\n    def act(self, view): return 1 / 0\n")
+    status, out, error = kafa(
+        "train", "--vs", f"{bot}:Bot", "--workers", 1, "--out", tmp_path / "r"
+    )
+    assert (status, out) == (2, "")
+    assert "bot.py:Bot' failed. It raised ZeroDivisionError" in error
 
 
 RANK_SCRIPT = """
-import hashlib, json, os, sys
+import hashlib, json, os, signal
 from kafa.train import loop, train
 
 def update_and_report(learner, agents, team, update=loop.update):
@@ -111,14 +143,16 @@ def update_and_report(learner, agents, team, update=loop.update):
     weights = hashlib.sha256(learner.weights.numpy().tobytes()).hexdigest()
     with open(f"rank-{os.environ['RANK']}.json", "w") as file:
         json.dump({"weights": weights, "entropy": metrics["entropy"], "size": team.size}, file)
+    if learner.counts.updates == 12 and not team.is_leader:
+        signal.raise_signal(signal.SIGTERM)
     return metrics
 
 loop.update = update_and_report
-train(out="run", updates=12, tables=128, minibatch=512, yardstick="random", snapshots=1)
+train(out="run", updates=24, tables=128, minibatch=512, yardstick="random", snapshots=2)
 """
 
 
-def test_torchrun_ranks_play_their_own_deals_keep_the_same_weights_and_learn(tmp_path):
+def test_torchrun_ranks_keep_the_same_weights_learn_and_stop_together(tmp_path):
     (tmp_path / "rank.py").write_text(RANK_SCRIPT)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -130,6 +164,7 @@ def test_torchrun_ranks_play_their_own_deals_keep_the_same_weights_and_learn(tmp
     assert first["size"] == 2
     assert first["weights"] == second["weights"]
     assert first["entropy"] != second["entropy"]
+    assert RunFolder(tmp_path / "run").checkpoints()[0].stem == "update-000000012"
     assert read_metrics(RunFolder(tmp_path / "run"))[-1]["margin_over_yardstick"] > 4
 
 
