@@ -20,7 +20,7 @@ def command(
     config: Annotated[
         str | None,
         typer.Argument(
-            help="A recipe: quick (the default), strong, match, exploit or a TOML file."
+            help="A recipe: quick (default), strong, strong-spot, match, exploit, or TOML."
         ),
     ] = None,
     rules: Annotated[

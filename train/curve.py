@@ -18,18 +18,18 @@ def draw_curve(rows: Sequence[Mapping[str, float]], yardstick: str) -> bytes:
     ):
         rated = [row for row in rows if name in row]
         if rated:
-            minutes = np.array([row["seconds"] / 60 for row in rated])
+            hands = np.array([row["hands"] / 1e6 for row in rated])
             margins = np.array([row[name] for row in rated])
             errors = np.array([row.get(f"{name}_error", 0) for row in rated])
-            axes.plot(minutes, margins, marker=marker, label=label.replace("$", r"\$"))
-            axes.fill_between(minutes, margins - errors, margins + errors, alpha=0.2)
+            axes.plot(hands, margins, marker=marker, label=label.replace("$", r"\$"))
+            axes.fill_between(hands, margins - errors, margins + errors, alpha=0.2)
 
     # The first seconds of random play would squash the rest of the curve.
     later = [row["margin_over_yardstick"] for row in rows[min(1, len(rows) - 1) :]]
     axes.set_ylim(bottom=min(0, *later) - 0.5)
     axes.set_xlim(left=0)
     axes.axhline(0, color="grey", linewidth=0.8)
-    axes.set(xlabel="Minutes of training", ylabel="Margin, points a hand")
+    axes.set(xlabel="Hands played, in millions", ylabel="Margin, points a hand")
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
     picture = io.BytesIO()
