@@ -20,7 +20,7 @@ def command(
     config: Annotated[
         str | None,
         typer.Argument(
-            help="A recipe: quick (default), strong, strong-spot, match, exploit, or TOML."
+            help="A recipe: quick (default), strong, strong-spot, match, exploit... or TOML."
         ),
     ] = None,
     rules: Annotated[

@@ -60,7 +60,7 @@ class Learner:
         # One flat tensor each, so that ranks exchange one message a step.
         self.weights, self._average_weights = _flatten(self.model), _flatten(self.average)
         self.gradient = torch.zeros_like(self.weights)
-        for weight, part in _parts(self.model, self.gradient):
+        for weight, part in parts_of(self.model, self.gradient):
             weight.grad = part
         optimizer = Soap if recipe.optimizer == "soap" else torch.optim.AdamW
         self.optimizer: torch.optim.Optimizer = optimizer(
@@ -154,7 +154,7 @@ def _frozen_copy(model: ActorCritic) -> ActorCritic:
     return copy.deepcopy(model).requires_grad_(False)
 
 
-def _parts(model: nn.Module, flat: Tensor) -> list[tuple[nn.Parameter, Tensor]]:
+def parts_of(model: nn.Module, flat: Tensor) -> list[tuple[nn.Parameter, Tensor]]:
     weights = list(model.parameters())
     parts = flat.split([weight.numel() for weight in weights])
     return [(weight, part.view_as(weight)) for weight, part in zip(weights, parts, strict=True)]
@@ -163,6 +163,6 @@ def _parts(model: nn.Module, flat: Tensor) -> list[tuple[nn.Parameter, Tensor]]:
 def _flatten(model: nn.Module) -> Tensor:
     """Move a model's weights into one tensor, which they go on sharing."""
     flat = nn.utils.parameters_to_vector(model.parameters()).detach()
-    for weight, part in _parts(model, flat):
+    for weight, part in parts_of(model, flat):
         weight.data = part
     return flat

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from kafa.envs.randomness import Key
-from kafa.envs.table import Indices
+from kafa.envs.table import Indices, Tables
+from kafa.train.focus import draw_focus
 from kafa.train.learner import Learner
 from kafa.train.model import ActorCritic
+from kafa.train.revival import LEAST_DECISIONS, revive_dead_units
 from kafa.train.rewards import lambda_returns
 from kafa.train.rollout import Decisions, Floats
 from kafa.train.team import Team, TrainingStopped
@@ -30,6 +32,16 @@ class Diagnostics(NamedTuple):
     clip_fraction: float
 
 
+class _Lessons(NamedTuple):
+    """What the loss needs of each decision, besides its table."""
+
+    slots: Indices
+    log_probabilities: Floats
+    returns: Floats
+    advantages: Floats
+    weights: Floats
+
+
 def improve(
     learner: Learner, decisions: Decisions, rewards: Floats, team: Team, key: Key
 ) -> dict[str, float]:
@@ -38,37 +50,46 @@ def improve(
     returns = lambda_returns(decisions, rewards, recipe.gae_lambda)
     advantages = returns - decisions.values
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-    (num_decisions,) = team.add_up_numbers(len(returns))
-    num_minibatches = max(1, round(num_decisions / recipe.minibatch))
+    shuffler = np.random.default_rng(key)
+    focus = draw_focus(advantages, decisions.log_probabilities, recipe.focus, shuffler)
+    num_decisions, num_kept = team.add_up_numbers(len(returns), len(focus.rows))
+    num_minibatches = max(1, round(num_kept / recipe.minibatch))
+    lessons = _Lessons(
+        decisions.slots, decisions.log_probabilities, returns, advantages, focus.weights
+    )
 
     final_learning_rate = min(recipe.learning_rate, recipe.final_learning_rate)
     learning_rate = _between(recipe.learning_rate, final_learning_rate, progress)
     entropy_weight = _between(recipe.entropy, recipe.final_entropy, progress)
     piece_size = _CPU_PIECE if model.device.type == "cpu" else recipe.minibatch
-    shuffler = np.random.default_rng(key)
     sums = torch.zeros(len(Diagnostics._fields), device=model.device)
+    activity = torch.zeros_like(learner.gradient)
 
     for _ in range(recipe.epochs):
-        for minibatch in np.array_split(shuffler.permutation(len(returns)), num_minibatches):
+        for minibatch in np.array_split(shuffler.permutation(focus.rows), num_minibatches):
             learner.gradient.zero_()
             pieces = np.array_split(minibatch, max(1, round(len(minibatch) / piece_size)))
             for rows in filter(len, pieces):
-                terms = _loss_terms(model, decisions, returns, advantages, rows, recipe.clip)
+                terms = _loss_terms(model, decisions.tables, lessons, rows, recipe.clip)
                 policy_loss, value_loss, entropy, *_ = terms
                 loss = policy_loss + recipe.value_weight * value_loss - entropy_weight * entropy
                 (loss * (len(rows) / len(minibatch) / team.size)).backward()
                 sums += torch.stack(terms).detach() * len(rows)
             _step(learner, team, learning_rate)
+            activity += learner.gradient.abs()
 
+    is_reviving = progress < recipe.revive_for and num_kept >= LEAST_DECISIONS
+    revived = revive_dead_units(learner, activity, shuffler) if is_reviving else 0
     # Ranks on unlike processors round differently; this keeps them from drifting apart.
     team.from_leader(learner.weights)
     learner.counts.decisions += int(num_decisions)
     outcomes = lambda_returns(decisions, rewards, 1.0)
     unexplained = np.var(outcomes - decisions.values) / (np.var(outcomes) + 1e-8)
-    diagnostics = Diagnostics(*(sums / (len(returns) * recipe.epochs)).tolist())
+    diagnostics = Diagnostics(*(sums / max(1, len(focus.rows) * recipe.epochs)).tolist())
     return diagnostics._asdict() | {
         "explained_variance": float(1 - unexplained),
         "learning_rate": learning_rate,
+        "revived_units": revived,
     }
 
 
@@ -77,31 +98,26 @@ def _between(first: float, last: float, progress: float) -> float:
 
 
 def _loss_terms(
-    model: ActorCritic,
-    decisions: Decisions,
-    returns: Floats,
-    advantages: Floats,
-    rows: Indices,
-    clip: float,
+    model: ActorCritic, tables: Tables, lessons: _Lessons, rows: Indices, clip: float
 ) -> list[Tensor]:
     """The fields of `Diagnostics` over `rows`, as tensors."""
-    slots, old_log_probability, target, advantage = (
-        torch.from_numpy(column[rows]).to(model.device)
-        for column in (decisions.slots, decisions.log_probabilities, returns, advantages)
+    slots, old_log_probability, target, advantage, weight = (
+        torch.from_numpy(column[rows]).to(model.device) for column in lessons
     )
-    logits, values = model(decisions.tables, rows)
+    logits, values = model(tables, rows)
     log_probabilities = logits.log_softmax(1)
     log_ratio = log_probabilities.gather(1, slots[:, None]).squeeze(1) - old_log_probability
     ratio = log_ratio.exp()
     gain = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
     entropy = -(logits.softmax(1) * log_probabilities).sum(1)
-    return [
-        -gain.mean(),
-        (values - target).square().mean(),
-        entropy.mean(),
-        (ratio - 1 - log_ratio).mean().detach(),
-        ((ratio - 1).abs() > clip).float().mean(),
+    terms = [
+        -gain,
+        (values - target).square(),
+        entropy,
+        (ratio - 1 - log_ratio).detach(),
+        (ratio - 1).abs() > clip,
     ]
+    return [(term * weight).mean() for term in terms]
 
 
 def _step(learner: Learner, team: Team, learning_rate: float) -> None:

@@ -52,6 +52,7 @@ class Recipe(BaseModel):
     tables: Annotated[int, Field(ge=1, le=65_536)] = 512
     minibatch: Annotated[int, Field(ge=16)] = 2_048
     epochs: Annotated[int, Field(ge=1, le=100)] = 1
+    focus: Annotated[float, Field(ge=0.05, le=1)] = 1.0
     optimizer: Literal["soap", "adam"] = "soap"
     learning_rate: _Positive = 6e-3
     final_learning_rate: _Share = 1e-4
@@ -61,6 +62,7 @@ class Recipe(BaseModel):
     gae_lambda: _Share = 0.4
     clip: _Positive = 0.2
     value_weight: _Positive = 2.0
+    revive_for: _Share = 0.0
     average_over: _Share = 0.02
 
     # Validation

@@ -5,11 +5,12 @@ from kafa.train import Recipe
 
 @pytest.fixture
 def tiny():
-    """A recipe that runs in a moment and still uses the pool, the ratings and the average."""
+    """A recipe that runs in a moment and still uses the focus, pool, ratings and average."""
     return Recipe.load(
         updates=6,
         tables=16,
         minibatch=64,
+        focus=0.5,
         network={"suit_width": 8, "trunk_width": 8, "card_width": 8, "critic_width": 8},
         opponents={"past": 0.3, "shooter": 0.2},
         opponent_seats=[1, 2, 3],

@@ -42,7 +42,8 @@ def policies_in(folder):
     ("optimizer", "number"), [("soap", signal.SIGINT), ("adam", signal.SIGTERM)]
 )
 def test_a_resumed_run_ends_like_an_unbroken_one(tmp_path, tiny, monkeypatch, optimizer, number):
-    recipe = Recipe.load(tiny, optimizer=optimizer)
+    monkeypatch.setattr(ppo, "LEAST_DECISIONS", 0)
+    recipe = Recipe.load(tiny, optimizer=optimizer, revive_for=1.0)
     train(recipe, out=tmp_path / "whole", workers=1)
     interrupt_at(monkeypatch, 3, number)
     stopped = train(recipe, out=tmp_path / "broken", workers=1)
