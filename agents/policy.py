@@ -12,6 +12,7 @@ from kafa.agents.features import facts_of
 from kafa.agents.network import Inputs
 from kafa.agents.policy_file import Policy, load_policy
 from kafa.agents.sampling import cards_at, check_temperature, choose_slots, rows_with_a_choice
+from kafa.agents.single_position import SinglePositionNetwork
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS
 from kafa.envs.randomness import Keys
 from kafa.envs.rules import Rules, RulesLike
@@ -32,6 +33,7 @@ class PolicyAgent(BuiltInAgent):
         self.path, self.sha256 = policy.path, policy.sha256
         device = next(policy.network.parameters()).device
         self._device = None if device.type == "cpu" else device
+        self._single = SinglePositionNetwork(policy.network) if device.type == "cpu" else None
 
     @classmethod
     def load(
@@ -71,6 +73,8 @@ class PolicyAgent(BuiltInAgent):
         """(B, 13): one for each legal card, lowest id first; the rest are masked."""
         if not len(sights):
             return np.empty((0, HAND_SIZE), np.float32)
+        if len(sights) == 1 and self._single:
+            return self._single.logits(facts_of(sights))
         with torch.inference_mode():
             logits, _ = self.policy.network(Inputs.of(facts_of(sights), self._device))
             return np.asarray(logits.cpu().numpy())

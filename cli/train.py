@@ -19,9 +19,7 @@ _EXIT_BY_SIGNAL = 128
 def command(
     config: Annotated[
         str | None,
-        typer.Argument(
-            help="A recipe: quick (default), strong, strong-spot, match, exploit... or TOML."
-        ),
+        typer.Argument(help="A recipe: quick (default), strong, match, exploit, or a TOML file."),
     ] = None,
     rules: Annotated[
         str | None, Option(help="maca-kizi, spot, classic, omnibus, or a TOML file.")

@@ -14,8 +14,17 @@ from helpers import cards, random_views
 from kafa.agents import load_agent
 from kafa.agents.facts import as_vectors
 from kafa.agents.features import facts_of
+from kafa.agents.network_shape import NetworkShape
 from kafa.agents.policy import PolicyAgent
-from kafa.agents.policy_file import FORMAT, load_policy, pack, save_policy, unpack
+from kafa.agents.policy_file import (
+    FORMAT,
+    Policy,
+    blank_network,
+    load_policy,
+    pack,
+    save_policy,
+    unpack,
+)
 from kafa.agents.pretrained import SHIPPED, WEIGHTS, pretrained_path
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
@@ -45,6 +54,17 @@ def test_single_and_batched_moves_agree_and_are_the_most_probable(rules):
         probabilities = agent.probabilities(view)
         assert agent.act(view) == card == probabilities.argmax()
         assert probabilities[list(view.legal)].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("blocks", [0, 2])
+def test_one_position_in_numpy_matches_a_batch_in_torch_even_after_an_update(blocks):
+    network = blank_network(NetworkShape(trunk_blocks=blocks)).requires_grad_(False)
+    agent, generator = PolicyAgent(Policy(network, Rules())), torch.Generator().manual_seed(0)
+    for weights in network.parameters():
+        weights.normal_(0, 0.15, generator=generator)
+    sights = sights_of_views(random_views(seed=4, is_match=True))
+    singly = np.concatenate([agent.logits(sights[row : row + 1]) for row in range(len(sights))])
+    np.testing.assert_allclose(singly, agent.logits(sights), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("temperature", [1.0, 4.0])
