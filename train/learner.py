@@ -50,7 +50,11 @@ class Learner:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         self.recipe = recipe
         self.key = root_key(recipe.seed, Stream.TRAINING)
-        self.model = ActorCritic(recipe.network, derive(self.key, _WEIGHTS_ADDRESS)).to(device)
+        self.model = ActorCritic(
+            recipe.network,
+            derive(self.key, _WEIGHTS_ADDRESS),
+            mixed_precision=recipe.mixed_precision,
+        ).to(device)
         self.average = _frozen_copy(self.model)
         """The recent weights averaged, which plays better than the newest. It is what we save."""
         self.best: ActorCritic | None = None

@@ -11,11 +11,13 @@ from kafa.envs.randomness import Key
 from kafa.envs.rules import Rules
 from kafa.envs.table import Indices, Tables, sights_of
 from kafa.train.critic import Critic, hidden_facts_of
+from kafa.train.precision import has_fast_bfloat16, in_bfloat16, padded_rows
 
 
 class ActorCritic(nn.Module):
-    def __init__(self, shape: NetworkShape, key: Key = 0) -> None:
+    def __init__(self, shape: NetworkShape, key: Key = 0, *, mixed_precision: bool = False) -> None:
         super().__init__()
+        self.mixed_precision = mixed_precision
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(key)
             self.actor = PolicyNetwork(shape)
@@ -27,9 +29,19 @@ class ActorCritic(nn.Module):
 
     def forward(self, tables: Tables, rows: Indices) -> tuple[Tensor, Tensor]:
         """Logits (B, 13) and values (B,) at `tables[rows]`. The actor gets only sights."""
-        device = self.device
-        logits, seen = self.actor(Inputs.of(facts_of(sights_of(tables, rows)), device))
-        hidden_facts = torch.from_numpy(hidden_facts_of(tables.take(rows))).to(device)
+        if not (self.mixed_precision and has_fast_bfloat16(self.device)):
+            return self._judge(*self._inputs(tables, rows))
+        inputs, hidden_facts = self._inputs(tables, padded_rows(rows))
+        with torch.autocast(self.device.type, torch.bfloat16):
+            logits, values = self._judge(in_bfloat16(inputs), hidden_facts.bfloat16())
+        return logits[: len(rows)].float(), values[: len(rows)].float()
+
+    def _inputs(self, tables: Tables, rows: Indices) -> tuple[Inputs, Tensor]:
+        inputs = Inputs.of(facts_of(sights_of(tables, rows)), self.device)
+        return inputs, torch.from_numpy(hidden_facts_of(tables.take(rows))).to(self.device)
+
+    def _judge(self, inputs: Inputs, hidden_facts: Tensor) -> tuple[Tensor, Tensor]:
+        logits, seen = self.actor(inputs)
         return logits, self.critic(seen, hidden_facts)
 
     def as_policy(self, rules: Rules, **notes: object) -> Policy:

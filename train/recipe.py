@@ -53,6 +53,7 @@ class Recipe(BaseModel):
     minibatch: Annotated[int, Field(ge=16)] = 2_048
     epochs: Annotated[int, Field(ge=1, le=100)] = 1
     focus: Annotated[float, Field(ge=0.05, le=1)] = 1.0
+    mixed_precision: bool = False
     optimizer: Literal["soap", "adam"] = "soap"
     learning_rate: _Positive = 6e-3
     final_learning_rate: _Share = 1e-4

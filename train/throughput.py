@@ -9,6 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from kafa.train.api import train
 from kafa.train.learner import Learner
 from kafa.train.loop import tuned_process, update
+from kafa.train.precision import has_fast_bfloat16
 from kafa.train.recipe import Recipe
 from kafa.train.team import Team
 
@@ -27,7 +28,7 @@ def measure_throughput(seconds: float, workers: int, recipe: str = "strong") -> 
     speed = result.decisions / result.seconds
     with tuned_process():
         gflops = speed * _operations_per_decision(brief) / 1e9
-        matmul_gflops = workers * _matmul_gflops()
+        matmul_gflops = workers * _matmul_gflops(brief)
     return {
         "decisions_per_second": speed,
         "gflops": gflops,
@@ -38,15 +39,19 @@ def measure_throughput(seconds: float, workers: int, recipe: str = "strong") -> 
 
 def _operations_per_decision(recipe: Recipe) -> float:
     """Counted by torch over one update of self-play: playing, learning and the optimiser."""
-    learner = Learner(recipe.model_copy(update={"opponents": {}}), torch.device("cpu"))
+    # Mixed precision pads its batches, which is no useful work.
+    plain = recipe.model_copy(update={"opponents": {}, "mixed_precision": False})
+    learner = Learner(plain, torch.device("cpu"))
     with FlopCounterMode(display=False) as counter:
         update(learner, {}, Team())
     return float(counter.get_total_flops() / learner.counts.decisions)
 
 
-def _matmul_gflops() -> float:
-    """One core's best rate on large float32 matrices."""
+def _matmul_gflops(recipe: Recipe) -> float:
+    """One core's best rate on large matrices, in the precision that `recipe` trains in here."""
     matrix = torch.ones(_MATRIX_SIZE, _MATRIX_SIZE)
+    if recipe.mixed_precision and has_fast_bfloat16(matrix.device):
+        matrix = matrix.bfloat16()
     fastest = float("inf")
     for _ in range(10):
         started = perf_counter()

@@ -58,6 +58,31 @@ def test_hidden_cards_reach_the_critic_but_not_the_policy(tiny):
     assert not torch.equal(values, moved_values)
 
 
+@pytest.mark.parametrize("size", [1, 64, 150])
+def test_mixed_precision_gives_nearly_the_same_outputs_and_gradients(tiny, size, monkeypatch):
+    monkeypatch.setattr("kafa.train.model.has_fast_bfloat16", lambda _device: True)
+    tables, rows = self_play(tiny, 8).decisions.tables, np.arange(size)
+    results = []
+    for mixed_precision in (False, True):
+        model = ActorCritic(tiny.network, mixed_precision=mixed_precision)
+        logits, values = model(tables, rows)
+        (logits.log_softmax(1)[:, 0] + values).sum().backward()
+        gradient = torch.cat([weight.grad.flatten() for weight in model.parameters()])
+        results.append((logits.clamp(min=-100), values, gradient))
+    (logits, values, gradient), (rough_logits, rough_values, rough_gradient) = results
+    assert not torch.equal(rough_logits, logits)
+    torch.testing.assert_close(rough_logits, logits, atol=1e-3, rtol=0)
+    torch.testing.assert_close(rough_values, values, atol=1e-2, rtol=0)
+    assert (rough_gradient - gradient).norm() < 0.1 * gradient.norm()
+
+
+def test_mixed_precision_is_ignored_where_it_would_be_slower(tiny, monkeypatch):
+    monkeypatch.setattr("kafa.train.model.has_fast_bfloat16", lambda _device: False)
+    tables, rows = self_play(tiny, 2).decisions.tables, np.arange(20)
+    logits, _ = ActorCritic(tiny.network, mixed_precision=True)(tables, rows)
+    assert torch.equal(logits, ActorCritic(tiny.network)(tables, rows)[0])
+
+
 def test_returns_follow_each_seats_own_decisions():
     tables = new_tables(Rules(), 3)
     tables["turn"] = [0, 1, 0]
