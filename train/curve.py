@@ -31,7 +31,7 @@ def draw_curve(rows: Sequence[Mapping[str, float]], yardstick: str) -> bytes:
     axes.axhline(0, color="grey", linewidth=0.8)
     axes.set(xlabel="Hands played, in millions", ylabel="Margin, points a hand")
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside lower center", ncols=2)
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()
