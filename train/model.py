@@ -6,9 +6,7 @@ from torch import Tensor, nn
 from kafa.agents.features import facts_of
 from kafa.agents.network import Inputs, PolicyNetwork
 from kafa.agents.network_shape import NetworkShape
-from kafa.agents.policy_file import Policy
 from kafa.envs.randomness import Key
-from kafa.envs.rules import Rules
 from kafa.envs.table import Indices, Tables, sights_of
 from kafa.train.critic import Critic, hidden_facts_of
 from kafa.train.precision import has_fast_bfloat16, in_bfloat16, padded_rows
@@ -43,6 +41,3 @@ class ActorCritic(nn.Module):
     def _judge(self, inputs: Inputs, hidden_facts: Tensor) -> tuple[Tensor, Tensor]:
         logits, seen = self.actor(inputs)
         return logits, self.critic(seen, hidden_facts)
-
-    def as_policy(self, rules: Rules, **notes: object) -> Policy:
-        return Policy(self.actor, rules, self.critic.state_dict(), notes)
