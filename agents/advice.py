@@ -6,10 +6,10 @@ import numpy as np
 
 from kafa.agents.base import require_move
 from kafa.configs.errors import BadInput
-from kafa.envs.asking import ask_agent
 from kafa.envs.cards import NUM_CARDS, PASS_SIZE, Card
+from kafa.envs.engine.randomness import Stream, derive_range, root_key
 from kafa.envs.protocols import Agent, RankingAgent
-from kafa.envs.randomness import Stream, derive_range, root_key
+from kafa.envs.running.agent_moves import ask_agent
 from kafa.envs.view import View
 
 

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import Card
-from kafa.envs.randomness import Keys, Stream, derive_range, root_key
-from kafa.envs.table import Cards, Tables
+from kafa.envs.engine.randomness import Keys, Stream, derive_range, root_key
+from kafa.envs.engine.table import Cards, Tables
 from kafa.envs.view import View
 
 

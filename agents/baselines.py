@@ -4,7 +4,7 @@ import numpy as np
 
 from kafa.agents.base import BuiltInAgent
 from kafa.envs.cards import NUM_SEATS, QUEEN_OF_SPADES, Card
-from kafa.envs.cardsets import (
+from kafa.envs.engine.cardsets import (
     ALL_HEARTS,
     QUEEN,
     above,
@@ -16,9 +16,9 @@ from kafa.envs.cardsets import (
     suit_cards,
     suit_of,
 )
-from kafa.envs.kernels import kernel
-from kafa.envs.randomness import Keys, pick
-from kafa.envs.table import PASSING, Cards, Sight, Tables, cards_in_trick
+from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.randomness import Keys, pick
+from kafa.envs.engine.table import PASSING, Cards, Sight, Tables, cards_in_trick
 
 
 class RandomAgent(BuiltInAgent):

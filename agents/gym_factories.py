@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from kafa.agents.loading import load_agent
+from kafa.envs.gym.single_seat import SingleSeatEnv
+from kafa.envs.gym.vector import SeatVectorEnv
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.single import SingleSeatEnv
-from kafa.envs.vector import SeatVectorEnv
 
 DEFAULT_OPPONENTS = "heuristic"
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kafa.agents.baselines import DuckAgent, RandomAgent
-from kafa.agents.heuristic import HeuristicAgent, ShooterAgent
-from kafa.agents.sampling import check_temperature
+from kafa.agents.heuristic.agent import HeuristicAgent, ShooterAgent
+from kafa.agents.policy.card_choice import check_temperature
 from kafa.configs.errors import BadInput, quote, unknown_name
+from kafa.envs.engine.randomness import check_seed
 from kafa.envs.protocols import Agent
-from kafa.envs.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
 BASELINES: dict[str, Callable[[int], Agent]] = {
@@ -46,7 +46,7 @@ def load_agent(
     check_temperature(temperature)
     text = str(name).strip()
     if text.lower().startswith(_PROGRAM_PREFIX):
-        from kafa.agents.program import ProgramAgent
+        from kafa.agents.external.program import ProgramAgent
 
         return ProgramAgent(text[len(_PROGRAM_PREFIX) :])
 
@@ -54,7 +54,7 @@ def load_agent(
     # A `Path` always means a file or folder, even one that is called `duck`.
     word = base.lower() if isinstance(name, str) else None
     if word == ISMCTS:
-        from kafa.agents.ismcts import IsmctsAgent, parse_simulations
+        from kafa.agents.external.ismcts import IsmctsAgent, parse_simulations
 
         return IsmctsAgent(rules, seed, parse_simulations(setting))
     if word is None or word == PRETRAINED or (word not in BASELINES and _is_path(base)):
@@ -68,7 +68,7 @@ def load_agent(
     if setting is not None:
         raise BadInput(f"{base} takes no setting such as @{setting}: only policies and ISMCTS do.")
     if is_factory:
-        from kafa.agents.factories import agent_from_factory
+        from kafa.agents.external.python_factory import agent_from_factory
 
         return agent_from_factory(base)
     return BASELINES[word](seed)
@@ -106,7 +106,7 @@ def _parse_temperature(text: str) -> float:
 def _load_policy(source: str | None, rules: Rules, seed: int, temperature: float) -> Agent:
     """The policy at a path, or the shipped one. Importing torch is slow, so it waits till here."""
     if source is None:
-        from kafa.agents.pretrained import load_pretrained
+        from kafa.agents.policy.pretrained import load_pretrained
 
         return load_pretrained(rules, seed, temperature=temperature)
     path = Path(os.path.expanduser(source))
@@ -116,9 +116,9 @@ def _load_policy(source: str | None, rules: Rules, seed: int, temperature: float
         kind = "policy file" if _has_suffix(source) else "policy file or run folder"
         raise BadInput(f"There is no {kind} at {source}.")
     if path.suffix.lower() == ".onnx":
-        from kafa.agents.onnx_policy import OnnxAgent
+        from kafa.agents.policy.onnx_agent import OnnxAgent
 
         return OnnxAgent.load(path, rules, seed, temperature=temperature)
-    from kafa.agents.policy import PolicyAgent
+    from kafa.agents.policy.agent import PolicyAgent
 
     return PolicyAgent.load(path, rules, seed, temperature=temperature)

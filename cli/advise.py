@@ -34,7 +34,7 @@ def command(
     """Rank the legal cards of one position."""
     from kafa.agents.advice import advise
     from kafa.agents.loading import load_agent
-    from kafa.envs.position import read_position
+    from kafa.envs.position.json_format import read_position
 
     if json is not None and json != STANDARD_OUTPUT:
         check_writable(json)

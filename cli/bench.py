@@ -22,9 +22,9 @@ def command(
     json: JsonOption = None,
 ) -> None:
     """Measure speed, beside OpenSpiel if it is installed."""
-    from kafa.eval.outputs import check_outputs
-    from kafa.eval.speed import measure_speed
-    from kafa.eval.speed_report import print_speed
+    from kafa.eval.report.json_and_csv import check_outputs
+    from kafa.eval.speed.measuring import measure_speed
+    from kafa.eval.speed.terminal import print_speed
 
     check_outputs([json])
     result = measure_speed(

@@ -52,10 +52,10 @@ def run_benchmark(
     """Play, then print and write the result, also if a failure or Ctrl-C cuts the run short."""
     from kafa.eval import RunFailed, RunInterrupted, to_csv, to_html, to_json
     from kafa.eval.api import plan_run
-    from kafa.eval.outputs import check_outputs
-    from kafa.eval.printing import print_result, progress_display
-    from kafa.eval.ranks import torchrun_share
+    from kafa.eval.report.json_and_csv import check_outputs
+    from kafa.eval.report.terminal import print_result, progress_display
     from kafa.eval.results import Evaluation, Tournament, evaluation_of, tournament_of
+    from kafa.eval.run.torchrun import torchrun_share
 
     def publish(result: Evaluation | Tournament | None) -> None:
         if result is None:

@@ -39,10 +39,10 @@ def command(
     from rich.console import Console
 
     from kafa.envs.rules import Rules
-    from kafa.eval.records_reading import hand_lines
-    from kafa.eval.replay import replay_lines
-    from kafa.eval.replay_files import JsonResult, as_action_lines, as_record_lines
-    from kafa.eval.replay_text import Summary, describe_fault, plural, trick_by_trick
+    from kafa.eval.records.reading import hand_lines
+    from kafa.eval.records.replay import replay_lines
+    from kafa.eval.records.replay_files import JsonResult, as_action_lines, as_record_lines
+    from kafa.eval.records.replay_text import Summary, describe_fault, plural, trick_by_trick
 
     override = None if rules is None else Rules.load(rules)
     json_path = None if json is None or json == STANDARD_OUTPUT else Path(json)

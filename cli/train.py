@@ -53,7 +53,7 @@ def command(
     """Train a policy with masked PPO, by self-play or against named opponents."""
     from kafa.train.api import train
     from kafa.train.recipe import DEFAULT_RECIPE, Recipe
-    from kafa.train.run_folder import RunFolder
+    from kafa.train.run.folder import RunFolder
 
     if json not in (None, STANDARD_OUTPUT):
         check_writable(str(json))

@@ -13,14 +13,14 @@ import numpy as np
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
-from kafa.envs.dealer import Dealer
-from kafa.envs.episodes import REWARD_NAMES
-from kafa.envs.observation import OBSERVATION_SIZE, Mask, Observation
-from kafa.envs.recycling import Recycler
-from kafa.envs.referee import Referee
+from kafa.envs.encoding.buffer_reuse import Recycler
+from kafa.envs.encoding.observation import OBSERVATION_SIZE, Mask, Observation
+from kafa.envs.engine.episodes import REWARD_NAMES
+from kafa.envs.engine.table import Cards, Indices
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
-from kafa.envs.stepping import Flags, Rewards, step_tables
-from kafa.envs.table import Cards, Indices
+from kafa.envs.running.dealer import Dealer
+from kafa.envs.running.referee import Referee
+from kafa.envs.running.stepping import Flags, Rewards, step_tables
 from kafa.envs.view import View, check_seat
 
 MAX_THREADS = 256

@@ -53,17 +53,17 @@ from gymnasium.spaces import Space
 from pettingzoo import AECEnv
 
 from kafa.configs.errors import BadInput, choose, unknown_name
-from kafa.envs import spaces
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
-from kafa.envs.dealer import Dealer, ResetNeeded
-from kafa.envs.episodes import REWARD_NAMES
-from kafa.envs.legality import IllegalAction, action_to_card
-from kafa.envs.observation import ENV_VERSION, OBSERVATION_SIZE
-from kafa.envs.referee import ILLEGAL_FLAG, Referee
-from kafa.envs.rendering import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
+from kafa.envs.encoding import spaces
+from kafa.envs.encoding.observation import ENV_VERSION, OBSERVATION_SIZE
+from kafa.envs.encoding.state import state_of
+from kafa.envs.engine.episodes import REWARD_NAMES
+from kafa.envs.render.modes import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
-from kafa.envs.state import state_of
-from kafa.envs.stepping import ENDED, REFUSED, observe_seat, try_move
+from kafa.envs.running.dealer import Dealer, ResetNeeded
+from kafa.envs.running.legality import IllegalAction, action_to_card
+from kafa.envs.running.referee import ILLEGAL_FLAG, Referee
+from kafa.envs.running.stepping import ENDED, REFUSED, observe_seat, try_move
 from kafa.envs.view import View
 
 __all__ = ["HeartsEnv", "env", "raw_env"]

@@ -25,12 +25,12 @@ from kafa.envs.cards import (
     cards_in,
     to_card_set,
 )
-from kafa.envs.cardsets import ALL_CARDS, count, holds, nth_card, only
-from kafa.envs.engine import legal_cards, play_card, start_hand
+from kafa.envs.engine.cardsets import ALL_CARDS, count, holds, nth_card, only
+from kafa.envs.engine.hand import legal_cards, play_card, start_hand
+from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.randomness import Key, check_seed, derive, pick, uniform
+from kafa.envs.engine.table import DIRECTION_NAMES, HOLD, Sight, Table, new_tables, seat_after
 from kafa.envs.game import Game
-from kafa.envs.kernels import kernel
-from kafa.envs.randomness import Key, check_seed, derive, pick, uniform
-from kafa.envs.table import DIRECTION_NAMES, HOLD, Sight, Table, new_tables, seat_after
 from kafa.envs.view import View
 
 _Counts = tuple[int, ...]

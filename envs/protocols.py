@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import Card
-from kafa.envs.randomness import Keys
-from kafa.envs.table import Cards, Tables
+from kafa.envs.engine.randomness import Keys
+from kafa.envs.engine.table import Cards, Tables
 from kafa.envs.view import View
 
 

@@ -18,11 +18,10 @@ from kafa.envs.cards import (
     cards_in,
     to_card_set,
 )
-from kafa.envs.engine import play_card, start_hand
-from kafa.envs.kernels import kernel
-from kafa.envs.observation import OBSERVATION_SIZE, Observation, write_observation
-from kafa.envs.rules import Rules
-from kafa.envs.table import (
+from kafa.envs.encoding.observation import OBSERVATION_SIZE, Observation, write_observation
+from kafa.envs.engine.hand import play_card, start_hand
+from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.table import (
     DIRECTION_NAMES,
     PASSING,
     PLAYING,
@@ -32,6 +31,7 @@ from kafa.envs.table import (
     rules_of,
     seat_after,
 )
+from kafa.envs.rules import Rules
 
 _CARDS = frozenset(range(NUM_CARDS))
 _PLAYS = frozenset((seat, card) for seat in range(NUM_SEATS) for card in _CARDS)

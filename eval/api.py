@@ -8,15 +8,15 @@ from pathlib import Path
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
-from kafa.envs.randomness import check_seed
+from kafa.envs.engine.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.eval.arena import Format
-from kafa.eval.deals import MAX_DEALS, SEATINGS
-from kafa.eval.entrants import AgentLike, enter
-from kafa.eval.jobs import Job
-from kafa.eval.outputs import check_outputs
+from kafa.eval.duplicate_deals import MAX_DEALS, SEATINGS
+from kafa.eval.report.json_and_csv import check_outputs
 from kafa.eval.results import Evaluation, Tournament, evaluation_of, tournament_of
-from kafa.eval.running import Progress, Run
+from kafa.eval.run.entrants import AgentLike, enter
+from kafa.eval.run.jobs import Job
+from kafa.eval.run.runner import Progress, Run
 
 DEFAULT_DEALS = 1_000
 MAX_WORKERS = 256

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import choose
-from kafa.envs.asking import ask_agent
-from kafa.envs.engine import apply_card
-from kafa.envs.episodes import close_hand, start_next_hand
-from kafa.envs.kernels import kernel
+from kafa.envs.engine.episodes import close_hand, start_next_hand
+from kafa.envs.engine.hand import apply_card
+from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.randomness import Key, Keys, Stream, derive
+from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Tables
 from kafa.envs.protocols import Agent
-from kafa.envs.randomness import Key, Keys, Stream, derive
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.table import HAND_OVER, Cards, Indices, Tables
-from kafa.eval.deals import MAX_DEALS, SEATINGS, SIDE_A, SIDE_B, agents_key, deal_tables
+from kafa.envs.running.agent_moves import ask_agent
+from kafa.eval.duplicate_deals import MAX_DEALS, SEATINGS, SIDE_A, SIDE_B, agents_key, deal_tables
 from kafa.eval.statistics import Estimate, Moments
 from kafa.eval.tally import NUM_COLUMNS, PENALTY, Sides, Tally, count_hands, count_matches, ratio_of
 

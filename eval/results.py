@@ -9,13 +9,13 @@ from itertools import pairwise
 import numpy as np
 
 from kafa import __version__
+from kafa.envs.engine.table import DIRECTION_CYCLE, DIRECTION_NAMES
 from kafa.envs.rules import Rules
-from kafa.envs.table import DIRECTION_CYCLE, DIRECTION_NAMES
 from kafa.eval import tally as columns
 from kafa.eval.arena import margin_in
-from kafa.eval.deals import SEATINGS, SIDE_A, SIDE_B
-from kafa.eval.entrants import Entrant
-from kafa.eval.jobs import Job, Sums
+from kafa.eval.duplicate_deals import SEATINGS, SIDE_A, SIDE_B
+from kafa.eval.run.entrants import Entrant
+from kafa.eval.run.jobs import Job, Sums
 from kafa.eval.statistics import Estimate, Ratio, deals_to_settle
 from kafa.eval.tally import RANKING_COLUMNS, WHOLE_WIN, Tally, ratio_of
 

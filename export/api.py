@@ -9,7 +9,7 @@ from kafa.agents.loading import BASELINES
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
 from kafa.configs.extras import require_extra
-from kafa.envs.randomness import check_seed
+from kafa.envs.engine.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.export.folder import check_folder, write_folder
 
@@ -64,10 +64,10 @@ def _build_files(
     source: str | Path, rules: Rules | None, positions: int, deals: int, seed: int
 ) -> dict[str, bytes]:
     # These bring in torch and onnx, so they wait until the arguments are known to be sound.
-    from kafa.agents.onnx_policy import OnnxAgent
-    from kafa.agents.policy import PolicyAgent
-    from kafa.agents.policy_file import load_policy
-    from kafa.agents.pretrained import find_policy
+    from kafa.agents.policy.agent import PolicyAgent
+    from kafa.agents.policy.onnx_agent import OnnxAgent
+    from kafa.agents.policy.policy_file import load_policy
+    from kafa.agents.policy.pretrained import find_policy
     from kafa.export.checking import check_agreement, match_positions
     from kafa.export.levels import measure_levels
     from kafa.export.manifest import manifest_of, positions_text

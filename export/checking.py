@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from kafa.agents.onnx_format import inputs_of
-from kafa.agents.onnx_policy import OnnxAgent
-from kafa.agents.policy import PolicyAgent
+from kafa.agents.policy.agent import PolicyAgent
+from kafa.agents.policy.onnx_agent import OnnxAgent
+from kafa.agents.policy.onnx_format import inputs_of
 from kafa.configs.errors import BadInput
-from kafa.envs.asking import ask_agent
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS
-from kafa.envs.episodes import PENALTY, advance
-from kafa.envs.kernels import kernel
+from kafa.envs.engine.episodes import PENALTY, advance
+from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.randomness import Stream, derive_range, root_key
+from kafa.envs.engine.table import PASSING, Cards, Tables, sights_of
 from kafa.envs.protocols import Agent
-from kafa.envs.randomness import Stream, derive_range, root_key
 from kafa.envs.rules import Rules
-from kafa.envs.table import PASSING, Cards, Tables, sights_of
-from kafa.eval.deals import deal_tables
+from kafa.envs.running.agent_moves import ask_agent
+from kafa.eval.duplicate_deals import deal_tables
 
 TOLERANCE = 1e-4
 BATCH_SIZES = (1, 1_000)

@@ -7,15 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kafa.agents.facts import CARD_FACTS, MATCH_FACTS, SUIT_FACTS, TABLE_FACTS
-from kafa.agents.network import MASKED_LOGIT, PolicyNetwork
+from kafa.agents.architectures.tensor_sets import SUIT_OF, none, one_hot
+from kafa.agents.architectures.tensor_view import Constants, Known, Plain
+from kafa.agents.architectures.v1.input_layout import (
+    CARD_FACTS,
+    MATCH_FACTS,
+    SUIT_FACTS,
+    TABLE_FACTS,
+)
+from kafa.agents.architectures.v1.input_tensors.cards import card_facts
+from kafa.agents.architectures.v1.input_tensors.suits import suit_facts
+from kafa.agents.architectures.v1.input_tensors.table import match_facts, table_facts
+from kafa.agents.architectures.v1.network import MASKED_LOGIT, PolicyNetwork
 from kafa.envs.cards import HAND_SIZE
 from kafa.envs.rules import Rules
-from kafa.export.card_facts import card_facts
-from kafa.export.reading import Constants, Known, Plain
-from kafa.export.suit_facts import suit_facts
-from kafa.export.table_facts import match_facts, table_facts
-from kafa.export.tensor_sets import SUIT_OF, none, one_hot
 
 
 class Encoding:

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.heuristic import HeuristicAgent
-from kafa.agents.network import MASKED_LOGIT
-from kafa.agents.onnx_format import SMALLEST_PROBABILITY
-from kafa.agents.onnx_policy import OnnxAgent
+from kafa.agents.architectures.v1.network import MASKED_LOGIT
+from kafa.agents.heuristic.agent import HeuristicAgent
+from kafa.agents.policy.onnx_agent import OnnxAgent
+from kafa.agents.policy.onnx_format import SMALLEST_PROBABILITY
 from kafa.eval.arena import measure_margin
 from kafa.eval.statistics import Estimate
 

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 
 from kafa import __version__
-from kafa.agents.onnx_format import FORMAT, FORMAT_VERSION, INPUT_SHAPES, OUTPUT_SHAPES, inputs_of
-from kafa.agents.onnx_policy import OnnxAgent
-from kafa.agents.policy import PolicyAgent
-from kafa.agents.policy_file import Policy
+from kafa.agents.policy.agent import PolicyAgent
+from kafa.agents.policy.onnx_agent import OnnxAgent
+from kafa.agents.policy.onnx_format import (
+    FORMAT,
+    FORMAT_VERSION,
+    INPUT_SHAPES,
+    OUTPUT_SHAPES,
+    inputs_of,
+)
+from kafa.agents.policy.policy_file import Policy
 from kafa.envs.cards import CARD_NAMES, card_name
-from kafa.envs.position import position_of
-from kafa.envs.table import DIRECTION_NAMES, Tables
+from kafa.envs.engine.table import DIRECTION_NAMES, Tables
+from kafa.envs.position.json_format import position_of
 from kafa.envs.view import View
 from kafa.export.checking import TOLERANCE, Agreement, policy_probabilities
 from kafa.export.levels import OPPONENT, SEATING, Level

@@ -8,7 +8,7 @@ import onnx
 import torch
 
 from kafa import __version__
-from kafa.agents.onnx_format import (
+from kafa.agents.policy.onnx_format import (
     FORMAT,
     FORMAT_VERSION,
     INPUT_SHAPES,
@@ -16,7 +16,7 @@ from kafa.agents.onnx_format import (
     checksum_of,
     parts_of,
 )
-from kafa.agents.policy_file import Policy
+from kafa.agents.policy.policy_file import Policy
 from kafa.envs.rules import Rules
 from kafa.export.graph import PolicyGraph
 

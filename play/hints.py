@@ -5,8 +5,8 @@ from typing import Any
 
 from kafa.envs.cards import PASS_SIZE, Card, card_name
 from kafa.envs.game import Game
-from kafa.envs.legality import check_action
 from kafa.envs.protocols import Agent, RankingAgent
+from kafa.envs.running.legality import check_action
 from kafa.play.match import Match, Opponent, Phase, agent_refusal
 
 

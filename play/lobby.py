@@ -12,7 +12,7 @@ from typing import Any
 from kafa.agents.loading import BASELINES, PRETRAINED, load_agent
 from kafa.configs.errors import BadInput, unknown_name
 from kafa.envs.cards import NUM_SEATS, parse_card
-from kafa.envs.randomness import MAX_SEED, Key, Stream, check_seed, derive, root_key
+from kafa.envs.engine.randomness import MAX_SEED, Key, Stream, check_seed, derive, root_key
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.play.hints import hint
 from kafa.play.match import Match, Opponent, Phase

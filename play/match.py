@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kafa.envs.asking import AgentFailure, ask_agent
 from kafa.envs.cards import NUM_CARDS, PASS_SIZE, Card, Seat
+from kafa.envs.engine.randomness import Key, derive_range
+from kafa.envs.engine.table import PASSING
 from kafa.envs.game import Game
-from kafa.envs.legality import IllegalAction
 from kafa.envs.protocols import Agent
-from kafa.envs.randomness import Key, derive_range
 from kafa.envs.rules import Rules
-from kafa.envs.table import PASSING
-from kafa.eval.records import format_tables
+from kafa.envs.running.agent_moves import AgentFailure, ask_agent
+from kafa.envs.running.legality import IllegalAction
+from kafa.eval.records.writing import format_tables
 from kafa.play.refusal import Refusal
 
 HUMAN: Seat = 0

@@ -17,9 +17,9 @@ from kafa.envs.cards import (
     card_name,
     to_card_set,
 )
+from kafa.envs.engine.scoring import points_in
+from kafa.envs.engine.table import conceal
 from kafa.envs.rules import Rules
-from kafa.envs.scoring import points_in
-from kafa.envs.table import conceal
 from kafa.envs.view import View
 from kafa.play.match import HUMAN, Match
 

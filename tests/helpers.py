@@ -1,9 +1,13 @@
 """Small tools that tests in several folders share."""
 
 import random
+from pathlib import Path
 
 from kafa.envs import Game
 from kafa.envs.cards import parse_card
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT / "tests" / "data"
 
 
 def cards(text):

@@ -7,7 +7,7 @@ from typing import Any
 
 from kafa.configs.errors import BadInput, choose
 from kafa.train.recipe import DEFAULT_RECIPE, Recipe, RecipeLike
-from kafa.train.run_folder import RunFolder
+from kafa.train.run.folder import RunFolder
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -66,12 +66,13 @@ def train(
     folder = RunFolder.next_free(asked.rules.name) if out is None else RunFolder(out)
 
     # Importing torch takes seconds, so it waits until the recipe has been checked.
-    from kafa.train import leader, loop, team
+    from kafa.train import distributed
+    from kafa.train.run import leader, loop
 
-    where = team.choose_device(device)
-    workers = team.choose_workers(workers, where)
-    if team.torchrun_rank():
-        with team.form_team(workers, where) as ranks:
+    where = distributed.choose_device(device)
+    workers = distributed.choose_workers(workers, where)
+    if distributed.torchrun_rank():
+        with distributed.form_team(workers, where) as ranks:
             loop.follow(ranks, where)
         return None
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from kafa.agents.network_shape import NetworkShape
+from kafa.agents.architectures.v1.shape import NetworkShape
 from kafa.configs.errors import choose, quote
 from kafa.configs.settings import (
     FORMAT_VERSION,
@@ -17,7 +17,7 @@ from kafa.configs.settings import (
     read_settings,
     validate,
 )
-from kafa.envs.randomness import MAX_SEED
+from kafa.envs.engine.randomness import MAX_SEED
 from kafa.envs.rules import DEFAULT_RULES, Rules
 
 DEFAULT_RECIPE = "quick"

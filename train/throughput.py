@@ -7,11 +7,11 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from kafa.train.api import train
-from kafa.train.learner import Learner
-from kafa.train.loop import tuned_process, update
-from kafa.train.precision import has_fast_bfloat16
+from kafa.train.distributed import Team
+from kafa.train.ppo.learner import Learner
+from kafa.train.ppo.precision import has_fast_bfloat16
 from kafa.train.recipe import Recipe
-from kafa.train.team import Team
+from kafa.train.run.loop import tuned_process, update
 
 _MATRIX_SIZE = 1_024
 

@@ -12,8 +12,8 @@ from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from kafa.envs.cards import HEARTS, QUEEN_OF_SPADES
-from kafa.envs.randomness import Stream, derive_range, root_key
-from kafa.envs.table import sights_of
+from kafa.envs.engine.randomness import Stream, derive_range, root_key
+from kafa.envs.engine.table import sights_of
 
 NAMES = ["random", "duck", "heuristic", "shooter"]
 

@@ -1,10 +1,9 @@
 import io
 import json
-from pathlib import Path
 
 import pytest
 
-POSITION = Path(__file__).parents[2] / "examples" / "agents" / "position.json"
+POSITION = ROOT / "examples" / "agents" / "position.json"
 
 
 def user_agent(folder, body):

@@ -9,10 +9,10 @@ import pytest
 from helpers import random_views
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, IllegalAction, Rules
-from kafa.envs.asking import AgentFailure, ask_agent
 from kafa.envs.cards import card_name, cards_in, parse_card, to_card_set
-from kafa.envs.randomness import Stream, derive, root_key
-from kafa.envs.table import new_tables, rules_of
+from kafa.envs.engine.randomness import Stream, derive, root_key
+from kafa.envs.engine.table import new_tables, rules_of
+from kafa.envs.running.agent_moves import AgentFailure, ask_agent
 
 
 @pytest.mark.parametrize("text", ["QS", "qs", " Qs ", "Q♠", "♠Q", "Q♠\ufe0f", "43", np.int8(43)])

@@ -6,15 +6,15 @@ import pytest
 
 from kafa.agents import load_agent
 from kafa.agents.baselines import DuckAgent
-from kafa.agents.heuristic import HeuristicAgent
+from kafa.agents.heuristic.agent import HeuristicAgent
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules, hearts_v0
 from kafa.envs.cards import QUEEN_OF_SPADES, cards_in
-from kafa.envs.cardsets import PENALTY_CARDS
-from kafa.envs.randomness import Stream, derive, root_key
+from kafa.envs.engine.cardsets import PENALTY_CARDS
+from kafa.envs.engine.randomness import Stream, derive, root_key
 from kafa.eval import benchmark_deal, evaluate
 from kafa.eval.arena import measure_margin, split_deals
-from kafa.eval.deals import SEATINGS
+from kafa.eval.duplicate_deals import SEATINGS
 
 
 def test_seatings_are_the_distinct_mixed_ones():

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from browser import unavailable
-from kafa.agents.network import PolicyNetwork
-from kafa.agents.network_shape import NetworkShape
-from kafa.agents.policy_file import Policy, save_policy
+from kafa.agents.architectures.v1.network import PolicyNetwork
+from kafa.agents.architectures.v1.shape import NetworkShape
+from kafa.agents.policy.policy_file import Policy, save_policy
 from kafa.envs import Rules
 from kafa.export import export_policy
 

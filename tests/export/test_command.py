@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 from kafa.agents import load_agent
-from kafa.agents.network import MASKED_LOGIT
+from kafa.agents.architectures.v1.network import MASKED_LOGIT
 from kafa.configs import extras
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin

@@ -6,17 +6,17 @@ import pytest
 import torch
 
 from kafa.agents import load_agent
-from kafa.agents.facts import as_vectors
-from kafa.agents.features import facts_of
-from kafa.agents.onnx_format import inputs_of
-from kafa.agents.onnx_policy import OnnxAgent
-from kafa.agents.policy import PolicyAgent
-from kafa.agents.policy_file import load_policy
+from kafa.agents.architectures.tensor_view import Constants, Plain
+from kafa.agents.architectures.v1.input_kernels import facts_of
+from kafa.agents.architectures.v1.input_layout import as_vectors
+from kafa.agents.policy.agent import PolicyAgent
+from kafa.agents.policy.onnx_agent import OnnxAgent
+from kafa.agents.policy.onnx_format import inputs_of
+from kafa.agents.policy.policy_file import load_policy
 from kafa.envs import Rules
 from kafa.export.checking import check_agreement, match_positions
 from kafa.export.graph import Encoding
 from kafa.export.onnx_file import build_onnx
-from kafa.export.reading import Constants, Plain
 
 RULE_SETS = [
     *map(Rules.load, ("maca-kizi", "spot", "classic", "omnibus")),

@@ -3,18 +3,17 @@
 import json
 import random
 import re
-from pathlib import Path
 
 import pytest
 
-from helpers import random_views
+from helpers import DATA, ROOT, random_views
 from kafa.agents import load_agent
 from kafa.agents.advice import advise
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from kafa.envs.cards import CARD_NAMES, card_name
-from kafa.envs.position import parse_position, position_of
-from kafa.envs.randomness import derive_range, uniform
+from kafa.envs.engine.randomness import derive_range, uniform
+from kafa.envs.position.json_format import parse_position, position_of
 from kafa.export.api import module_text
 
 LEGALITY_OPTIONS = (
@@ -168,7 +167,7 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
         {
             "mistakes": mistakes,
             "spelled": spelled,
-            "spot": str(Path(__file__).parents[1] / "data" / "export-v1" / "policy.onnx"),
+            "spot": str(DATA / "export-v1" / "policy.onnx"),
         },
     )
     causes = [
@@ -183,7 +182,7 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
 
 
 def test_the_manuals_first_example_makes_a_move(node, runtime, exported):
-    manual = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "export.md").read_text(encoding="utf-8")
     example = re.search(r"```js\n(.*?)```", manual, re.DOTALL)[1]
     example = example.replace("./kafa-bot", exported.as_uri()).replace("console.log", "said.push")
     passed, played = node(f"const said = [];{example}answer(said);")

@@ -7,7 +7,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from kafa.envs.cards import CARD_NAMES, card_name
-from kafa.eval.replay import replay_file
+from kafa.eval.records.replay import replay_file
 from kafa.play import lobby as lobbies
 from kafa.play.app import STATIC, create_app
 from kafa.play.lobby import MAX_TABLES, Lobby

@@ -1,0 +1,1 @@
+"""The kinds of network that a policy can have, one folder each."""

@@ -1,0 +1,85 @@
+"""A trained network as an agent."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from kafa.agents.architectures.v1.input_kernels import facts_of
+from kafa.agents.architectures.v1.network import Inputs
+from kafa.agents.architectures.v1.single_position import SinglePositionNetwork
+from kafa.agents.base import BuiltInAgent, sights_to_act
+from kafa.agents.policy.card_choice import (
+    cards_at,
+    check_temperature,
+    choose_slots,
+    rows_with_a_choice,
+)
+from kafa.agents.policy.policy_file import Policy, load_policy
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS
+from kafa.envs.engine.randomness import Keys
+from kafa.envs.engine.table import Cards, Tables
+from kafa.envs.rules import Rules, RulesLike
+from kafa.envs.view import View
+
+# Positions a forward pass: enough for full speed, few enough to stay in the processor's cache.
+_CHUNK = 512
+
+
+class PolicyAgent(BuiltInAgent):
+    """Plays the policy's best card. Above a temperature of 0 it samples, ever more widely."""
+
+    def __init__(self, policy: Policy, seed: int = 0, temperature: float = 0.0) -> None:
+        super().__init__(seed)
+        self.policy = policy
+        self.temperature = check_temperature(temperature)
+        self.path, self.sha256 = policy.path, policy.sha256
+        device = next(policy.network.parameters()).device
+        self._device = None if device.type == "cpu" else device
+        self._single = SinglePositionNetwork(policy.network) if device.type == "cpu" else None
+
+    @classmethod
+    def load(
+        cls,
+        source: str | Path,
+        rules: RulesLike | None = None,
+        seed: int = 0,
+        temperature: float = 0.0,
+    ) -> "PolicyAgent":
+        """From a policy file or a run folder. Warns if it was trained for other `rules`."""
+        policy = load_policy(source)
+        if rules is not None and (differences := policy.rules.differences(Rules.load(rules))):
+            logging.getLogger("kafa").warning(
+                f"{source} was trained under {policy.rules.name} rules, "
+                f"which differ from these in {', '.join(differences)}."
+            )
+        return cls(policy, seed, temperature)
+
+    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+        slots = np.zeros(len(sights), np.int64)
+        with_a_choice = rows_with_a_choice(sights)
+        for start in range(0, len(with_a_choice), _CHUNK):
+            rows = with_a_choice[start : start + _CHUNK]
+            chunk = sights.take(rows)
+            slots[rows] = choose_slots(chunk, self.logits(chunk), self.temperature, draws[rows])
+        return cards_at(sights, slots)
+
+    def probabilities(self, view: View) -> NDArray[np.float32]:
+        """The policy's probability for each of the 52 cards, whatever the temperature."""
+        logits = torch.from_numpy(self.logits(sights_to_act(view))[0])
+        legal = sorted(set(view.legal))
+        probabilities = np.zeros(NUM_CARDS, np.float32)
+        probabilities[legal] = logits.softmax(0).numpy()[: len(legal)]
+        return probabilities
+
+    def logits(self, sights: Tables) -> NDArray[np.float32]:
+        """(B, 13): one for each legal card, lowest id first; the rest are masked."""
+        if not len(sights):
+            return np.empty((0, HAND_SIZE), np.float32)
+        if len(sights) == 1 and self._single:
+            return self._single.logits(facts_of(sights))
+        with torch.inference_mode():
+            logits, _ = self.policy.network(Inputs.of(facts_of(sights), self._device))
+            return np.asarray(logits.cpu().numpy())

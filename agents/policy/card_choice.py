@@ -1,0 +1,62 @@
+"""Turns a policy's logits into cards."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kafa.configs.errors import BadInput, quote
+from kafa.envs.cards import HAND_SIZE
+from kafa.envs.engine.cardsets import count, nth_card
+from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.randomness import Keys, uniform
+from kafa.envs.engine.table import Cards, Indices, Tables
+
+
+def check_temperature(temperature: float) -> float:
+    if not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
+        raise BadInput(f"A temperature is a number from 0 up, not {quote(temperature)}.")
+    return float(temperature)
+
+
+@kernel
+def choose_slots(
+    sights: Tables, logits: NDArray[np.float32], temperature: float, draws: Keys
+) -> Indices:
+    """For each sight, a place among its legal cards. A temperature of 0 takes the best."""
+    if not len(sights) == len(logits) == len(draws):
+        raise ValueError("Each sight needs one draw.")
+    slots = np.zeros(len(sights), np.int64)
+    cumulative = np.empty(HAND_SIZE)
+    for row in range(len(sights)):
+        choices = count(sights[row].legal)
+        best = 0
+        for slot in range(1, choices):
+            if logits[row, slot] > logits[row, best]:
+                best = slot
+        if temperature == 0:
+            slots[row] = best
+            continue
+        total = 0.0
+        for slot in range(choices):
+            total += math.exp((logits[row, slot] - logits[row, best]) / temperature)
+            cumulative[slot] = total
+        drawn = uniform(draws[row]) * total
+        while slots[row] < choices - 1 and cumulative[slots[row]] <= drawn:
+            slots[row] += 1
+    return slots
+
+
+@kernel
+def cards_at(sights: Tables, slots: Indices) -> Cards:
+    """The legal card at each sight's slot."""
+    cards = np.empty(len(sights), np.int64)
+    for row in range(len(sights)):
+        cards[row] = nth_card(sights[row].legal, slots[row])
+    return cards
+
+
+@kernel
+def rows_with_a_choice(sights: Tables) -> Indices:
+    """The sights that have more than one legal card."""
+    return np.array([row for row in range(len(sights)) if count(sights[row].legal) > 1], np.int64)

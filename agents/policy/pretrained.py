@@ -1,0 +1,39 @@
+"""The policies that ship with kafa."""
+
+import logging
+from pathlib import Path
+
+from kafa.agents.policy.agent import PolicyAgent
+from kafa.agents.policy.policy_file import load_policy
+from kafa.envs.rules import Rules, RulesLike
+
+WEIGHTS = Path(__file__).parents[1] / "weights"
+SHIPPED = ("maca-kizi", "spot")
+
+# What the cards cost shapes play far more than any other option does.
+_WEIGHT_OF_FIELD = {"heart_points": 10, "moon": 3}
+
+
+def pretrained_path(rules: RulesLike) -> Path:
+    """The shipped policy for these rules, or else the nearest one, with a notice."""
+    wanted = Rules.load(rules)
+    differences = {name: Rules.load(name).differences(wanted) for name in SHIPPED}
+    nearest = min(
+        SHIPPED, key=lambda name: sum(_WEIGHT_OF_FIELD.get(field, 1) for field in differences[name])
+    )
+    if differences[nearest]:
+        logging.getLogger("kafa").warning(
+            f"No shipped policy was trained under these rules. Using the nearest, {nearest}, "
+            f"whose rules differ in {', '.join(differences[nearest])}."
+        )
+    return WEIGHTS / f"{nearest}.safetensors"
+
+
+def load_pretrained(rules: RulesLike, seed: int = 0, temperature: float = 0.0) -> PolicyAgent:
+    return PolicyAgent(load_policy(pretrained_path(rules)), seed, temperature)
+
+
+def find_policy(name: str | Path, rules: RulesLike) -> Path:
+    """The file or run folder that a policy's name stands for, `pretrained` included."""
+    is_shipped = isinstance(name, str) and name.strip().lower() == "pretrained"
+    return pretrained_path(rules) if is_shipped else Path(name).expanduser()

@@ -1,0 +1,1 @@
+"""A table as arrays for networks: the observation, the state and their spaces."""

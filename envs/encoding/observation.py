@@ -1,0 +1,167 @@
+"""The observation of `hearts_v0`. It is frozen: any change to it is a new env version.
+
+Parts that run by seat start with the observer and go left. Parts that run by card use card ids.
+"""
+
+from itertools import accumulate
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, NUM_SUITS, Seat
+from kafa.envs.encoding.vector_writes import spread_cards, spread_shares
+from kafa.envs.engine.cardsets import PENALTY_CARDS, holds, suit_of
+from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.scoring import points_in
+from kafa.envs.engine.table import (
+    MOON_ADD,
+    MOON_SUBTRACT,
+    PASSING,
+    Table,
+    TableRules,
+    cards_in_trick,
+    received_cards,
+    seat_after,
+)
+
+ENV_VERSION = "hearts_v0"
+
+Observation: TypeAlias = NDArray[np.float32]
+Mask: TypeAlias = NDArray[np.int8]
+
+RULE_POINTS_UNIT = 32.0
+MATCH_POINTS_UNIT = 512.0
+
+_PART_SIZES = {
+    "hand": NUM_CARDS,
+    "passed": NUM_CARDS,
+    "received": NUM_CARDS,
+    "played": NUM_SEATS * NUM_CARDS,  # By seat, then card; this trick included.
+    "play_order": NUM_CARDS,  # n / 52 for the nth card played.
+    "trick": NUM_CARDS,  # The cards of the unfinished trick.
+    "voids": NUM_SEATS * NUM_SUITS,  # By seat, then suit: it has failed to follow.
+    "points": NUM_SEATS,  # Taken in this hand, as a share of a hand's penalty points.
+    "took_penalty": NUM_SEATS,
+    "took_trick": NUM_SEATS,
+    "totals": NUM_SEATS,  # As a share of the match limit.
+    "led_suit": NUM_SUITS,
+    "winning_seat": NUM_SEATS,  # Of the unfinished trick.
+    "trick_size": NUM_SEATS,  # One-hot: 0 to 3 cards lie on the table.
+    "pass_direction": NUM_SEATS,  # One-hot: hold, left, across, right.
+    "passing": 1,
+    "to_act": 1,
+    "hearts_broken": 1,
+    "rules": 13,  # In the order of `_write_rules`.
+}
+LAYOUT = {
+    name: slice(end - size, end)
+    for (name, size), end in zip(_PART_SIZES.items(), accumulate(_PART_SIZES.values()), strict=True)
+}
+"""Where each named part lies in an observation."""
+OBSERVATION_SIZE = sum(_PART_SIZES.values())
+
+_HAND = LAYOUT["hand"].start
+_PASSED = LAYOUT["passed"].start
+_RECEIVED = LAYOUT["received"].start
+_PLAYED = LAYOUT["played"].start
+_PLAY_ORDER = LAYOUT["play_order"].start
+_TRICK = LAYOUT["trick"].start
+_VOIDS = LAYOUT["voids"].start
+_POINTS = LAYOUT["points"].start
+_TOOK_PENALTY = LAYOUT["took_penalty"].start
+_TOOK_TRICK = LAYOUT["took_trick"].start
+_TOTALS = LAYOUT["totals"].start
+_LED_SUIT = LAYOUT["led_suit"].start
+_WINNING_SEAT = LAYOUT["winning_seat"].start
+_TRICK_SIZE = LAYOUT["trick_size"].start
+_PASS_DIRECTION = LAYOUT["pass_direction"].start
+_PASSING = LAYOUT["passing"].start
+_TO_ACT = LAYOUT["to_act"].start
+_HEARTS_BROKEN = LAYOUT["hearts_broken"].start
+_RULES = LAYOUT["rules"].start
+
+
+@kernel
+def write_mask(table: Table, seat: Seat, out: Mask) -> None:
+    spread_cards(out, 0, table.legal if table.turn == seat else 0)
+
+
+@kernel
+def write_observation(table: Table, seat: Seat, out: Observation) -> None:
+    """Write all that `seat` knows. `table` may be the real one or that seat's `Sight`."""
+    spread_cards(out, _HAND, table.hands[seat])
+    spread_cards(out, _PASSED, table.passed[seat])
+    spread_cards(out, _RECEIVED, received_cards(table, seat))
+    for place in range(NUM_SEATS):
+        spread_cards(out, _PLAYED + place * NUM_CARDS, table.played[seat_after(seat, place)])
+    spread_shares(out, _PLAY_ORDER, table.play_numbers)
+    spread_cards(out, _TRICK, table.trick)
+    spread_cards(out, _VOIDS, _flags(table, seat))
+
+    hand_points = points_in(table.rules, PENALTY_CARDS)
+    for place in range(NUM_SEATS):
+        other = seat_after(seat, place)
+        out[_POINTS + place] = _share(table.points[other], hand_points)
+        out[_TOTALS + place] = _share(table.totals[other], table.rules.match_points)
+    _write_rules(table.rules, out)
+
+
+@kernel
+def _share(part: int, whole: int) -> np.float32:
+    return np.float32(part) / np.float32(whole)
+
+
+@kernel
+def _flags(table: Table, seat: Seat) -> int:
+    """The zeros and ones from `voids` to `hearts_broken`, gathered as bits.
+
+    Written one by one, each would be a branch that the processor cannot predict.
+    """
+    flags = 0
+    for place in range(NUM_SEATS):
+        other = seat_after(seat, place)
+        for suit in range(NUM_SUITS):
+            flags |= _flag(_VOIDS + place * NUM_SUITS + suit, holds(table.voids[other], suit))
+        flags |= _flag(_TOOK_PENALTY + place, table.taken[other] & PENALTY_CARDS != 0)
+        flags |= _flag(_TOOK_TRICK + place, table.taken[other] != 0)
+    return (
+        flags
+        | _flag(_LED_SUIT + suit_of(table.winning_card), table.trick != 0)
+        | _flag(_WINNING_SEAT + seat_after(table.winning_seat, -seat), table.trick != 0)
+        | _flag(_TRICK_SIZE + cards_in_trick(table), True)
+        | _flag(_PASS_DIRECTION + table.direction, True)
+        | _flag(_PASSING, table.phase == PASSING)
+        | _flag(_TO_ACT, table.turn == seat and table.legal != 0)
+        | _flag(_HEARTS_BROKEN, table.hearts_broken)
+    )
+
+
+@kernel
+def _flag(position: int, is_set: bool) -> int:
+    return int(is_set) << (position - _VOIDS)
+
+
+@kernel
+def _write_rules(rules: TableRules, out: Observation) -> None:
+    flags = (
+        rules.passing,
+        rules.clean_first_trick,
+        rules.lead_any_club,
+        rules.must_break_hearts,
+        rules.queen_breaks_hearts,
+        rules.lead_hearts_instead_of_queen,
+        rules.hearts_cost_rank,
+        rules.moon == MOON_ADD,
+        rules.moon == MOON_SUBTRACT,
+    )
+    amounts = (
+        rules.jack_points / RULE_POINTS_UNIT,
+        rules.no_tricks_points / RULE_POINTS_UNIT,
+        rules.queen_points / RULE_POINTS_UNIT,
+        rules.match_points / MATCH_POINTS_UNIT,
+    )
+    for place in range(len(flags)):
+        out[_RULES + place] = np.uint8(flags[place])
+    for place in range(len(amounts)):
+        out[_RULES + len(flags) + place] = amounts[place]

@@ -1,0 +1,111 @@
+"""Compiled helpers that let bit tricks on card sets read as card talk."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from kafa.envs.cards import (
+    HEARTS,
+    JACK_OF_DIAMONDS,
+    NUM_CARDS,
+    QUEEN_OF_SPADES,
+    Card,
+    CardSet,
+    Suit,
+)
+from kafa.envs.engine.kernels import kernel
+
+ALL_CARDS = (1 << NUM_CARDS) - 1
+ALL_CLUBS = 0x1111111111111
+ALL_HEARTS = ALL_CLUBS << HEARTS
+QUEEN = 1 << QUEEN_OF_SPADES
+JACK = 1 << JACK_OF_DIAMONDS
+PENALTY_CARDS = ALL_HEARTS | QUEEN
+
+
+def _instruction(emit: Callable[[Any, Any], Any]) -> Callable[[CardSet], int]:
+    """One processor instruction on a 64-bit word, as a function that kernels can call."""
+
+    def define(_typing_context: Any, _bits: Any) -> Any:
+        def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            return emit(builder, arguments[0])
+
+        return types.int64(types.int64), generate
+
+    return cast(Callable[[CardSet], int], intrinsic(define))
+
+
+_count_ones = _instruction(lambda builder, bits: builder.ctpop(bits))
+_trailing_zeros = _instruction(lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
+_leading_zeros = _instruction(lambda builder, bits: builder.ctlz(bits, cgutils.false_bit))
+
+
+@kernel
+def rank_of(card: Card) -> int:
+    return card >> 2
+
+
+@kernel
+def suit_of(card: Card) -> Suit:
+    return card & 3
+
+
+@kernel
+def only(card: Card) -> CardSet:
+    """The set of just this card."""
+    return 1 << card
+
+
+@kernel
+def holds(cards: CardSet, card: Card) -> bool:
+    return (cards >> card) & 1 == 1
+
+
+@kernel
+def suit_cards(suit: Suit) -> CardSet:
+    return ALL_CLUBS << suit
+
+
+@kernel
+def below(card: Card) -> CardSet:
+    """The lower cards of this card's suit."""
+    return suit_cards(suit_of(card)) & (only(card) - 1)
+
+
+@kernel
+def above(card: Card) -> CardSet:
+    """The higher cards of this card's suit."""
+    return suit_cards(suit_of(card)) & -(only(card) << 1)
+
+
+@kernel
+def count(cards: CardSet) -> int:
+    return _count_ones(cards)
+
+
+@kernel
+def lowest(cards: CardSet) -> Card:
+    """The lowest card id in a set that is not empty."""
+    return _trailing_zeros(cards)
+
+
+@kernel
+def highest(cards: CardSet) -> Card:
+    """The highest card id in a set that is not empty."""
+    return 63 - _leading_zeros(cards)
+
+
+@kernel
+def without_lowest(cards: CardSet) -> CardSet:
+    return cards & (cards - 1)
+
+
+@kernel
+def nth_card(cards: CardSet, place: int) -> Card:
+    """The card with `place` lower ids in the set."""
+    for _ in range(place):
+        cards = without_lowest(cards)
+    return lowest(cards)

@@ -1,0 +1,1 @@
+"""Hearts from one seat, for Gymnasium."""

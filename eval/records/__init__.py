@@ -1,0 +1,1 @@
+"""Records of played hands: writing, reading and replaying them."""

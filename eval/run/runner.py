@@ -1,0 +1,139 @@
+"""Runs a job to its end, or to a failure or Ctrl-C, and keeps whatever finished."""
+
+import signal
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kafa.configs.files import atomic_file
+from kafa.envs.protocols import Agent
+from kafa.eval.results import Evaluation, Tournament
+from kafa.eval.run.failures import MoveNote, RunFailed, RunInterrupted
+from kafa.eval.run.host import Host
+from kafa.eval.run.jobs import Job, Share, Sums
+from kafa.eval.run.torchrun import Ranks
+from kafa.eval.run.workers import play_in_workers
+
+Result = TypeVar("Result", Evaluation, Tournament)
+Progress = Callable[[int, int], None]
+"""Is told the number of deals finished and the number asked for."""
+
+
+@dataclass
+class Run:
+    job: Job
+    loaded: dict[int, Agent]
+    """Kafa's own agents, by entrant."""
+    workers: int = 1
+    record: Path | None = None
+
+    def finish(
+        self,
+        summarise: Callable[[Job, Sums, str | None], Result],
+        on_progress: Progress | None = None,
+        share: Share | None = None,
+    ) -> Result:
+        """Play all deals, with other ranks' help if `share` is only a part of them."""
+        total: Sums | None = None
+        stop: RunFailed | RunInterrupted | None = None
+        with _deferred_interrupts() as check_stop, ExitStack() as stack:
+            try:
+                batches = self._all_batches(share or Share(), check_stop, stack)
+                if self.record:
+                    batches = stack.enter_context(closing(_recorded(batches, self.record)))
+                for sums in batches:
+                    if total is None:
+                        total = sums
+                    else:
+                        total.add(sums)
+                    if on_progress:
+                        on_progress(total.deals, self.job.deals)
+            except RunFailed as failure:
+                stop = failure
+            except KeyboardInterrupt:
+                stop = RunInterrupted("Interrupted.")
+        if stop is None:
+            assert total is not None
+            return summarise(self.job, total, None)
+        stop.result = summarise(self.job, total, str(stop)) if total else None
+        raise stop
+
+    def assist(self, share: Share) -> None:
+        """Play a rank's share for rank 0, which reports."""
+        with _deferred_interrupts() as check_stop, ExitStack() as stack:
+            batches = self._own_batches(share, check_stop, stack)
+            Ranks(self.job, share, check_stop).deliver(batches)
+
+    def _all_batches(
+        self, share: Share, check_stop: Callable[[], None], stack: ExitStack
+    ) -> Iterator[Sums]:
+        batches = self._own_batches(share, check_stop, stack)
+        if share.step == 1:
+            return batches
+        return stack.enter_context(closing(Ranks(self.job, share, check_stop).gather(batches)))
+
+    def _own_batches(
+        self, share: Share, check_stop: Callable[[], None], stack: ExitStack
+    ) -> Iterator[Sums]:
+        host = Host(self.job, MoveNote(self.job), check_stop, batched_agents=self.loaded)
+        host.warm_up()  # Also for workers: on a first run they find the kernels compiled.
+        if self._needs_workers():
+            batches = play_in_workers(self.job, share, self.workers, check_stop)
+        else:
+            batches = host.play(share)
+        return stack.enter_context(closing(batches))
+
+    def _needs_workers(self) -> bool:
+        """Outside agents play at arm's length, unless that would mean copying a user's object."""
+        job = self.job
+        if self.workers > 1 or not job.has_outside_agents:
+            return self.workers > 1
+        has_objects = any(entrant.is_object for entrant in job.entrants)
+        return not has_objects or job.move_timeout is not None or job.isolate
+
+
+def _recorded(batches: Iterator[Sums], path: Path) -> Generator[Sums, None, None]:
+    """The same batches, whose hands are kept at `path` however the run ends."""
+    first = next(batches)  # A run that has nothing to show replaces no file.
+    stop = None
+    try:
+        with atomic_file(path) as file:
+            try:
+                for sums in chain([first], batches):
+                    file.write(sums.records)
+                    yield sums
+            except (RunFailed, KeyboardInterrupt, GeneratorExit) as reason:
+                stop = reason
+    except OSError as error:
+        raise RunFailed(f"Cannot write {path}: {error.strerror}.") from None
+    if stop:
+        raise stop
+
+
+@contextmanager
+def _deferred_interrupts() -> Iterator[Callable[[], None]]:
+    """Hold Ctrl-C and SIGTERM until the function given is called, so no sum is left half added.
+
+    A second Ctrl-C is not held, in case an agent in this process never returns.
+    """
+    received: list[int] = []
+
+    def hold(number: int, _frame: Any) -> None:
+        received.append(number)
+        if received.count(signal.SIGINT) > 1:
+            raise KeyboardInterrupt
+
+    def check_stop() -> None:
+        if received:
+            raise KeyboardInterrupt
+
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if (before := signal.signal(number, hold)) is not None:
+                    restore.callback(signal.signal, number, before)
+        yield check_stop

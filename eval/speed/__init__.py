@@ -1,0 +1,1 @@
+"""`kafa bench`: how fast the environments run."""

@@ -1,0 +1,213 @@
+"""Tournaments, and results as text, JSON, CSV and HTML."""
+
+import csv
+import hashlib
+import io
+import json
+import shlex
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from helpers import DATA
+from kafa.agents import load_agent
+from kafa.configs.errors import BadInput
+from kafa.envs import Rules
+from kafa.eval import evaluate, run_tournament, to_csv, to_html, to_json
+
+FIELD = ["random", "heuristic", "duck"]
+
+
+def assert_holds(found, stored):
+    """Every stored field is still there with its value, times and versions aside."""
+    if isinstance(stored, dict):
+        for key in stored.keys() - {"ms_per_decision", "versions"}:
+            assert_holds(found[key], stored[key])
+    elif isinstance(stored, list):
+        for pair in zip(found, stored, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == pytest.approx(stored)
+
+
+@pytest.mark.parametrize("name", ["eval-result-v1.json", "tournament-result-v1.json"])
+def test_a_stored_result_is_repeated_by_its_own_command(kafa, name):
+    stored = json.loads((DATA / name).read_text())
+    status, printed, _ = kafa(*shlex.split(stored["command"])[1:], "--json", "-")
+    assert status == 0
+    assert_holds(json.loads(printed), stored)
+
+
+def test_a_stored_csv_keeps_its_columns():
+    with (DATA / "eval-result-v1.csv").open() as file:
+        stored = list(csv.DictReader(file))
+    found = list(csv.DictReader(io.StringIO(to_csv(evaluate("duck", "random", deals=20)))))
+    assert list(found[0]) == list(stored[0])
+    assert [row["margin"] for row in found] == [row["margin"] for row in stored]
+
+
+def test_the_json_holds_the_public_fields(kafa):
+    result = json.loads(kafa("eval", "duck", "--vs", "random", "--matches", 5, "--json", "-")[1])
+    assert {"rules", "seed", "deals", "hands", "margin", "margin_ci95"} <= result.keys()
+    a, b = result["agents"]
+    assert (a["name"], b["name"]) == ("duck", "random")
+    assert result["margin"] == pytest.approx(b["penalty_per_hand"] - a["penalty_per_hand"])
+    assert a["win_rate"] + 3 * b["win_rate"] == pytest.approx(1)
+    assert a["ms_per_decision"] > 0
+    for value, interval in [
+        ("penalty_per_hand", "penalty_ci95"),
+        ("moon_rate", "moon_rate_ci95"),
+        ("win_rate", "win_rate_ci95"),
+    ]:
+        assert a[interval][0] <= a[value] <= a[interval][1]
+
+
+def test_a_single_deal_has_open_intervals(kafa, tmp_path):
+    status, printed, _ = kafa("eval", "duck", "--deals", 1, "--json", tmp_path / "new" / "r.json")
+    assert status == 0
+    assert "an interval takes two deals" in printed
+    assert json.loads((tmp_path / "new" / "r.json").read_text())["margin_ci95"] == [None, None]
+
+
+def test_the_verdict_is_plain(kafa):
+    assert "duck is better than random by" in kafa("eval", "random", "--vs", "duck")[1]
+    printed = kafa("eval", "random", "--vs", "random")[1]
+    assert "is not significant: if it is real, about" in printed
+
+
+def test_spot_hearts_reports_sweeps_and_no_moons(kafa):
+    printed = kafa("eval", "shooter", "--rules", "spot")[1]
+    assert "Sweeps" in printed
+    assert "moon" not in printed.lower()
+
+
+@pytest.mark.parametrize("length", [["--deals", 10], ["--matches", 2, "--rules", "spot"]])
+def test_recorded_hands_replay(kafa, tmp_path, length):
+    record = tmp_path / "hands.jsonl"
+    result = json.loads(kafa("eval", "random", *length, "--record", record, "--json", "-")[1])
+    status, printed, _ = kafa("replay", record, "--json", "-")
+    assert status == 0
+    assert len(json.loads(printed)["hands"]) == result["hands"]
+
+
+def test_a_python_agents_file_is_hashed(tmp_path):
+    script = tmp_path / "bot.py"
+    script.write_text("class Bot:\n    def act(self, view): return view.legal[0]\n")
+    agent = evaluate(f"{script}:Bot", "duck", deals=1).agents[0]
+    assert agent.sha256 == hashlib.sha256(script.read_bytes()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--json", "."], "Cannot write ."),
+        (["--csv", "rules.toml/result.csv"], "Cannot write rules.toml/result.csv"),
+        (["--json", "out", "--record", "./out"], "another use"),
+        (["--rules", "rules.toml", "--record", "rules.toml"], "another use"),
+    ],
+)
+def test_outputs_are_checked_before_the_run(kafa, tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    Path("rules.toml").touch()
+    status, _, error = kafa("eval", "duck", "--deals", 10**9, *options)
+    assert status == 2
+    assert message in error
+
+
+def test_a_tournaments_pairs_are_evaluations_and_its_scores_their_means():
+    tournament = run_tournament(FIELD, deals=400, seed=4)
+    assert [each.agent.name for each in tournament.ranking] == ["heuristic", "duck", "random"]
+    alone = evaluate("heuristic", "duck", deals=400, seed=4, seating="2v2").margin
+    assert tournament.head_to_head("heuristic", "duck") == alone
+    assert tournament.head_to_head("duck", "heuristic") == -alone
+    for standing in tournament.ranking:
+        name = standing.agent.name
+        margins = [tournament.head_to_head(name, other).value for other in FIELD if other != name]
+        assert standing.margin.value == pytest.approx(np.mean(margins))
+
+
+def test_ranking_intervals_are_taken_over_deals():
+    def scores(deals):
+        ranking = run_tournament(["duck", "random", "shooter"], deals=deals).ranking
+        return {standing.agent.name: standing.margin.value * deals for standing in ranking}
+
+    first, second, _ = run_tournament(["duck", "random", "shooter"], deals=6).ranking
+    sums = [scores(deals) for deals in range(1, 7)]
+    ahead, behind = (
+        np.diff([each[standing.agent.name] for each in sums], prepend=0)
+        for standing in (first, second)
+    )
+    for found, by_deal in [(first.margin, ahead), (first.lead_over_next, ahead - behind)]:
+        expected = stats.ttest_1samp(by_deal, 0).confidence_interval()
+        assert (found.low, found.high) == pytest.approx(tuple(expected))
+
+
+def test_under_1v3_each_pair_meets_both_ways_round():
+    tournament = run_tournament(FIELD, deals=50, seating="1v3")
+    assert len(tournament.pairs) == 6
+    assert tournament.head_to_head("duck", "random") == evaluate("duck", "random", deals=50).margin
+
+
+def test_a_tournament_of_matches_ranks_by_wins():
+    ranking = run_tournament(FIELD, matches=30).ranking
+    wins = [standing.agent.win_rate.value for standing in ranking]
+    assert wins == sorted(wins, reverse=True)
+    assert np.mean(wins) == pytest.approx(0.25)
+    assert ranking[0].lead_over_next.value == pytest.approx(wins[0] - wins[1])
+
+
+@pytest.mark.parametrize(
+    ("agents", "message"), [(["duck"], "2 to 24 agents"), (["duck", "duck"], "named twice")]
+)
+def test_a_bad_field_is_refused(agents, message):
+    with pytest.raises(BadInput, match=message):
+        run_tournament(agents)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("href", "src")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_command_writes_a_self_contained_report_json_and_csv(kafa, tmp_path):
+    html, table, result = (tmp_path / f"result.{kind}" for kind in ("html", "csv", "json"))
+    status, printed, _ = kafa(
+        "tournament", *FIELD, "--deals", 200, "--report", html, "--csv", table, "--json", result
+    )
+    assert status == 0
+    best = json.loads(result.read_text())["ranking"][0]
+    rows = list(csv.DictReader(io.StringIO(table.read_text())))
+    assert (len(rows), float(rows[0]["margin"])) == (3 + 2 * 3, best["margin"])
+    page = Page(html.read_text("utf-8"))
+    assert f"{best['margin']:+.2f}" in printed
+    assert f"{best['margin']:+.2f}" in page.text
+    assert page.tags.count("svg") == 1 + 3 + 3
+    assert page.links == ["data:,"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"deals": 1}, {"matches": 2}, {"deals": 8, "rules": "spot"}, {"rules": Rules(passing=False)}],
+)
+def test_names_stay_text_in_every_output(options):
+    names = ['<script>"x"</script>', "=1+1"]
+    tournament = run_tournament(dict.fromkeys(names, load_agent("duck")), **options)
+    page = Page(to_html(tournament))
+    assert "script" not in page.tags
+    assert names[0] in page.text
+    assert "not significant" in page.text
+    rows = csv.DictReader(io.StringIO(to_csv(tournament)))
+    assert {row["agent"] for row in rows} == {names[0], "'=1+1"}
+    assert json.dumps(to_json(tournament), allow_nan=False)

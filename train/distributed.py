@@ -1,0 +1,144 @@
+"""The processes that train one policy together, and the few things that they share."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+import kafa
+from kafa.configs.counts import check_count, usable_cores
+from kafa.configs.errors import BadInput
+
+MAX_WORKERS = 256
+# Each worker holds its own copy of torch, so more than this is for the user to ask for.
+_MOST_WORKERS_BY_DEFAULT = 4
+_INTERFACE_VARIABLE = "GLOO_SOCKET_IFNAME"
+READY = b"ready\n"
+
+
+class TrainingStopped(BadInput):
+    """The run cannot go on. Its last good checkpoint is intact."""
+
+
+class Team:
+    """One rank's end of the group. With a size of one, nothing is sent anywhere."""
+
+    def __init__(self, rank: int = 0, size: int = 1) -> None:
+        self.rank, self.size = rank, size
+
+    @property
+    def is_leader(self) -> bool:
+        """Only the leader touches the run folder, so machines need no shared disk."""
+        return self.rank == 0
+
+    def share_of(self, count: int) -> int:
+        return max(1, -(-count // self.size))
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """Replace `tensor` with its sum over all ranks."""
+        if self.size > 1:
+            with _connection():
+                dist.all_reduce(tensor)
+        return tensor
+
+    def add_up_numbers(self, *numbers: float) -> list[float]:
+        return self.add_up(torch.tensor(numbers, dtype=torch.float64)).tolist()
+
+    def from_leader(self, tensor: Tensor) -> Tensor:
+        """Replace `tensor` with the leader's."""
+        if self.size > 1:
+            with _connection():
+                dist.broadcast(tensor, 0)
+        return tensor
+
+    def bytes_from_leader(self, content: bytes) -> bytes:
+        size = int(self.from_leader(torch.tensor(len(content))))
+        buffer = bytearray(content if self.is_leader else size)
+        self.from_leader(torch.frombuffer(buffer, dtype=torch.uint8))
+        return bytes(buffer)
+
+
+@contextmanager
+def _connection() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise TrainingStopped("Another training process stopped.") from error
+
+
+def torchrun_rank() -> int | None:
+    """This process's rank, if `torchrun` started it."""
+    is_launched = all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR"))
+    return int(os.environ["RANK"]) if is_launched else None
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto`, `cpu` or `cuda`. Under torchrun each local rank takes its own GPU."""
+    if name == "cuda" and not torch.cuda.is_available():
+        raise BadInput("The device cuda was asked for, but this torch finds no GPU.")
+    if name == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+
+
+def choose_workers(workers: int | None, device: torch.device) -> int:
+    if workers is None:
+        return 1 if device.type == "cuda" else min(usable_cores(), _MOST_WORKERS_BY_DEFAULT)
+    return check_count("The number of workers", workers, MAX_WORKERS)
+
+
+@contextmanager
+def form_team(workers: int, device: torch.device) -> Iterator[Team]:
+    """Join torchrun's ranks, or else lead `workers - 1` new processes on this machine."""
+    with ExitStack() as cleanup:
+        if torchrun_rank() is not None:
+            dist.init_process_group("gloo")
+        elif workers > 1:
+            meeting_place = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "ranks"
+            arguments = [str(workers), str(meeting_place), device.type]
+            followers = [
+                cleanup.enter_context(_follower([str(rank), *arguments]))
+                for rank in range(1, workers)
+            ]
+            for follower in followers:
+                if follower.stdout is None or follower.stdout.readline() != READY:
+                    raise TrainingStopped("A training process failed to start.")
+            meet_locally(0, workers, meeting_place)
+        else:
+            yield Team()
+            return
+        cleanup.callback(dist.destroy_process_group)
+        yield Team(dist.get_rank(), dist.get_world_size())
+
+
+def meet_locally(rank: int, size: int, meeting_place: Path) -> None:
+    """Meet through a file and talk over loopback, so that no port faces the network."""
+    loopbacks = [name for _, name in socket.if_nameindex() if name in ("lo", "lo0")]
+    with ExitStack() as cleanup:
+        if loopbacks and _INTERFACE_VARIABLE not in os.environ:
+            os.environ[_INTERFACE_VARIABLE] = loopbacks[0]
+            cleanup.callback(os.environ.pop, _INTERFACE_VARIABLE)
+        store = dist.FileStore(str(meeting_place), size)  # type: ignore[attr-defined]
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=size)
+
+
+@contextmanager
+def _follower(arguments: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
+    """A fresh interpreter, unlike multiprocessing's, does not run the user's script again."""
+    paths = [str(Path(kafa.__file__).parents[1]), *filter(None, sys.path)]
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "kafa.train.run.follower", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"},
+        start_new_session=True,  # Ctrl-C goes to the leader, which stops the team in step.
+    ) as process:
+        yield process  # Leaving closes its input, which ends it.

@@ -1,0 +1,1 @@
+"""One update: play episodes, work out rewards, and improve the network."""

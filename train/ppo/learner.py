@@ -1,0 +1,172 @@
+"""All the state of a run: what a checkpoint must hold for training to go on unchanged.
+
+There are no generators among it: every random choice is addressed by the seed and the update.
+"""
+
+import copy
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from kafa.agents.architectures.v1.network import PolicyNetwork
+from kafa.agents.policy.policy_file import (
+    Policy,
+    load_weights,
+    pack,
+    under_prefix,
+    unpack,
+    with_prefix,
+)
+from kafa.configs.errors import BadInput
+from kafa.envs.engine.randomness import Stream, derive, root_key
+from kafa.train.ppo.actor_critic import ActorCritic
+from kafa.train.ppo.soap_optimizer import Soap
+from kafa.train.recipe import Recipe
+
+CHECKPOINT_FORMAT = "kafa-checkpoint"
+CHECKPOINT_VERSION = 1
+
+_WEIGHTS_ADDRESS = -2  # Under the training key, where update `n` has address `n`.
+
+
+@dataclass
+class Counts:
+    updates: int = 0
+    steps: int = 0
+    decisions: int = 0
+    hands: int = 0
+    seconds: float = 0.0
+    milestones: int = 0
+    """How many of the recipe's evenly spaced snapshots the run has passed."""
+    best_update: int = 0
+    best_margin: float | None = None
+    """Over the yardstick."""
+
+
+class Learner:
+    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+        self.recipe = recipe
+        self.key = root_key(recipe.seed, Stream.TRAINING)
+        self.model = ActorCritic(
+            recipe.network,
+            derive(self.key, _WEIGHTS_ADDRESS),
+            mixed_precision=recipe.mixed_precision,
+        ).to(device)
+        self.average = _frozen_copy(self.model)
+        """The recent weights averaged, which plays better than the newest. It is what we save."""
+        self.best: ActorCritic | None = None
+        self.snapshots: list[PolicyNetwork] = []
+        self.counts = Counts()
+
+        # One flat tensor each, so that ranks exchange one message a step.
+        self.weights, self._average_weights = _flatten(self.model), _flatten(self.average)
+        self.gradient = torch.zeros_like(self.weights)
+        for weight, part in parts_of(self.model, self.gradient):
+            weight.grad = part
+        optimizer = Soap if recipe.optimizer == "soap" else torch.optim.AdamW
+        self.optimizer: torch.optim.Optimizer = optimizer(
+            self.model.parameters(),
+            recipe.learning_rate,
+            betas=(0.9, 0.99),
+            weight_decay=recipe.weight_decay,
+        )
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1. Every schedule follows it."""
+        if self.recipe.updates is not None:
+            return min(1.0, self.counts.updates / self.recipe.updates)
+        return min(1.0, self.counts.seconds / (60 * self.recipe.minutes))
+
+    def start_from(self, policy: Policy) -> None:
+        for model in (self.model, self.average):
+            model.actor.load_state_dict(policy.network.state_dict())
+            if policy.critic:
+                load_weights(model.critic, policy.critic, policy.path)
+
+    def finish_update(self) -> None:
+        self.counts.updates += 1
+        horizon = max(1.0, self.recipe.average_over * self.counts.updates)
+        self._average_weights.lerp_(self.weights, 1 / horizon)
+
+    def take_snapshot(self) -> None:
+        self.snapshots.append(_frozen_copy(self.average).actor)
+
+    def keep_as_best(self, margin: float) -> None:
+        self.best = _frozen_copy(self.average)
+        self.counts.best_update, self.counts.best_margin = self.counts.updates, margin
+
+    def policy(self, *, best: bool) -> Policy:
+        """The newest averaged weights, or the best rated so far."""
+        model, update = self.average, self.counts.updates
+        if best and self.best is not None:
+            model, update = self.best, self.counts.best_update
+        notes = {"update": update, "recipe": self.recipe.model_dump(exclude={"rules", "network"})}
+        return Policy(model.actor, self.recipe.rules, model.critic.state_dict(), notes)
+
+    def to_checkpoint(self) -> bytes:
+        tensors: dict[str, Tensor] = {}
+        for name, module in self._modules().items():
+            tensors |= with_prefix(f"{name}.", module.state_dict())
+        for name, weight in self.model.named_parameters():
+            tensors |= with_prefix(f"optimizer.{name}.", self.optimizer.state.get(weight, {}))
+        metadata = {
+            "format": CHECKPOINT_FORMAT,
+            "format_version": str(CHECKPOINT_VERSION),
+            "recipe": self.recipe.model_dump_json(),
+            "counts": json.dumps(asdict(self.counts)),
+            "snapshots": str(len(self.snapshots)),
+        }
+        # safetensors refuses tensors that share memory, as slices of the flat weights do.
+        return pack({name: tensor.clone() for name, tensor in tensors.items()}, metadata)
+
+    @classmethod
+    def from_checkpoint(cls, content: bytes, path: Path, device: torch.device) -> "Learner":
+        tensors, metadata = unpack(content, path, CHECKPOINT_FORMAT, CHECKPOINT_VERSION)
+        try:
+            learner = cls(Recipe.model_validate_json(metadata["recipe"]), device)
+            learner.counts = Counts(**json.loads(metadata["counts"]))
+            for _ in range(int(metadata["snapshots"])):
+                learner.take_snapshot()
+        except (KeyError, TypeError, ValueError):
+            raise BadInput(f"{path} is damaged: its recipe or counts cannot be read.") from None
+        if learner.counts.best_margin is not None:
+            learner.best = _frozen_copy(learner.average)
+        for name, module in learner._modules().items():
+            load_weights(module, under_prefix(f"{name}.", tensors), path)
+        states = [
+            {key: t.clone() for key, t in under_prefix(f"optimizer.{name}.", tensors).items()}
+            for name, _ in learner.model.named_parameters()
+        ]
+        groups = learner.optimizer.state_dict()["param_groups"]
+        learner.optimizer.load_state_dict(
+            {"state": dict(enumerate(states)), "param_groups": groups}
+        )
+        return learner
+
+    def _modules(self) -> dict[str, nn.Module]:
+        modules: dict[str, nn.Module] = {"model": self.model, "average": self.average}
+        if self.best is not None:
+            modules["best"] = self.best
+        return modules | {f"snapshot{n}": network for n, network in enumerate(self.snapshots)}
+
+
+def _frozen_copy(model: ActorCritic) -> ActorCritic:
+    return copy.deepcopy(model).requires_grad_(False)
+
+
+def parts_of(model: nn.Module, flat: Tensor) -> list[tuple[nn.Parameter, Tensor]]:
+    weights = list(model.parameters())
+    parts = flat.split([weight.numel() for weight in weights])
+    return [(weight, part.view_as(weight)) for weight, part in zip(weights, parts, strict=True)]
+
+
+def _flatten(model: nn.Module) -> Tensor:
+    """Move a model's weights into one tensor, which they go on sharing."""
+    flat = nn.utils.parameters_to_vector(model.parameters()).detach()
+    for weight, part in parts_of(model, flat):
+        weight.data = part
+    return flat

@@ -1,0 +1,131 @@
+"""One PPO update: a few gradient steps on a batch of fresh decisions."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kafa.envs.engine.randomness import Key
+from kafa.envs.engine.table import Indices, Tables
+from kafa.train.distributed import Team, TrainingStopped
+from kafa.train.ppo.actor_critic import ActorCritic
+from kafa.train.ppo.dead_units import LEAST_DECISIONS, revive_dead_units
+from kafa.train.ppo.importance_sampling import draw_focus
+from kafa.train.ppo.learner import Learner
+from kafa.train.ppo.rewards import lambda_returns
+from kafa.train.ppo.rollout import Decisions, Floats
+
+_WARM_UP_STEPS = 20
+_MAX_GRADIENT_NORM = 1.0
+# A minibatch goes through the network in pieces that stay in the processor's cache.
+_CPU_PIECE = 1_024
+
+
+class Diagnostics(NamedTuple):
+    """Means over one rank's decisions."""
+
+    policy_loss: float
+    value_loss: float
+    entropy: float
+    approximate_kl: float
+    clip_fraction: float
+
+
+class _Lessons(NamedTuple):
+    """What the loss needs of each decision, besides its table."""
+
+    slots: Indices
+    log_probabilities: Floats
+    returns: Floats
+    advantages: Floats
+    weights: Floats
+
+
+def improve(
+    learner: Learner, decisions: Decisions, rewards: Floats, team: Team, key: Key
+) -> dict[str, float]:
+    """Train on this rank's decisions, in step with the other ranks. Gives the metrics."""
+    recipe, model, progress = learner.recipe, learner.model, learner.progress
+    returns = lambda_returns(decisions, rewards, recipe.gae_lambda)
+    advantages = returns - decisions.values
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    shuffler = np.random.default_rng(key)
+    focus = draw_focus(advantages, decisions.log_probabilities, recipe.focus, shuffler)
+    num_decisions, num_kept = team.add_up_numbers(len(returns), len(focus.rows))
+    num_minibatches = max(1, round(num_kept / recipe.minibatch))
+    lessons = _Lessons(
+        decisions.slots, decisions.log_probabilities, returns, advantages, focus.weights
+    )
+
+    final_learning_rate = min(recipe.learning_rate, recipe.final_learning_rate)
+    learning_rate = _between(recipe.learning_rate, final_learning_rate, progress)
+    entropy_weight = _between(recipe.entropy, recipe.final_entropy, progress)
+    piece_size = _CPU_PIECE if model.device.type == "cpu" else recipe.minibatch
+    sums = torch.zeros(len(Diagnostics._fields), device=model.device)
+    activity = torch.zeros_like(learner.gradient)
+
+    for _ in range(recipe.epochs):
+        for minibatch in np.array_split(shuffler.permutation(focus.rows), num_minibatches):
+            learner.gradient.zero_()
+            pieces = np.array_split(minibatch, max(1, round(len(minibatch) / piece_size)))
+            for rows in filter(len, pieces):
+                terms = _loss_terms(model, decisions.tables, lessons, rows, recipe.clip)
+                policy_loss, value_loss, entropy, *_ = terms
+                loss = policy_loss + recipe.value_weight * value_loss - entropy_weight * entropy
+                (loss * (len(rows) / len(minibatch) / team.size)).backward()
+                sums += torch.stack(terms).detach() * len(rows)
+            _step(learner, team, learning_rate)
+            activity += learner.gradient.abs()
+
+    is_reviving = progress < recipe.revive_for and num_kept >= LEAST_DECISIONS
+    revived = revive_dead_units(learner, activity, shuffler) if is_reviving else 0
+    # Ranks on unlike processors round differently; this keeps them from drifting apart.
+    team.from_leader(learner.weights)
+    learner.counts.decisions += int(num_decisions)
+    outcomes = lambda_returns(decisions, rewards, 1.0)
+    unexplained = np.var(outcomes - decisions.values) / (np.var(outcomes) + 1e-8)
+    diagnostics = Diagnostics(*(sums / max(1, len(focus.rows) * recipe.epochs)).tolist())
+    return diagnostics._asdict() | {
+        "explained_variance": float(1 - unexplained),
+        "learning_rate": learning_rate,
+        "revived_units": revived,
+    }
+
+
+def _between(first: float, last: float, progress: float) -> float:
+    return first + (last - first) * progress
+
+
+def _loss_terms(
+    model: ActorCritic, tables: Tables, lessons: _Lessons, rows: Indices, clip: float
+) -> list[Tensor]:
+    """The fields of `Diagnostics` over `rows`, as tensors."""
+    slots, old_log_probability, target, advantage, weight = (
+        torch.from_numpy(column[rows]).to(model.device) for column in lessons
+    )
+    logits, values = model(tables, rows)
+    log_probabilities = logits.log_softmax(1)
+    log_ratio = log_probabilities.gather(1, slots[:, None]).squeeze(1) - old_log_probability
+    ratio = log_ratio.exp()
+    gain = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+    entropy = -(logits.softmax(1) * log_probabilities).sum(1)
+    terms = [
+        -gain,
+        (values - target).square(),
+        entropy,
+        (ratio - 1 - log_ratio).detach(),
+        (ratio - 1).abs() > clip,
+    ]
+    return [(term * weight).mean() for term in terms]
+
+
+def _step(learner: Learner, team: Team, learning_rate: float) -> None:
+    norm = team.add_up(learner.gradient).norm()
+    if not norm.isfinite():
+        raise TrainingStopped("The loss is no longer finite; a lower learning_rate may cure it.")
+    learner.gradient.mul_((_MAX_GRADIENT_NORM / norm).clamp(max=1))
+    learner.counts.steps += 1
+    for group in learner.optimizer.param_groups:
+        group["lr"] = learning_rate * min(1, learner.counts.steps / _WARM_UP_STEPS)
+    learner.optimizer.step()

@@ -1,0 +1,1 @@
+"""A run of many updates: its folder, processes, validation and progress."""

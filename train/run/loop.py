@@ -1,0 +1,126 @@
+"""The training loop that every rank runs: play, improve, and now and then rate and save."""
+
+import ctypes
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import monotonic
+from typing import TypeAlias
+
+import torch
+
+from kafa.envs.engine.randomness import derive
+from kafa.envs.engine.table import new_tables
+from kafa.envs.protocols import Agent
+from kafa.eval.statistics import Estimate
+from kafa.train.distributed import Team
+from kafa.train.ppo.learner import Learner
+from kafa.train.ppo.opponent_pool import draw_seating, named_agents
+from kafa.train.ppo.rewards import hand_rewards, sweep_rate
+from kafa.train.ppo.rollout import play_episodes
+from kafa.train.ppo.update import improve
+from kafa.train.run.signals import StopRequest, stop_requests
+from kafa.train.run.validation import gauge, rate
+
+GAUGE_EVERY_SECONDS = 15.0
+
+_SEATING, _PLAY, _REWARD, _SHUFFLE = range(4)  # Addresses under a rank's key for one update.
+
+
+AfterUpdate: TypeAlias = Callable[[dict[str, float], dict[str, Estimate]], None]
+"""What the leader does with an update's metrics and any ratings."""
+
+
+def lead(
+    learner: Learner,
+    agents: dict[str, Agent],
+    team: Team,
+    stop: StopRequest,
+    after_update: AfterUpdate,
+) -> None:
+    """Send the run's state to the other ranks, then train until it ends or is stopped."""
+    if team.size > 1:
+        team.bytes_from_leader(learner.to_checkpoint())
+    _run(learner, agents, team, stop, after_update)
+
+
+def follow(team: Team, device: torch.device) -> None:
+    """Train in step with the leader."""
+    with stop_requests() as stop:
+        checkpoint = team.bytes_from_leader(b"")
+        learner = Learner.from_checkpoint(checkpoint, Path("The leader's state"), device)
+        with named_agents(learner.recipe) as agents:
+            _run(learner, agents, team, stop, lambda _metrics, _ratings: None)
+
+
+def _run(
+    learner: Learner,
+    agents: dict[str, Agent],
+    team: Team,
+    stop: StopRequest,
+    after_update: AfterUpdate,
+) -> None:
+    counts, recipe = learner.counts, learner.recipe
+    yardstick = agents[recipe.yardstick_name]
+    with tuned_process():
+        _warm_up(learner, agents, team)
+        started, gauged_at, must_stop = monotonic() - counts.seconds, -GAUGE_EVERY_SECONDS, 0.0
+        while learner.progress < 1 and not must_stop:
+            metrics = update(learner, agents, team)
+            # The leader's clock counts for all, so that every rank takes the same path.
+            elapsed = monotonic() - started if team.is_leader else 0
+            counts.seconds, must_stop = team.add_up_numbers(elapsed, stop.signal_number or 0)
+
+            ratings = {}
+            milestones = int(learner.progress * recipe.snapshots)
+            if milestones > counts.milestones or learner.progress == 1:
+                ratings = rate(learner, yardstick, team)
+            elif counts.seconds >= gauged_at + GAUGE_EVERY_SECONDS:
+                ratings = {"yardstick": gauge(learner, yardstick, team)}
+            counts.milestones = milestones
+            gauged_at = counts.seconds if ratings else gauged_at
+            after_update(metrics, ratings)
+
+
+def update(learner: Learner, agents: dict[str, Agent], team: Team) -> dict[str, float]:
+    """Play this rank's share of the tables, and learn from them together with the others."""
+    recipe = learner.recipe
+    key = derive(derive(learner.key, learner.counts.updates), team.rank)
+    tables = new_tables(
+        recipe.rules, team.share_of(recipe.tables), is_match=recipe.episode == "match"
+    )
+    opponents, seating = draw_seating(learner, agents, len(tables), derive(key, _SEATING))
+    decisions, hands = play_episodes(learner.model, opponents, seating, tables, derive(key, _PLAY))
+    rewards = hand_rewards(hands, recipe.reward, derive(key, _REWARD))
+    metrics = improve(learner, decisions, rewards, team, derive(key, _SHUFFLE))
+    learner.counts.hands += int(team.add_up_numbers(len(hands))[0])
+    learner.finish_update()
+    return metrics | {"sweep_rate": sweep_rate(hands)}
+
+
+def _warm_up(learner: Learner, agents: dict[str, Agent], team: Team) -> None:
+    """Compile the kernels on a throwaway learner, so that it costs no training time."""
+    recipe = learner.recipe.model_copy(update={"tables": 4, "validation_deals": 2})
+    throwaway = Learner(recipe, learner.model.device)
+    update(throwaway, agents, Team())
+    gauge(throwaway, agents[recipe.yardstick_name], team)
+
+
+@contextmanager
+def tuned_process() -> Iterator[None]:
+    """One thread a process: for networks this small, processes scale and threads do not."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):
+            # Keep freed memory: glibc would return it and fault it in again at every step.
+            trim_threshold, mmap_threshold = -1, -3
+            ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
+            ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Probabilities near zero would take a slow path.
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
