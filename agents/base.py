@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import Card
 from kafa.envs.engine.randomness import Keys, Stream, derive_range, root_key
-from kafa.envs.engine.table import Cards, Tables
+from kafa.envs.engine.table import Cards, Sights
 from kafa.envs.view import View
 
 
@@ -14,7 +14,7 @@ def require_move(view: View) -> None:
         raise BadInput(f"Seat {view.seat} is not to act: its view has no legal card.")
 
 
-def sights_to_act(view: View) -> Tables:
+def sights_to_act(view: View) -> Sights:
     """The view as an array of one `Sight`, provided that its seat has a move."""
     require_move(view)
     return view.sights()
@@ -28,7 +28,7 @@ class BuiltInAgent(ABC):
         self._decisions = 0
 
     @abstractmethod
-    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         """Choose a legal card for each `Sight`. Any chance in it comes from that row's draw."""
 
     def act(self, view: View) -> Card:

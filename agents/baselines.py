@@ -18,25 +18,25 @@ from kafa.envs.engine.cardsets import (
 )
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Keys, pick
-from kafa.envs.engine.table import PASSING, Cards, Sight, Tables, cards_in_trick
+from kafa.envs.engine.table import PASSING, Cards, Sight, Sights, cards_in_trick
 
 
 class RandomAgent(BuiltInAgent):
     """Every legal card is equally likely."""
 
-    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         return _random_cards(sights, draws)
 
 
 class DuckAgent(BuiltInAgent):
     """Loses every trick that it can. It never changes, so figures against it stay comparable."""
 
-    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         return _duck_cards(sights)
 
 
 @kernel
-def _random_cards(sights: Tables, draws: Keys) -> Cards:
+def _random_cards(sights: Sights, draws: Keys) -> Cards:
     if len(draws) != len(sights):
         raise ValueError("Each sight needs one draw.")
     cards = np.empty(len(sights), np.int64)
@@ -47,7 +47,7 @@ def _random_cards(sights: Tables, draws: Keys) -> Cards:
 
 
 @kernel
-def _duck_cards(sights: Tables) -> Cards:
+def _duck_cards(sights: Sights) -> Cards:
     cards = np.empty(len(sights), np.int64)
     for row in range(len(sights)):
         cards[row] = _duck_card(sights[row])

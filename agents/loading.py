@@ -1,34 +1,42 @@
-"""Turns an agent's name into the agent."""
+"""Turns an agent's name into the agent. The name is parsed here, and nowhere else."""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from kafa.agents.baselines import DuckAgent, RandomAgent
-from kafa.agents.heuristic.agent import HeuristicAgent, ShooterAgent
+from kafa.agents.kinds import FACTORY, FILE_SUFFIXES, NAMED, POLICY_FILE, PROGRAM, Kind, Request
 from kafa.agents.policy.card_choice import check_temperature
 from kafa.configs.errors import BadInput, quote, unknown_name
 from kafa.envs.engine.randomness import check_seed
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
-BASELINES: dict[str, Callable[[int], Agent]] = {
-    "random": RandomAgent,
-    "duck": DuckAgent,
-    "heuristic": HeuristicAgent,
-    "shooter": ShooterAgent,
-}
-PRETRAINED = "pretrained"
-ISMCTS = "openspiel:ismcts"
-AGENT_NAMES = (*BASELINES, PRETRAINED, ISMCTS)
-
 _PROGRAM_PREFIX = "exec:"
-_FILE_SUFFIXES = (".safetensors", ".onnx", ".py")
 _OTHER_FORMS = (
     "Or give a .safetensors or .onnx file, a run folder, module:factory, file.py:factory "
     "or exec:COMMAND."
 )
+
+
+class AgentSpec(NamedTuple):
+    """What a name stands for. Making one opens no file and runs none of the user's code."""
+
+    kind: Kind
+    source: str
+    setting: str | None = None
+
+    @property
+    def file(self) -> str | None:
+        """The policy, run folder or Python file that it reads."""
+        if self.kind == FACTORY:
+            return os.path.expanduser(self.source.rpartition(":")[0])
+        return os.path.expanduser(self.source) if self.kind == POLICY_FILE else None
+
+    def load(self, rules: Rules, seed: int = 0, temperature: float = 0.0) -> Agent:
+        return self.kind.load(Request(self.source, self.setting, rules, seed, temperature))
 
 
 def load_agent(
@@ -40,38 +48,44 @@ def load_agent(
     name, as in `pretrained@0.5`, takes the keyword's place. Agents that are not policies
     ignore the keyword. An agent that holds a process has `close()`.
     """
+    return parse_agent(name).load(
+        Rules.load(rules), check_seed(seed), check_temperature(temperature)
+    )
+
+
+@contextmanager
+def opened_agent(name: str | Path, rules: RulesLike, seed: int) -> Iterator[Agent]:
+    """As `load_agent`, and closes the agent afterwards."""
+    agent = load_agent(name, rules, seed)
+    try:
+        yield agent
+    finally:
+        if hasattr(agent, "close"):
+            agent.close()
+
+
+def parse_agent(name: str | Path) -> AgentSpec:
     if not isinstance(name, str | Path):
         raise BadInput(f"An agent is named by text or a path, not {quote(name)}.")
-    rules, seed = Rules.load(rules), check_seed(seed)
-    check_temperature(temperature)
     text = str(name).strip()
     if text.lower().startswith(_PROGRAM_PREFIX):
-        from kafa.agents.external.program import ProgramAgent
-
-        return ProgramAgent(text[len(_PROGRAM_PREFIX) :])
-
-    base, setting = _split_setting(text)
+        return AgentSpec(PROGRAM, text[len(_PROGRAM_PREFIX) :])
+    source, setting = _split_setting(text)
+    word = source.lower()
     # A `Path` always means a file or folder, even one that is called `duck`.
-    word = base.lower() if isinstance(name, str) else None
-    if word == ISMCTS:
-        from kafa.agents.external.ismcts import IsmctsAgent, parse_simulations
-
-        return IsmctsAgent(rules, seed, parse_simulations(setting))
-    if word is None or word == PRETRAINED or (word not in BASELINES and _is_path(base)):
-        if setting is not None:
-            temperature = _parse_temperature(setting)
-        return _load_policy(None if word == PRETRAINED else base, rules, seed, temperature)
-
-    is_factory = ":" in word and not word.startswith("openspiel:")
-    if word not in BASELINES and not is_factory:
-        raise BadInput(f"{unknown_name('agent', base, AGENT_NAMES)} {_OTHER_FORMS}")
-    if setting is not None:
-        raise BadInput(f"{base} takes no setting such as @{setting}: only policies and ISMCTS do.")
-    if is_factory:
-        from kafa.agents.external.python_factory import agent_from_factory
-
-        return agent_from_factory(base)
-    return BASELINES[word](seed)
+    if isinstance(name, str) and word in NAMED:
+        kind, source = NAMED[word], word
+    elif isinstance(name, Path) or _is_path(source):
+        kind = POLICY_FILE
+    elif ":" in word and not word.startswith("openspiel:"):
+        kind = FACTORY
+    else:
+        raise BadInput(f"{unknown_name('agent', source, NAMED)} {_OTHER_FORMS}")
+    if setting is not None and not kind.takes_setting:
+        raise BadInput(
+            f"{source} takes no setting such as @{setting}: only policies and searches do."
+        )
+    return AgentSpec(kind, source, setting)
 
 
 def _split_setting(text: str) -> tuple[str, str | None]:
@@ -87,38 +101,9 @@ def _is_path(text: str) -> bool:
 
 
 def _has_suffix(text: str) -> bool:
-    return text.lower().endswith(_FILE_SUFFIXES)
+    return text.lower().endswith(FILE_SUFFIXES)
 
 
 def _exists(text: str) -> bool:
     # os.path's test, unlike pathlib's, is simply false for a name that no file could have.
     return os.path.exists(os.path.expanduser(text))
-
-
-def _parse_temperature(text: str) -> float:
-    try:
-        temperature = float(text)
-    except ValueError:
-        raise BadInput(f"A temperature is a number, as in @0.5, not {quote(text)}.") from None
-    return check_temperature(temperature)
-
-
-def _load_policy(source: str | None, rules: Rules, seed: int, temperature: float) -> Agent:
-    """The policy at a path, or the shipped one. Importing torch is slow, so it waits till here."""
-    if source is None:
-        from kafa.agents.policy.pretrained import load_pretrained
-
-        return load_pretrained(rules, seed, temperature=temperature)
-    path = Path(os.path.expanduser(source))
-    if path.suffix.lower() == ".py":
-        raise BadInput(f"Name the function in {source} that makes the agent: {source}:FACTORY.")
-    if not _exists(source):
-        kind = "policy file" if _has_suffix(source) else "policy file or run folder"
-        raise BadInput(f"There is no {kind} at {source}.")
-    if path.suffix.lower() == ".onnx":
-        from kafa.agents.policy.onnx_agent import OnnxAgent
-
-        return OnnxAgent.load(path, rules, seed, temperature=temperature)
-    from kafa.agents.policy.agent import PolicyAgent
-
-    return PolicyAgent.load(path, rules, seed, temperature=temperature)

@@ -1,7 +1,7 @@
 """`kafa advise`: ranks the legal cards of one position."""
 
 import sys
-from contextlib import ExitStack, redirect_stdout
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -33,17 +33,14 @@ def command(
 ) -> None:
     """Rank the legal cards of one position."""
     from kafa.agents.advice import advise
-    from kafa.agents.loading import load_agent
+    from kafa.agents.loading import opened_agent
     from kafa.envs.position.json_format import read_position
 
     if json is not None and json != STANDARD_OUTPUT:
         check_writable(json)
     view = read_position(file, rules)
     # What a user's agent prints must not end up in the JSON.
-    with redirect_stdout(sys.stderr), ExitStack() as open_agent:
-        adviser = load_agent(agent, view.rules, seed)
-        if hasattr(adviser, "close"):
-            open_agent.callback(adviser.close)
+    with redirect_stdout(sys.stderr), opened_agent(agent, view.rules, seed) as adviser:
         try:
             advice = advise(adviser, view, seed)
         except BadInput as error:

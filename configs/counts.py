@@ -1,4 +1,4 @@
-"""Counts that users give, such as tables, deals and workers."""
+"""Counts that users give, such as tables, deals and workers, and those that the machine does."""
 
 import os
 from numbers import Integral
@@ -15,3 +15,9 @@ def check_count(what: str, count: object, most: int, *, least: int = 1) -> int:
 def usable_cores() -> int:
     has_affinity = hasattr(os, "sched_getaffinity")
     return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
+def torchrun_place() -> tuple[int, int] | None:
+    """This process's rank and the number of ranks, if `torchrun` started it."""
+    is_launched = all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR"))
+    return (int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])) if is_launched else None

@@ -1,53 +1,52 @@
 """Read text as people save it, and write files whole or not at all."""
 
-import codecs
 import io
+import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from kafa.configs.errors import BadInput
 
 MAX_TEXT_BYTES = 1 << 20
 
-
-def _encoding_of(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # Our formats open with an ASCII character, so a zero byte gives away unmarked UTF-16.
-    if start[:1] == b"\0":
-        return "utf-16-be"
-    if start[1:2] == b"\0":
-        return "utf-16-le"
-    return "utf-8-sig"
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u201e\xa0", '\'\'""" ')
+_REMARK_LINES = re.compile(r"^[ \t]*(#|```).*", re.MULTILINE)
 
 
 @contextmanager
-def open_text(path: str | Path) -> Iterator[TextIO]:
-    """Stream a text file in UTF-8, UTF-16 or UTF-32, with any line ending.
-
-    Bytes that do not decode become U+FFFD: harmless in a comment, and refused by the
-    format's own parser anywhere else.
-    """
+def open_text(path: str | Path, stream: Any = None) -> Iterator[TextIO]:
+    """Stream a file, or the bytes of `stream`, in UTF-8, UTF-16 or UTF-32, with any line ending."""
     try:
-        raw = open(path, "rb")  # noqa: SIM115 - closed with the wrapper below
+        raw = open(path, "rb") if stream is None else io.BufferedReader(stream)  # noqa: SIM115
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
-    with io.TextIOWrapper(raw, encoding=_encoding_of(raw.peek(4)), errors="replace") as text:
-        yield text
+    with io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4))) as text:
+        try:
+            yield text
+        except UnicodeDecodeError as error:
+            near = error.object[max(error.start - 20, 0) : error.end + 10]
+            raise BadInput(
+                f"{path} is not {error.encoding.upper()} text, near {near!r}. It may be in a "
+                "Windows code page: save it again with the encoding UTF-8."
+            ) from None
 
 
-def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
+def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES, stream: Any = None) -> str:
     """A whole small text file; one of more than `limit` characters is refused."""
-    with open_text(path) as file:
+    with open_text(path, stream) as file:
         text = file.read(limit + 1)
     if len(text) > limit:
         raise BadInput(f"{path} is too large: the limit is {limit:,} characters.")
     return text
+
+
+def as_typed(text: str) -> str:
+    """Pasted text without its curled quotation marks, hard spaces, remarks and Markdown fence."""
+    return _REMARK_LINES.sub("", text.lstrip("\ufeff").translate(_PLAIN_MARKS))
 
 
 def check_writable(path: str | Path) -> None:

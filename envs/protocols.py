@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kafa.envs.cards import Card
 from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import Cards, Tables
+from kafa.envs.engine.table import Cards, Sights
 from kafa.envs.view import View
 
 
@@ -21,7 +21,7 @@ class Agent(Protocol):
 class BatchAgent(Agent, Protocol):
     """An agent that also moves at many tables in one call."""
 
-    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         """Choose a legal card for each `Sight`. Any chance in it comes from that row's draw."""
 
 

@@ -25,7 +25,7 @@ from kafa.envs.engine.table import (
     DIRECTION_NAMES,
     PASSING,
     PLAYING,
-    Tables,
+    Sights,
     new_tables,
     received_cards,
     rules_of,
@@ -79,10 +79,10 @@ class View:
         write_observation(self.sights()[0], int(self.seat), observation)
         return observation
 
-    def sights(self) -> Tables:
+    def sights(self) -> Sights:
         """The same knowledge as kernels and batched agents take it: an array of one `Sight`."""
         self._check_ranges()
-        sights = new_tables(self.rules)
+        sights = Sights(new_tables(self.rules))
         sights["totals"] = self.totals
         _rebuild(
             sights,
@@ -132,7 +132,7 @@ class View:
 
 @kernel
 def _rebuild(
-    sights: Tables,
+    sights: Sights,
     seat: Seat,
     direction: int,
     is_passing: bool,

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import choose
-from kafa.envs.engine.episodes import close_hand, start_next_hand
 from kafa.envs.engine.hand import apply_card
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Key, Keys, Stream, derive
-from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Tables
+from kafa.envs.engine.table import Cards, Indices, Tables
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.running.agent_moves import ask_agent
+from kafa.envs.running.play_out import close_hands, play_out, start_next_hands
 from kafa.eval.duplicate_deals import MAX_DEALS, SEATINGS, SIDE_A, SIDE_B, agents_key, deal_tables
 from kafa.eval.statistics import Estimate, Moments
 from kafa.eval.tally import NUM_COLUMNS, PENALTY, Sides, Tally, count_hands, count_matches, ratio_of
@@ -82,13 +82,13 @@ class Duel:
         while len(room.tables):
             self._play_hands(room)
             self._count_hands(room)
-            is_over = _close_hands(room.tables)
+            is_over = close_hands(room.tables)
             if on_hands:
                 on_hands(room)
             if not self.format.is_match:
                 break
             over, room = room.select(is_over), room.select(~is_over)
-            _start_next_hands(room.tables)
+            start_next_hands(room.tables)
             count_matches(self.counts, over.tables, over.deals - self.deals.start, over.sides)
         return self
 
@@ -106,17 +106,12 @@ class Duel:
         return Room(tables.take(places), deals, seatings, sides[seatings], draws)
 
     def _play_hands(self, room: Room) -> None:
-        is_playing = True
-        while is_playing:
-            is_playing = False
-            for side, player in enumerate(self.players):
-                rows = _rows_to_move(room.tables, room.sides, side)
-                if len(rows):
-                    is_playing, started = True, perf_counter()
-                    cards = player(room, rows)
-                    self.seconds[side] += perf_counter() - started
-                    self.decisions[side] += len(rows)
-                    _move(room.tables, room.draws, rows, cards)
+        for side, rows, _ in play_out(room.tables, room.sides, (SIDE_A, SIDE_B)):
+            started = perf_counter()
+            cards = self.players[side](room, rows)
+            self.seconds[side] += perf_counter() - started
+            self.decisions[side] += len(rows)
+            _move(room.tables, room.draws, rows, cards)
 
     def _count_hands(self, room: Room) -> None:
         count_hands(self.counts, room.tables, room.deals - self.deals.start, room.sides)
@@ -133,15 +128,6 @@ def _first_draws(key: Key, deals: Indices, seatings: Indices) -> Keys:
     return draws
 
 
-@kernel
-def _rows_to_move(tables: Tables, sides: Sides, side: int) -> Indices:
-    rows, found = np.empty(len(tables), np.int64), 0
-    for row in range(len(tables)):
-        rows[found] = row
-        found += (tables[row].phase != HAND_OVER) & (sides[row, tables[row].turn] == side)
-    return rows[:found]
-
-
 # Agents may derive keys of their own from a draw, at the addresses from 0 up.
 _NEXT_DRAW_ADDRESS = -2
 
@@ -151,21 +137,6 @@ def _move(tables: Tables, draws: Keys, rows: Indices, cards: Cards) -> None:
     for place, row in enumerate(rows):
         apply_card(tables[row], cards[place])
         draws[row] = derive(draws[row], _NEXT_DRAW_ADDRESS)
-
-
-@kernel
-def _close_hands(tables: Tables) -> NDArray[np.bool_]:
-    """Add each finished hand to its match. True where the episode is over."""
-    is_over = np.empty(len(tables), np.bool_)
-    for row in range(len(tables)):
-        is_over[row] = close_hand(tables[row])
-    return is_over
-
-
-@kernel
-def _start_next_hands(tables: Tables) -> None:
-    for row in range(len(tables)):
-        start_next_hand(tables[row])
 
 
 def split_deals(deals: int, opening: int, usual: int, most: int) -> Iterator[range]:

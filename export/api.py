@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from kafa.agents.loading import BASELINES
+from kafa.agents.kinds import BASELINES
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
 from kafa.configs.extras import require_extra

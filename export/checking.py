@@ -14,7 +14,7 @@ from kafa.envs.cards import NUM_CARDS, NUM_SEATS
 from kafa.envs.engine.episodes import PENALTY, advance
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Stream, derive_range, root_key
-from kafa.envs.engine.table import PASSING, Cards, Tables, sights_of
+from kafa.envs.engine.table import PASSING, Cards, Sights, Tables, sights_of
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules
 from kafa.envs.running.agent_moves import ask_agent
@@ -41,10 +41,10 @@ class Agreement:
     largest_difference: float
 
 
-def match_positions(agent: Agent, rules: Rules, number: int, seed: int) -> Tables:
+def match_positions(agent: Agent, rules: Rules, number: int, seed: int) -> Sights:
     """`number` sights, drawn evenly from whole matches that `agent` plays in every seat."""
     key, matches = root_key(seed, Stream.AGENT), number // _MOVES_PER_MATCH + 1
-    seen: list[Tables] = []
+    seen: list[Sights] = []
     found = dealt = 0
     while found < number:
         deals = range(dealt, dealt := dealt + matches)
@@ -57,7 +57,7 @@ def match_positions(agent: Agent, rules: Rules, number: int, seed: int) -> Table
             if not len(tables := tables[~is_over]):
                 break
     chosen = np.random.default_rng(seed).choice(found, number, replace=False)
-    return np.concatenate(seen, dtype=seen[0].dtype)[chosen]
+    return Sights(np.concatenate(seen, dtype=seen[0].dtype)[chosen])
 
 
 @kernel
@@ -68,11 +68,11 @@ def _move(tables: Tables, cards: Cards) -> NDArray[np.bool_]:
     return is_over
 
 
-def legal_masks(sights: Tables) -> NDArray[np.bool_]:
+def legal_masks(sights: Sights) -> NDArray[np.bool_]:
     return np.asarray(sights["legal"][:, None] >> np.arange(NUM_CARDS) & 1, np.bool_)
 
 
-def policy_probabilities(policy: PolicyAgent, sights: Tables) -> NDArray[np.float32]:
+def policy_probabilities(policy: PolicyAgent, sights: Sights) -> NDArray[np.float32]:
     """(B, 52), by the path that training and `kafa eval` take."""
     legal = legal_masks(sights)
     by_slot = torch.from_numpy(policy.logits(sights)).softmax(1).numpy()
@@ -80,15 +80,16 @@ def policy_probabilities(policy: PolicyAgent, sights: Tables) -> NDArray[np.floa
     return np.asarray(np.take_along_axis(by_slot, slot_of_card, 1) * legal, np.float32)
 
 
-def check_agreement(graph: OnnxAgent, policy: PolicyAgent, sights: Tables) -> Agreement:
+def check_agreement(graph: OnnxAgent, policy: PolicyAgent, sights: Sights) -> Agreement:
     """Runs every position at every batch size. Raises `ExportMismatch` at the first fault."""
     largest, most = 0.0, max(BATCH_SIZES)
     for start in range(0, len(sights), most):
-        chunk = sights[start : start + most]
+        chunk = Sights(sights[start : start + most])
         wanted, legal = policy_probabilities(policy, chunk), legal_masks(chunk)
         for size in BATCH_SIZES:
             runs = [
-                graph.run(inputs_of(chunk[at : at + size])) for at in range(0, len(chunk), size)
+                graph.run(inputs_of(Sights(chunk[at : at + size])))
+                for at in range(0, len(chunk), size)
             ]
             cards, probabilities = map(np.concatenate, zip(*runs, strict=True))
             chosen = cards[:, None] == np.arange(NUM_CARDS)

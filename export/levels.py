@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.v1.network import MASKED_LOGIT
+from kafa.agents.architectures.network import MASKED_LOGIT
 from kafa.agents.heuristic.agent import HeuristicAgent
 from kafa.agents.policy.onnx_agent import OnnxAgent
 from kafa.agents.policy.onnx_format import SMALLEST_PROBABILITY

@@ -18,7 +18,7 @@ from kafa.agents.policy.onnx_format import (
 )
 from kafa.agents.policy.policy_file import Policy
 from kafa.envs.cards import CARD_NAMES, card_name
-from kafa.envs.engine.table import DIRECTION_NAMES, Tables
+from kafa.envs.engine.table import DIRECTION_NAMES, Sights
 from kafa.envs.position.json_format import position_of
 from kafa.envs.view import View
 from kafa.export.checking import TOLERANCE, Agreement, policy_probabilities
@@ -96,7 +96,7 @@ def _describe(shapes: dict[str, tuple[int, ...]]) -> dict[str, Any]:
     }
 
 
-def positions_text(policy: PolicyAgent, sights: Tables) -> str:
+def positions_text(policy: PolicyAgent, sights: Sights) -> str:
     """Positions with the PyTorch policy's answers, one a line."""
     probabilities = policy_probabilities(policy, sights)
     second, best = np.sort(probabilities, 1)[:, -2:].T

@@ -9,7 +9,8 @@ from http import HTTPStatus
 from itertools import cycle, islice
 from typing import Any
 
-from kafa.agents.loading import BASELINES, PRETRAINED, load_agent
+from kafa.agents.kinds import BASELINES, PRETRAINED
+from kafa.agents.loading import load_agent
 from kafa.configs.errors import BadInput, unknown_name
 from kafa.envs.cards import NUM_SEATS, parse_card
 from kafa.envs.engine.randomness import MAX_SEED, Key, Stream, check_seed, derive, root_key

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kafa.configs.counts import torchrun_place
 from kafa.configs.errors import BadInput, choose
 from kafa.train.recipe import DEFAULT_RECIPE, Recipe, RecipeLike
 from kafa.train.run.folder import RunFolder
@@ -71,7 +72,8 @@ def train(
 
     where = distributed.choose_device(device)
     workers = distributed.choose_workers(workers, where)
-    if distributed.torchrun_rank():
+    rank, _ = torchrun_place() or (0, 1)
+    if rank:
         with distributed.form_team(workers, where) as ranks:
             loop.follow(ranks, where)
         return None

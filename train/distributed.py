@@ -14,7 +14,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 import kafa
-from kafa.configs.counts import check_count, usable_cores
+from kafa.configs.counts import check_count, torchrun_place, usable_cores
 from kafa.configs.errors import BadInput
 
 MAX_WORKERS = 256
@@ -74,12 +74,6 @@ def _connection() -> Iterator[None]:
         raise TrainingStopped("Another training process stopped.") from error
 
 
-def torchrun_rank() -> int | None:
-    """This process's rank, if `torchrun` started it."""
-    is_launched = all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR"))
-    return int(os.environ["RANK"]) if is_launched else None
-
-
 def choose_device(name: str) -> torch.device:
     """`auto`, `cpu` or `cuda`. Under torchrun each local rank takes its own GPU."""
     if name == "cuda" and not torch.cuda.is_available():
@@ -99,7 +93,7 @@ def choose_workers(workers: int | None, device: torch.device) -> int:
 def form_team(workers: int, device: torch.device) -> Iterator[Team]:
     """Join torchrun's ranks, or else lead `workers - 1` new processes on this machine."""
     with ExitStack() as cleanup:
-        if torchrun_rank() is not None:
+        if torchrun_place():
             dist.init_process_group("gloo")
         elif workers > 1:
             meeting_place = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "ranks"

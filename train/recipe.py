@@ -5,9 +5,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from kafa.agents.architectures.v1.shape import NetworkShape
+from kafa.agents.architectures import read_shape
+from kafa.agents.architectures.shape import Shape
 from kafa.configs.errors import choose, quote
 from kafa.configs.settings import (
     FORMAT_VERSION,
@@ -48,7 +57,7 @@ class Recipe(BaseModel):
     updates: Annotated[int, Field(ge=1)] | None = None
 
     # PPO
-    network: NetworkShape = NetworkShape()
+    network: SerializeAsAny[Shape] = read_shape({}, "network")
     tables: Annotated[int, Field(ge=1, le=65_536)] = 512
     minibatch: Annotated[int, Field(ge=16)] = 2_048
     epochs: Annotated[int, Field(ge=1, le=100)] = 1
@@ -86,8 +95,8 @@ class Recipe(BaseModel):
 
     @field_validator("network", mode="before")
     @classmethod
-    def _read_network(cls, network: Any) -> Any:
-        return lower_keys(network, "network") if isinstance(network, Mapping) else network
+    def _read_network(cls, network: Any) -> Shape:
+        return read_shape(network, "network")
 
     @field_validator("opponents", mode="before")
     @classmethod
@@ -147,9 +156,9 @@ class Recipe(BaseModel):
         """Each setting that differs, as `name (ours, not theirs)`."""
         ours, theirs = _flatten(self), _flatten(other)
         return [
-            f"{name} ({quote(value)}, not {quote(theirs[name])})"
+            f"{name} ({quote(value)}, not {quote(theirs.get(name))})"
             for name, value in ours.items()
-            if value != theirs[name]
+            if value != theirs.get(name)
         ]
 
     def to_toml(self) -> str:

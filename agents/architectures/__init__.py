@@ -1,1 +1,22 @@
-"""The kinds of network that a policy can have, one folder each."""
+"""The kinds of network that a policy can have.
+
+An architecture is a folder with a `Shape` and a `Network`, and a line in `ARCHITECTURES`.
+"""
+
+from collections.abc import Mapping
+
+from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.v1.shape import NetworkShape
+from kafa.configs.errors import choose
+from kafa.configs.settings import lower_keys, validate
+
+ARCHITECTURES: dict[str, type[Shape]] = {"v1": NetworkShape}
+
+
+def read_shape(values: object, where: str) -> Shape:
+    """The shape in a recipe or a policy file. One that names no architecture is v1's."""
+    if not isinstance(values, Mapping):
+        return values if isinstance(values, Shape) else validate(NetworkShape, values, where)
+    fields = lower_keys(values, where)
+    name = choose("architecture", fields.get("architecture", "v1"), ARCHITECTURES)
+    return validate(ARCHITECTURES[name], fields | {"architecture": name}, where)

@@ -44,6 +44,8 @@ class IsmctsAgent:
     A decision follows from the seed and the view alone, whatever was asked before it.
     """
 
+    is_outside = is_slow = True
+
     def __init__(self, rules: Rules, seed: int = 0, simulations: int = DEFAULT_SIMULATIONS) -> None:
         openspiel_parameters(rules)
         require_extra("openspiel", "openspiel:ismcts", "pyspiel", "open_spiel")

@@ -38,6 +38,8 @@ class ProgramAgent:
     After a failure the program is ended, and the next move starts it afresh.
     """
 
+    is_outside = True
+
     def __init__(self, command: str, move_timeout: float | None = DEFAULT_MOVE_TIMEOUT) -> None:
         self.arguments = _split_command(command)
         self.move_timeout = move_timeout

@@ -52,7 +52,7 @@ from kafa.envs.engine.table import (
     PASSING,
     Cards,
     Sight,
-    Tables,
+    Sights,
 )
 
 LONG_HEARTS = 5
@@ -61,19 +61,19 @@ LONG_HEARTS = 5
 class HeuristicAgent(BuiltInAgent):
     """Follows the advice that players are given. It does not search, and uses no chance."""
 
-    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         return _choose_cards(sights, False)
 
 
 class ShooterAgent(BuiltInAgent):
     """Goes for every penalty card with any hand. Once stopped, it plays as `heuristic` does."""
 
-    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         return _choose_cards(sights, True)
 
 
 @kernel
-def _choose_cards(sights: Tables, always_shoots: bool) -> Cards:
+def _choose_cards(sights: Sights, always_shoots: bool) -> Cards:
     cards = np.empty(len(sights), np.int64)
     for row in range(len(sights)):
         sight = sights[row]

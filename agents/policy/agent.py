@@ -7,9 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.v1.input_kernels import facts_of
-from kafa.agents.architectures.v1.network import Inputs
-from kafa.agents.architectures.v1.single_position import SinglePositionNetwork
+from kafa.agents.architectures.network import Logits
 from kafa.agents.base import BuiltInAgent, sights_to_act
 from kafa.agents.policy.card_choice import (
     cards_at,
@@ -20,7 +18,7 @@ from kafa.agents.policy.card_choice import (
 from kafa.agents.policy.policy_file import Policy, load_policy
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS
 from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import Cards, Tables
+from kafa.envs.engine.table import Cards, Sights
 from kafa.envs.rules import Rules, RulesLike
 from kafa.envs.view import View
 
@@ -36,9 +34,7 @@ class PolicyAgent(BuiltInAgent):
         self.policy = policy
         self.temperature = check_temperature(temperature)
         self.path, self.sha256 = policy.path, policy.sha256
-        device = next(policy.network.parameters()).device
-        self._device = None if device.type == "cpu" else device
-        self._single = SinglePositionNetwork(policy.network) if device.type == "cpu" else None
+        self._logits = policy.network.for_play()
 
     @classmethod
     def load(
@@ -57,12 +53,12 @@ class PolicyAgent(BuiltInAgent):
             )
         return cls(policy, seed, temperature)
 
-    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         slots = np.zeros(len(sights), np.int64)
         with_a_choice = rows_with_a_choice(sights)
         for start in range(0, len(with_a_choice), _CHUNK):
             rows = with_a_choice[start : start + _CHUNK]
-            chunk = sights.take(rows)
+            chunk = Sights(sights.take(rows))
             slots[rows] = choose_slots(chunk, self.logits(chunk), self.temperature, draws[rows])
         return cards_at(sights, slots)
 
@@ -74,12 +70,5 @@ class PolicyAgent(BuiltInAgent):
         probabilities[legal] = logits.softmax(0).numpy()[: len(legal)]
         return probabilities
 
-    def logits(self, sights: Tables) -> NDArray[np.float32]:
-        """(B, 13): one for each legal card, lowest id first; the rest are masked."""
-        if not len(sights):
-            return np.empty((0, HAND_SIZE), np.float32)
-        if len(sights) == 1 and self._single:
-            return self._single.logits(facts_of(sights))
-        with torch.inference_mode():
-            logits, _ = self.policy.network(Inputs.of(facts_of(sights), self._device))
-            return np.asarray(logits.cpu().numpy())
+    def logits(self, sights: Sights) -> Logits:
+        return self._logits(sights) if len(sights) else np.empty((0, HAND_SIZE), np.float32)

@@ -19,6 +19,14 @@ def check_temperature(temperature: float) -> float:
     return float(temperature)
 
 
+def parse_temperature(text: str) -> float:
+    try:
+        temperature = float(text)
+    except ValueError:
+        raise BadInput(f"A temperature is a number, as in @0.5, not {quote(text)}.") from None
+    return check_temperature(temperature)
+
+
 @kernel
 def choose_slots(
     sights: Tables, logits: NDArray[np.float32], temperature: float, draws: Keys

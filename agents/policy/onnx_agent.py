@@ -32,7 +32,7 @@ from kafa.configs.errors import BadInput, quote
 from kafa.configs.extras import require_extra
 from kafa.configs.settings import validate
 from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import Cards, Tables
+from kafa.envs.engine.table import Cards, Sights
 from kafa.envs.rules import Rules, RulesLike
 from kafa.envs.view import View
 
@@ -84,12 +84,12 @@ class OnnxAgent(BuiltInAgent):
             )
         return agent
 
-    def act_batch(self, sights: Tables, draws: Keys) -> Cards:
+    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         cards = cards_at(sights, np.zeros(len(sights), np.int64))
         with_a_choice = rows_with_a_choice(sights)
         for start in range(0, len(with_a_choice), _CHUNK):
             rows = with_a_choice[start : start + _CHUNK]
-            cards[rows] = self._choose(sights.take(rows), draws[rows])
+            cards[rows] = self._choose(Sights(sights.take(rows)), draws[rows])
         return cards
 
     def probabilities(self, view: View) -> NDArray[np.float32]:
@@ -105,7 +105,7 @@ class OnnxAgent(BuiltInAgent):
             raise BadInput(f"{self._name} failed to run: {error}") from None
         return cards, probabilities
 
-    def _choose(self, sights: Tables, draws: Keys) -> Cards:
+    def _choose(self, sights: Sights, draws: Keys) -> Cards:
         inputs = inputs_of(sights)
         best, probabilities = self.run(inputs)
         if self.temperature == 0:

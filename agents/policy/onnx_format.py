@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kafa.envs.cards import HAND_SIZE, NO_CARD, NUM_CARDS, NUM_SEATS, PASS_SIZE, CardSet
 from kafa.envs.engine.cardsets import count, lowest, without_lowest
 from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import Tables, received_cards
+from kafa.envs.engine.table import Sights, received_cards
 
 FORMAT = "kafa-onnx"
 FORMAT_VERSION = 1
@@ -35,7 +35,7 @@ SMALLEST_PROBABILITY = 1e-30
 Numbers: TypeAlias = NDArray[np.int32]
 
 
-def inputs_of(sights: Tables) -> dict[str, Numbers]:
+def inputs_of(sights: Sights) -> dict[str, Numbers]:
     """The graph's inputs, by name."""
     inputs = {
         name: np.full((len(sights), *shape), NO_CARD, np.int32)
@@ -47,7 +47,7 @@ def inputs_of(sights: Tables) -> dict[str, Numbers]:
 
 @kernel
 def _write_inputs(
-    sights: Tables,
+    sights: Sights,
     hand: Numbers,
     legal: Numbers,
     passed: Numbers,

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from kafa import __version__
-from kafa.agents.architectures.v1.network import PolicyNetwork
-from kafa.agents.architectures.v1.shape import NetworkShape
+from kafa.agents.architectures import read_shape
+from kafa.agents.architectures.network import Network
 from kafa.configs.errors import BadInput, quote
 from kafa.configs.files import write_atomically
 from kafa.configs.settings import validate
@@ -36,7 +36,7 @@ class NewerFormat(BadInput):
 class Policy:
     """A network and what it was trained for."""
 
-    network: PolicyNetwork
+    network: Network
     rules: Rules
     critic: Mapping[str, Tensor] = field(default_factory=dict)
     """The critic's weights. Play never uses them; they give fine-tuning a head start."""
@@ -128,7 +128,8 @@ def load_policy(source: str | Path) -> Policy:
         raise BadInput(f"{path} is damaged: its rules or network shape cannot be read.") from None
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise BadInput(f"{path} is damaged: some of its weights are not finite.")
-    network = blank_network(validate(NetworkShape, shape, f"{path}, network"))
+    with torch.random.fork_rng(devices=[]):  # Loading leaves torch's global generator alone.
+        network = read_shape(shape, f"{path}, network").build()
     load_weights(network, under_prefix(_ACTOR, tensors), path)
     return Policy(
         network=network.requires_grad_(False),
@@ -138,12 +139,6 @@ def load_policy(source: str | Path) -> Policy:
         path=path,
         sha256=hashlib.sha256(content).hexdigest(),
     )
-
-
-def blank_network(shape: NetworkShape) -> PolicyNetwork:
-    """A network to load weights into. Making it leaves torch's global generator alone."""
-    with torch.random.fork_rng(devices=[]):
-        return PolicyNetwork(shape)
 
 
 def load_weights(module: torch.nn.Module, weights: Mapping[str, Tensor], path: Path | None) -> None:

@@ -7,14 +7,16 @@ from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.policy_file import load_policy
 from kafa.envs.rules import Rules, RulesLike
 
-WEIGHTS = Path(__file__).parents[1] / "weights"
+_WEIGHTS = Path(__file__).parents[1] / "weights"
+FOLDERS = {"pretrained": _WEIGHTS, "pretrained-v1": _WEIGHTS / "v1"}
+"""`pretrained` is the best that we have. `pretrained-v1` is a yardstick, and never changes."""
 SHIPPED = ("maca-kizi", "spot")
 
 # What the cards cost shapes play far more than any other option does.
 _WEIGHT_OF_FIELD = {"heart_points": 10, "moon": 3}
 
 
-def pretrained_path(rules: RulesLike) -> Path:
+def pretrained_path(rules: RulesLike, edition: str = "pretrained") -> Path:
     """The shipped policy for these rules, or else the nearest one, with a notice."""
     wanted = Rules.load(rules)
     differences = {name: Rules.load(name).differences(wanted) for name in SHIPPED}
@@ -26,14 +28,16 @@ def pretrained_path(rules: RulesLike) -> Path:
             f"No shipped policy was trained under these rules. Using the nearest, {nearest}, "
             f"whose rules differ in {', '.join(differences[nearest])}."
         )
-    return WEIGHTS / f"{nearest}.safetensors"
+    return FOLDERS[edition] / f"{nearest}.safetensors"
 
 
-def load_pretrained(rules: RulesLike, seed: int = 0, temperature: float = 0.0) -> PolicyAgent:
-    return PolicyAgent(load_policy(pretrained_path(rules)), seed, temperature)
+def load_pretrained(
+    rules: RulesLike, seed: int = 0, temperature: float = 0.0, edition: str = "pretrained"
+) -> PolicyAgent:
+    return PolicyAgent(load_policy(pretrained_path(rules, edition)), seed, temperature)
 
 
 def find_policy(name: str | Path, rules: RulesLike) -> Path:
     """The file or run folder that a policy's name stands for, `pretrained` included."""
-    is_shipped = isinstance(name, str) and name.strip().lower() == "pretrained"
-    return pretrained_path(rules) if is_shipped else Path(name).expanduser()
+    word = name.strip().lower() if isinstance(name, str) else ""
+    return pretrained_path(rules, word) if word in FOLDERS else Path(name).expanduser()

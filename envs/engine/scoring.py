@@ -66,6 +66,17 @@ def settle_scores(table: Table) -> None:
 
 
 @kernel
+def is_decided(table: Table) -> bool:
+    """Whether no later move can change the hand's scores."""
+    at_stake = PENALTY_CARDS | (JACK if table.rules.jack_points else 0)
+    for seat in range(NUM_SEATS):
+        at_stake &= ~table.taken[seat]
+        if table.rules.no_tricks_points and not table.taken[seat]:
+            return False
+    return not at_stake
+
+
+@kernel
 def ends_match(rules: TableRules, totals: Any, hands_played: int) -> bool:
     """Whether a match stops with these totals."""
     worst: int = max(totals[0], totals[1], totals[2], totals[3])

@@ -1,7 +1,7 @@
 """The table: one small record that holds a whole game, and what each seat may see of it."""
 
 from functools import lru_cache
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, NewType, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,11 +71,16 @@ class Table(Protocol):
     play_numbers: Any  # By card: n for the nth card played, or 0.
 
 
-Sight: TypeAlias = Table
-"""A table with all that one seat cannot see wiped out. Its `turn` is that seat."""
+class Sight(Table, Protocol):
+    """A table with all that one seat cannot see wiped out. Its `turn` is that seat."""
+
+    is_concealed: Literal[True]  # No field: it makes the type checker refuse a `Table` here.
+
 
 Tables: TypeAlias = NDArray[Any]
 """An array of `TABLE` records."""
+Sights = NewType("Sights", NDArray[Any])
+"""An array of `Sight` records: all that agents and networks are given."""
 Indices: TypeAlias = NDArray[np.int64]
 Cards: TypeAlias = NDArray[np.int64]
 
@@ -195,10 +200,10 @@ def conceal(table: Table, seat: Seat) -> None:
 
 
 @kernel
-def sights_of(tables: Tables, rows: Indices) -> Tables:
+def sights_of(tables: Tables, rows: Indices) -> Sights:
     """What the seat to act sees, at each of `tables[rows]`."""
     sights = np.empty(len(rows), tables.dtype)
     for place, row in enumerate(rows):
         sights[place] = tables[row]
         conceal(sights[place], tables[row].turn)
-    return sights
+    return sights  # type: ignore[return-value]

@@ -23,11 +23,13 @@ from kafa.envs.protocols import Agent
 from kafa.envs.rules import RulesLike
 from kafa.envs.running.agent_moves import ask_agent
 from kafa.envs.running.dealer import Dealer
+from kafa.envs.running.play_out import play_out
 from kafa.envs.running.referee import Referee
 from kafa.envs.running.stepping import Counts, Flags, Rewards
 from kafa.envs.view import check_seat
 
 NUM_OPPONENTS = NUM_SEATS - 1
+_LEARNER = -1
 Opponents = Agent | Sequence[Agent]
 
 
@@ -47,17 +49,18 @@ class SeatTables:
         self.seat = check_seat(seat)
         self._reward = REWARD_NAMES.index(choose("reward", reward, REWARD_NAMES))
         self._referee = Referee(illegal)
-        self._opponents = _seat_opponents(opponents, self.seat)
+        self._opponents, players = _seat_opponents(opponents, self.seat)
         self.dealer = Dealer(rules, episode, size)
+        self._seating = np.tile(players, (size, 1))
         self.all_rows = np.arange(size)
 
     def reset(self, seed: int | Sequence[int] | None, options: Mapping[str, Any] | None) -> None:
         self.dealer.reset(seed, options)
-        self._open_episodes(self.all_rows)
+        self._open_episodes()
 
     def deal_again(self, rows: Indices) -> None:
         self.dealer.deal(rows)
-        self._open_episodes(rows)
+        self._open_episodes()
 
     def step(self, actions: Any) -> tuple[Rewards, Flags, Flags]:
         """Play up to the learner's next turn. Gives rewards, endings and substitutions."""
@@ -66,7 +69,7 @@ class SeatTables:
         cards, is_illegal = self._referee.check(tables, tables["legal"].copy(), actions)
         rewards, done = np.zeros(len(tables), np.float32), np.zeros(len(tables), np.bool_)
         _move(tables, self.all_rows, cards, self._reward, self.seat, rewards, done)
-        self._play_opponents(self.all_rows, rewards, done)
+        self._play_opponents(rewards, done)
         return rewards, done, is_illegal
 
     def observe(self, rows: Indices, observations: Observation | None = None) -> dict[str, Any]:
@@ -82,62 +85,52 @@ class SeatTables:
         _write_masks(self.dealer.tables, self.seat, masks)
         return masks.view(np.bool_)
 
-    def _open_episodes(self, rows: Indices) -> None:
+    def _open_episodes(self) -> None:
         # Nothing is paid and nothing ends before the learner has played to the first trick.
         size = len(self.all_rows)
-        self._play_opponents(rows, np.zeros(size, np.float32), np.zeros(size, np.bool_))
+        self._play_opponents(np.zeros(size, np.float32), np.zeros(size, np.bool_))
 
-    def _play_opponents(self, rows: Indices, rewards: Rewards, done: Flags) -> None:
+    def _play_opponents(self, rewards: Rewards, done: Flags) -> None:
         dealer, tables = self.dealer, self.dealer.tables
         # If an opponent fails, the tables are left between turns and only a reset will do.
-        dealer.has_dealt, has_moved = False, True
-        while has_moved:
-            has_moved = False
-            for agent, seats in self._opponents:
-                asked, draws = _turns(tables, dealer.agent_keys, dealer.episodes, rows, seats)
-                if len(asked):
-                    cards = ask_agent(agent, tables, asked, draws)
-                    _move(tables, asked, cards, self._reward, self.seat, rewards, done)
-                    has_moved = True
+        dealer.has_dealt = False
+        for player, rows, _ in play_out(tables, self._seating, range(len(self._opponents))):
+            draws = _draws(tables, dealer.agent_keys, dealer.episodes, rows)
+            cards = ask_agent(self._opponents[player], tables, rows, draws)
+            _move(tables, rows, cards, self._reward, self.seat, rewards, done)
         dealer.has_dealt = True
 
     def close(self) -> None:
-        for agent, _ in self._opponents:
+        for agent in self._opponents:
             if hasattr(agent, "close"):
                 agent.close()
 
 
-def _seat_opponents(opponents: Any, seat: Seat) -> list[tuple[Agent, Flags]]:
-    """Each distinct agent, with the seats that it plays."""
+def _seat_opponents(opponents: Any, seat: Seat) -> tuple[list[Agent], Indices]:
+    """The distinct agents, and which of them is in each seat."""
     is_list = isinstance(opponents, list | tuple)
     agents = list(opponents) if is_list else [opponents] * NUM_OPPONENTS
     if len(agents) != NUM_OPPONENTS:
         raise BadInput(f"Give one opponent, or three (left, across, right), not {len(agents)}.")
-    seated: dict[int, tuple[Agent, Flags]] = {}
+    seated, players = {id(agent): agent for agent in agents}, np.full(NUM_SEATS, _LEARNER)
     for steps, agent in enumerate(agents, start=1):
         if isinstance(agent, type) or not isinstance(agent, Agent):
             raise BadInput(f"An opponent is an object with act(view), not {quote(agent)}.")
-        _, seats = seated.setdefault(id(agent), (agent, np.zeros(NUM_SEATS, np.bool_)))
-        seats[seat_after(seat, steps)] = True
-    return list(seated.values())
+        players[seat_after(seat, steps)] = list(seated).index(id(agent))
+    return list(seated.values()), players
 
 
 @kernel
-def _turns(
-    tables: Tables, keys: Keys, episodes: Counts, rows: Indices, seats: Flags
-) -> tuple[Indices, Keys]:
-    """Those of `rows` at which one of `seats` is to act, and the draw for each such move."""
-    asked, draws, found = np.empty_like(rows), np.empty_like(rows), 0
-    for row in rows:
+def _draws(tables: Tables, keys: Keys, episodes: Counts, rows: Indices) -> Keys:
+    """The draw for the next move at each of `rows`."""
+    draws = np.empty_like(rows)
+    for place, row in enumerate(rows):
         table = tables[row]
-        if table.legal and seats[table.turn]:
-            move = table.num_played
-            for seat in range(NUM_SEATS):
-                move += count(table.passed[seat])
-            hand_key = derive(derive(keys[row], episodes[row]), table.hand_number)
-            asked[found], draws[found] = row, derive(hand_key, move)
-            found += 1
-    return asked[:found], draws[:found]
+        move = table.num_played
+        for seat in range(NUM_SEATS):
+            move += count(table.passed[seat])
+        draws[place] = derive(derive(derive(keys[row], episodes[row]), table.hand_number), move)
+    return draws
 
 
 @kernel

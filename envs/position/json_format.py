@@ -1,5 +1,6 @@
 """A position is a `View` as JSON: what `kafa advise` reads and `exec:` programs are sent."""
 
+import io
 import json
 import re
 import sys
@@ -8,10 +9,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any
 
+import json5
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
 from kafa.configs.errors import BadInput, choose, quote
-from kafa.configs.files import read_text
+from kafa.configs.files import as_typed, read_text
 from kafa.configs.settings import RULE_PRESETS, lower_keys, preset_names, validate
 from kafa.envs.cards import NUM_SEATS, Card, Seat, card_name, parse_card
 from kafa.envs.engine.table import DIRECTION_NAMES
@@ -23,9 +25,6 @@ FORMAT_VERSION = 1
 MAX_POSITION_CHARACTERS = 1 << 16
 MAX_TOTAL = 10**7
 
-# Word processors and phones curl quotation marks, and Python prints single ones.
-_PLAIN_MARKS = str.maketrans(dict.fromkeys("'\u2018\u2019\u201c\u201d\u201e", '"') | {"\xa0": " "})
-_REMARK_LINES = re.compile(r"^[ \t]*(#|//|```).*", re.MULTILINE)
 _SEPARATORS = re.compile(r"[\s,;]+")
 
 
@@ -53,12 +52,15 @@ def position_of(view: View) -> dict[str, Any]:
 
 def read_position(path: str | Path, rules: RulesLike | None = None) -> View:
     """The view in a JSON file, or on standard input if `path` is `"-"`. See `parse_position`."""
-    if path != "-":
-        return parse_position(read_text(path, MAX_POSITION_CHARACTERS), rules, where=str(path))
-    # Enough to pass the limit in any encoding, and no more: the stream may be endless.
-    typed = sys.stdin.buffer.read(4 * (MAX_POSITION_CHARACTERS + 2)) if sys.stdin else b""
-    text = typed.decode(json.detect_encoding(typed), errors="replace")
-    return parse_position(text, rules, where="Standard input")
+    typed = None
+    if path == "-":
+        # Enough to pass the limit in any encoding, and no more: the stream may be endless.
+        most = 4 * (MAX_POSITION_CHARACTERS + 2)
+        path, typed = (
+            "Standard input",
+            io.BytesIO(sys.stdin.buffer.read(most) if sys.stdin else b""),
+        )
+    return parse_position(read_text(path, MAX_POSITION_CHARACTERS, typed), rules, where=str(path))
 
 
 def parse_position(
@@ -110,7 +112,7 @@ def _play_texts(plays: Iterable[tuple[Seat, Card]]) -> list[list[int | str]]:
 
 
 def _parse_json(text: str, where: str) -> object:
-    def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def refuse_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for key, value in pairs:
             if key in values:
@@ -122,13 +124,11 @@ def _parse_json(text: str, where: str) -> object:
         raise BadInput(
             f"{where} is too large: the limit is {MAX_POSITION_CHARACTERS:,} characters."
         )
-    # No value holds a quotation mark or a bracket, so typing habits can be undone everywhere.
-    text = text.lstrip("\ufeff").translate(_PLAIN_MARKS)
-    text = re.sub(r",(\s*[\]}])", r" \1", _REMARK_LINES.sub("", text))
+    text = as_typed(text)
     if not text.strip():
         raise BadInput(f"{where} is empty.")
     try:
-        return json.loads(text, object_pairs_hook=refuse_repeats)
+        return json5.loads(text, object_pairs_hook=refuse_repeats)
     except BadInput:
         raise
     except (ValueError, RecursionError) as error:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
-from kafa.agents.external.ismcts import IsmctsAgent
-from kafa.agents.loading import ISMCTS, load_agent
+from kafa.agents.kinds import FACTORY
+from kafa.agents.loading import AgentSpec, parse_agent
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules
@@ -19,26 +19,25 @@ AgentLike: TypeAlias = str | Path | Agent
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    source: str | bytes | Agent
-    """What `load_agent` takes, a pickled agent, or the caller's own object."""
+    source: AgentSpec | bytes | Agent
+    """A parsed name, a pickled agent, or the caller's own object."""
     is_outside: bool
     """Outside agents may be slow, keep state or fail. Kafa's batched agents do none of that."""
     sha256: str | None = None
-    is_search: bool = False
-    """A search takes seconds a deal, and no time to start."""
+    is_slow: bool = False
 
     @property
     def is_object(self) -> bool:
-        return not isinstance(self.source, str | bytes)
+        return not isinstance(self.source, AgentSpec | bytes)
 
     def load(self, rules: Rules, seed: int) -> Agent:
         """A new agent, unless the entrant is the caller's own object."""
         if isinstance(self.source, bytes):
             copy: Agent = pickle.loads(self.source)  # From `packed`, never from a user's file.
             return copy
-        if not isinstance(self.source, str):
+        if not isinstance(self.source, AgentSpec):
             return self.source
-        agent = load_agent(self.source, rules, seed)
+        agent = self.source.load(rules, seed)
         if not self.is_outside and getattr(agent, "sha256", None) != self.sha256:
             raise BadInput(f"{self.name} changed as the run began. Evaluate a copy of it.")
         return agent
@@ -61,25 +60,21 @@ class Entrant:
 def enter(agent: AgentLike, rules: Rules, name: str | None = None) -> tuple[Entrant, Agent | None]:
     """The entrant for a name or an object and, unless it is an outside one, its agent."""
     if isinstance(agent, str | Path):
-        source = str(agent)
-        if ":" in source and not any(map(os.path.exists, (source, source.rpartition("@")[0]))):
-            is_search = source.lower().startswith(ISMCTS)
-            return Entrant(name or source, source, True, _script_hash(source), is_search), None
-        loaded = load_agent(agent, rules)
-        return Entrant(name or source, source, False, getattr(loaded, "sha256", None)), loaded
+        spec = parse_agent(agent)
+        loaded = None if spec.kind.is_outside else spec.load(rules)
+        sha256 = _script_hash(spec) if spec.kind == FACTORY else getattr(loaded, "sha256", None)
+        return Entrant(name or str(agent), spec, loaded is None, sha256, spec.kind.is_slow), loaded
     if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
         raise BadInput(f"An agent is a name or an object with act(view), not {quote(agent)}.")
-    is_ours = type(agent).__module__.startswith("kafa.") and hasattr(agent, "act_batch")
+    # A user's subclass of one of our agents is the user's code.
+    is_ours = type(agent).__module__.startswith("kafa.") and not getattr(agent, "is_outside", False)
     name = name or str(getattr(agent, "name", type(agent).__name__))
-    sha256, is_search = getattr(agent, "sha256", None), isinstance(agent, IsmctsAgent)
-    entrant = Entrant(name, agent, not is_ours, sha256, is_search)
-    return entrant, agent if is_ours else None
+    sha256, is_slow = getattr(agent, "sha256", None), bool(getattr(agent, "is_slow", False))
+    return Entrant(name, agent, not is_ours, sha256, is_slow), agent if is_ours else None
 
 
-def _script_hash(name: str) -> str | None:
-    """The hash of the file in `file.py:factory`."""
-    script = os.path.expanduser(name.rpartition(":")[0])
-    if not os.path.isfile(script):
+def _script_hash(factory: AgentSpec) -> str | None:
+    if not os.path.isfile(script := str(factory.file)):
         return None
     with open(script, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

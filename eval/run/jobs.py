@@ -50,7 +50,7 @@ class Job:
 
     def batches(self, share: Share | None = None) -> Iterator[range]:
         """The deals of each batch. Nothing about the workers decides where a batch ends."""
-        if any(entrant.is_search for entrant in self.entrants):
+        if any(entrant.is_slow for entrant in self.entrants):
             tables = _SEARCH_TABLES
         elif self.has_outside_agents:
             tables = _OUTSIDE_MATCHES if self.format.is_match else _OUTSIDE_TABLES

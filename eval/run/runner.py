@@ -1,15 +1,14 @@
 """Runs a job to its end, or to a failure or Ctrl-C, and keeps whatever finished."""
 
-import signal
-import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from kafa.configs.files import atomic_file
+from kafa.configs.signals import stop_requests
 from kafa.envs.protocols import Agent
 from kafa.eval.results import Evaluation, Tournament
 from kafa.eval.run.failures import MoveNote, RunFailed, RunInterrupted
@@ -40,9 +39,9 @@ class Run:
         """Play all deals, with other ranks' help if `share` is only a part of them."""
         total: Sums | None = None
         stop: RunFailed | RunInterrupted | None = None
-        with _deferred_interrupts() as check_stop, ExitStack() as stack:
+        with stop_requests() as request, ExitStack() as stack:
             try:
-                batches = self._all_batches(share or Share(), check_stop, stack)
+                batches = self._all_batches(share or Share(), request.check, stack)
                 if self.record:
                     batches = stack.enter_context(closing(_recorded(batches, self.record)))
                 for sums in batches:
@@ -64,9 +63,9 @@ class Run:
 
     def assist(self, share: Share) -> None:
         """Play a rank's share for rank 0, which reports."""
-        with _deferred_interrupts() as check_stop, ExitStack() as stack:
-            batches = self._own_batches(share, check_stop, stack)
-            Ranks(self.job, share, check_stop).deliver(batches)
+        with stop_requests() as request, ExitStack() as stack:
+            batches = self._own_batches(share, request.check, stack)
+            Ranks(self.job, share, request.check).deliver(batches)
 
     def _all_batches(
         self, share: Share, check_stop: Callable[[], None], stack: ExitStack
@@ -112,28 +111,3 @@ def _recorded(batches: Iterator[Sums], path: Path) -> Generator[Sums, None, None
         raise RunFailed(f"Cannot write {path}: {error.strerror}.") from None
     if stop:
         raise stop
-
-
-@contextmanager
-def _deferred_interrupts() -> Iterator[Callable[[], None]]:
-    """Hold Ctrl-C and SIGTERM until the function given is called, so no sum is left half added.
-
-    A second Ctrl-C is not held, in case an agent in this process never returns.
-    """
-    received: list[int] = []
-
-    def hold(number: int, _frame: Any) -> None:
-        received.append(number)
-        if received.count(signal.SIGINT) > 1:
-            raise KeyboardInterrupt
-
-    def check_stop() -> None:
-        if received:
-            raise KeyboardInterrupt
-
-    with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                if (before := signal.signal(number, hold)) is not None:
-                    restore.callback(signal.signal, number, before)
-        yield check_stop

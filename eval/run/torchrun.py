@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
+from kafa.configs.counts import torchrun_place
 from kafa.configs.errors import BadInput
 from kafa.eval.run.failures import RunFailed
 from kafa.eval.run.jobs import Job, Share, Sums
@@ -23,9 +24,7 @@ _STOP = "stop"
 
 def torchrun_share() -> Share:
     """This process's share of the batches: all of them, unless `torchrun` started it."""
-    if not all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")):
-        return Share()
-    return Share(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+    return Share(*torchrun_place() or ())
 
 
 class Ranks:
@@ -42,7 +41,7 @@ class Ranks:
         self._store = distributed.PrefixStore(f"kafa/{attempt}", store)
         # Paths may differ between machines; what is in the files may not.
         entrants = [
-            replace(each, source="", name=each.sha256 or each.name) for each in job.entrants
+            replace(each, source=b"", name=each.sha256 or each.name) for each in job.entrants
         ]
         self._fingerprint = repr(replace(job, entrants=tuple(entrants)))
 

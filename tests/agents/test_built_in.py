@@ -68,7 +68,12 @@ def test_act_and_act_batch_agree_on_a_legal_card(name, rules, seed):
 
 @pytest.mark.parametrize(
     ("name", "digest"),
-    [("duck", "9246cf260c58"), ("heuristic", "781e60e9102f"), ("shooter", "141857795a73")],
+    [
+        ("duck", "9246cf260c58"),
+        ("heuristic", "781e60e9102f"),
+        ("shooter", "141857795a73"),
+        ("pretrained-v1", "d80d99ba1188"),
+    ],
 )
 def test_the_yardsticks_never_change(name, digest):
     moves = bytearray()

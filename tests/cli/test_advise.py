@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from helpers import ROOT
+
 POSITION = ROOT / "examples" / "agents" / "position.json"
 
 

@@ -6,16 +6,16 @@ import pytest
 import torch
 
 from kafa.agents import load_agent
-from kafa.agents.architectures.tensor_view import Constants, Plain
+from kafa.agents.architectures.tensor_view import Constants, Known, Plain
 from kafa.agents.architectures.v1.input_kernels import facts_of
 from kafa.agents.architectures.v1.input_layout import as_vectors
+from kafa.agents.architectures.v1.input_tensors.encoding import Encoding
 from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.onnx_agent import OnnxAgent
 from kafa.agents.policy.onnx_format import inputs_of
 from kafa.agents.policy.policy_file import load_policy
 from kafa.envs import Rules
 from kafa.export.checking import check_agreement, match_positions
-from kafa.export.graph import Encoding
 from kafa.export.onnx_file import build_onnx
 
 RULE_SETS = [
@@ -30,7 +30,7 @@ RULE_SETS = [
 def test_every_named_fact_equals_the_kernels(rules, player):
     sights = match_positions(load_agent(player, rules), rules, 1_000, seed=1)
     plain = Plain(*map(torch.from_numpy, inputs_of(sights).values()))
-    found, wanted = Encoding(plain, Constants(rules)), facts_of(sights)
+    found, wanted = Encoding(Known(plain, Constants(rules))), facts_of(sights)
     for part, tensor in (
         ("table", found.table),
         ("match", found.match),

@@ -7,15 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from kafa.agents.architectures.v1.input_layout import (
-    COUNT_UNIT,
-    NUM_RIVALS,
-    as_vectors,
-    record_of,
-    width_of,
-)
-from kafa.agents.architectures.v1.network import Understanding, dense, pool_suits
-from kafa.agents.architectures.v1.shape import NetworkShape
+from kafa.agents.architectures.facts import COUNT_UNIT, NUM_RIVALS, as_vectors, record_of, width_of
+from kafa.agents.architectures.network import Network, Understanding, dense, pool_suits
 from kafa.envs.cards import NUM_SEATS, NUM_SUITS
 from kafa.envs.engine.cardsets import QUEEN, above, below, count, highest, lowest, suit_cards
 from kafa.envs.engine.kernels import kernel
@@ -80,11 +73,11 @@ def _write_hidden_facts(tables: Tables, facts: NDArray[Any]) -> None:
 class Critic(nn.Module):
     """Predicts the reward of the seat to act at the end of the hand."""
 
-    def __init__(self, shape: NetworkShape) -> None:
+    def __init__(self, actor: Network) -> None:
         super().__init__()
-        width = shape.critic_width
-        self.suit_tower = dense(shape.suit_width + width_of(HIDDEN_FACTS), width // 2)
-        self.hidden = dense(3 * (width // 2) + shape.trunk_width, width)
+        width, (suit_width, trunk_width) = actor.shape.critic_width, actor.widths
+        self.suit_tower = dense(suit_width + width_of(HIDDEN_FACTS), width // 2)
+        self.hidden = dense(3 * (width // 2) + trunk_width, width)
         self.value = dense(width, 1, 0.1)
 
     def forward(self, seen: Understanding, hidden_facts: Tensor) -> Tensor:

@@ -25,11 +25,10 @@ def revive_dead_units(learner: Learner, activity: Tensor, generator: np.random.G
     `activity` is the sum of an update's absolute gradients, laid out like the flat weights.
     """
     activity_of = dict(parts_of(learner.model, activity))
-    # Its outputs are no units: each switches a card unit off, on purpose, for one kind of suit.
-    switches = learner.model.actor.trunk_to_cards
+    switches = learner.model.actor.switches()
     revived = 0
     for layer in learner.model.modules():
-        if isinstance(layer, nn.Linear) and layer.bias is not None and layer is not switches:
+        if isinstance(layer, nn.Linear) and layer.bias is not None and layer not in switches:
             dead = activity_of[layer.bias] == 0
             shape = int(dead.sum()), layer.in_features
             fresh = generator.normal(0, _WEIGHT_GAIN / layer.in_features**0.5, shape)

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from kafa.agents.architectures.v1.network import PolicyNetwork
+from kafa.agents.architectures.network import Network
 from kafa.agents.policy.policy_file import (
     Policy,
     load_weights,
@@ -58,7 +58,7 @@ class Learner:
         self.average = _frozen_copy(self.model)
         """The recent weights averaged, which plays better than the newest. It is what we save."""
         self.best: ActorCritic | None = None
-        self.snapshots: list[PolicyNetwork] = []
+        self.snapshots: list[Network] = []
         self.counts = Counts()
 
         # One flat tensor each, so that ranks exchange one message a step.

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
-from kafa.agents.architectures.v1.network import PolicyNetwork
-from kafa.agents.loading import load_agent
+from kafa.agents.architectures.network import Network
+from kafa.agents.loading import opened_agent
 from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.policy_file import Policy
 from kafa.envs.cards import NUM_SEATS
@@ -22,16 +22,14 @@ from kafa.train.recipe import PAST, Recipe
 def named_agents(recipe: Recipe) -> Iterator[dict[str, Agent]]:
     """The recipe's opponents and its yardstick, by name."""
     with ExitStack() as cleanup:
-        agents = {}
-        for name in dict.fromkeys([*recipe.opponents, recipe.yardstick_name]):
-            if name != PAST:
-                agents[name] = agent = load_agent(name, recipe.rules, recipe.seed)
-                if hasattr(agent, "close"):
-                    cleanup.callback(agent.close)
-        yield agents
+        yield {
+            name: cleanup.enter_context(opened_agent(name, recipe.rules, recipe.seed))
+            for name in dict.fromkeys([*recipe.opponents, recipe.yardstick_name])
+            if name != PAST
+        }
 
 
-def agent_of(network: PolicyNetwork, recipe: Recipe, temperature: float = 0.0) -> PolicyAgent:
+def agent_of(network: Network, recipe: Recipe, temperature: float = 0.0) -> PolicyAgent:
     return PolicyAgent(Policy(network, recipe.rules), temperature=temperature)
 
 

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 from kafa.configs.errors import BadInput
+from kafa.configs.signals import STOP_SIGNALS
 from kafa.train.distributed import READY, Team, TrainingStopped, choose_device, meet_locally
 from kafa.train.run.loop import follow
 
@@ -19,7 +20,7 @@ def _exit_with_leader() -> None:
 
 def main(rank: str, size: str, meeting_place: str, device: str) -> None:
     # Until the loop listens for them, stopping is left to the leader.
-    for stop in (signal.SIGINT, signal.SIGTERM):
+    for stop in STOP_SIGNALS:
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_exit_with_leader, daemon=True).start()
     os.write(sys.stdout.fileno(), READY)

@@ -12,6 +12,7 @@ import torch
 from kafa.agents.policy.policy_file import NewerFormat, load_policy
 from kafa.agents.policy.pretrained import find_policy
 from kafa.configs.errors import BadInput
+from kafa.configs.signals import stop_requests
 from kafa.envs.protocols import Agent
 from kafa.train.distributed import TrainingStopped, form_team
 from kafa.train.ppo.learner import Learner
@@ -19,7 +20,6 @@ from kafa.train.ppo.opponent_pool import named_agents
 from kafa.train.recipe import LENGTH_FIELDS, Recipe, RecipeLike
 from kafa.train.run.folder import RunFolder
 from kafa.train.run.loop import lead
-from kafa.train.run.signals import stop_requests
 from kafa.train.run.supervisor import Supervisor
 
 

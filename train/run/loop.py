@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import torch
 
+from kafa.configs.signals import StopRequest, stop_requests
 from kafa.envs.engine.randomness import derive
 from kafa.envs.engine.table import new_tables
 from kafa.envs.protocols import Agent
@@ -20,7 +21,6 @@ from kafa.train.ppo.opponent_pool import draw_seating, named_agents
 from kafa.train.ppo.rewards import hand_rewards, sweep_rate
 from kafa.train.ppo.rollout import play_episodes
 from kafa.train.ppo.update import improve
-from kafa.train.run.signals import StopRequest, stop_requests
 from kafa.train.run.validation import gauge, rate
 
 GAUGE_EVERY_SECONDS = 15.0

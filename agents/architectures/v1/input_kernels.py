@@ -5,17 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kafa.agents.architectures.facts import COUNT_UNIT, MIDDLE_RANK, NUM_RIVALS
 from kafa.agents.architectures.v1.input_layout import (
     CARD_FACTS,
-    COUNT_UNIT,
     END_CARDS,
     HELD_STEPS,
     LATE_TRICK,
     MATCH_FACTS,
-    MIDDLE_RANK,
     MIDDLE_TRICK,
     NEIGHBOUR_STEPS,
-    NUM_RIVALS,
     SUIT_FACTS,
     TABLE_FACTS,
     UNSEEN_STEPS,
@@ -59,7 +57,7 @@ from kafa.envs.engine.table import (
     NO_SEAT,
     PASSING,
     Sight,
-    Tables,
+    Sights,
     cards_in_trick,
     received_cards,
     seat_after,
@@ -81,7 +79,7 @@ class _Known(NamedTuple):
     point_share: float  # Of one point in a hand's penalty points.
 
 
-def facts_of(sights: Tables) -> Facts:
+def facts_of(sights: Sights) -> Facts:
     """The facts for sights that each have a legal card."""
     size, num_cards = len(sights), _count_legal(sights)
     facts = Facts(
@@ -97,7 +95,7 @@ def facts_of(sights: Tables) -> Facts:
 
 
 @lean_kernel
-def _count_legal(sights: Tables) -> int:
+def _count_legal(sights: Sights) -> int:
     total = 0
     for sight in sights:
         total += count(sight.legal)
@@ -106,7 +104,7 @@ def _count_legal(sights: Tables) -> int:
 
 @kernel
 def _write_facts(
-    sights: Tables,
+    sights: Sights,
     table: NDArray[Any],
     match: NDArray[Any],
     suits: NDArray[Any],

@@ -12,29 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kafa.agents.architectures.facts import NUM_RIVALS, record_of
 from kafa.envs.cards import NUM_RANKS, NUM_SEATS, PASS_SIZE
 
-NUM_RIVALS = NUM_SEATS - 1
-COUNT_UNIT = 4.0
-MIDDLE_RANK = 6.0
 END_CARDS = 5
 HELD_STEPS = 6
 UNSEEN_STEPS = 8
 NEIGHBOUR_STEPS = 4
 MIDDLE_TRICK, LATE_TRICK = 6, 9
-
-
-def record_of(**sizes: int) -> np.dtype[Any]:
-    """A record of float32 fields: kernels write it by name, and networks read it as a vector."""
-    return np.dtype([(name, np.float32, size if size > 1 else ()) for name, size in sizes.items()])
-
-
-def width_of(record: np.dtype[Any]) -> int:
-    return record.itemsize // np.dtype(np.float32).itemsize
-
-
-def as_vectors(records: NDArray[Any]) -> NDArray[np.float32]:
-    return records.view(np.float32).reshape(*records.shape, width_of(records.dtype))
 
 
 TABLE_FACTS = record_of(

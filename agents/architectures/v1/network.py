@@ -1,25 +1,37 @@
 """The policy network: one tower for every suit, a trunk, and one head for every legal card."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from kafa.agents.architectures.facts import as_vectors, width_of
+from kafa.agents.architectures.network import (
+    MASKED_LOGIT,
+    Logits,
+    Network,
+    Understanding,
+    dense,
+    pool_suits,
+)
+from kafa.agents.architectures.tensor_sets import SUIT_OF
+from kafa.agents.architectures.tensor_view import Known
+from kafa.agents.architectures.v1.input_kernels import facts_of
 from kafa.agents.architectures.v1.input_layout import (
     CARD_FACTS,
     MATCH_FACTS,
     SUIT_FACTS,
     TABLE_FACTS,
-    Facts,
-    as_vectors,
-    width_of,
 )
+from kafa.agents.architectures.v1.input_tensors.encoding import Encoding
 from kafa.agents.architectures.v1.shape import NetworkShape
+from kafa.agents.architectures.v1.single_position import SinglePositionNetwork
 from kafa.envs.cards import HAND_SIZE, NUM_SUITS
+from kafa.envs.engine.table import Sights
 
-# Finite, so that masked cards give a probability of zero and never a NaN.
-MASKED_LOGIT = -1e9
-
+_CARD_STEP = 512  # Cards come in multiples of this in bfloat16, where each new size is costly.
 _SUIT_KINDS = 3  # Clubs and diamonds are one kind; hearts; spades.
 
 
@@ -33,39 +45,25 @@ class Inputs(NamedTuple):
     card_suits: Tensor
     card_slots: Tensor
 
-    @classmethod
-    def of(cls, facts: Facts, device: torch.device | None = None) -> "Inputs":
-        arrays = (as_vectors(part) if part.dtype.names else part for part in facts)
-        tensors = map(torch.from_numpy, arrays)
-        return cls(*(tensors if device is None else (part.to(device) for part in tensors)))
+    def in_bfloat16(self) -> "Inputs":
+        """With spare cards, which all go to the last sight."""
+        spare = -len(self.cards) % _CARD_STEP
+        return Inputs(
+            self.table.bfloat16(),
+            self.match.bfloat16(),
+            self.suits.bfloat16(),
+            pad(self.cards.bfloat16(), (0, 0, 0, spare)),
+            pad(self.card_suits, (0, spare)),
+            pad(self.card_slots, (0, spare), value=len(self.table) * HAND_SIZE - 1),
+        )
 
 
-class Understanding(NamedTuple):
-    """What the network makes of B positions. The card head and the critic both read it."""
-
-    suits: Tensor  # (B, 4, suit_width)
-    trunk: Tensor  # (B, trunk_width)
-
-
-def pool_suits(suits: Tensor) -> list[Tensor]:
-    """Clubs and diamonds play alike, so only their sum goes on: each teaches the other."""
-    clubs, diamonds, hearts, spades = suits.unbind(1)
-    return [clubs + diamonds, hearts, spades]
-
-
-def dense(inputs: int, outputs: int, gain: float = 2**0.5, *, bias: bool = True) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias=bias)
-    nn.init.orthogonal_(layer.weight, gain)
-    if bias:
-        nn.init.zeros_(layer.bias)
-    return layer
-
-
-class PolicyNetwork(nn.Module):
+class PolicyNetwork(Network):
     def __init__(self, shape: NetworkShape) -> None:
         super().__init__()
         self.shape = shape
         suit, trunk, card = shape.suit_width, shape.trunk_width, shape.card_width
+        self.widths = suit, trunk
         self.suit_tower = dense(width_of(SUIT_FACTS), suit)
         self.trunk_input = dense(_SUIT_KINDS * suit + width_of(TABLE_FACTS), trunk)
         # Zero until matches are trained on, so totals cannot derail a policy that never saw any.
@@ -78,6 +76,12 @@ class PolicyNetwork(nn.Module):
         self.card_input = dense(width_of(CARD_FACTS), card, bias=False)
         self.card_hidden = dense(card, card)
         self.card_logit = dense(card, 1, 0.01, bias=False)
+
+    def inputs_of(self, sights: Sights, *, in_bfloat16: bool = False) -> Inputs:
+        arrays = (as_vectors(part) if part.dtype.names else part for part in facts_of(sights))
+        device = self.device
+        inputs = Inputs(*(torch.from_numpy(array).to(device) for array in arrays))
+        return inputs.in_bfloat16() if in_bfloat16 else inputs
 
     def understand(self, table: Tensor, match: Tensor, suits: Tensor) -> Understanding:
         suits = self.suit_tower(suits.flatten(0, 1)).relu_().unflatten(0, (-1, NUM_SUITS))
@@ -100,9 +104,21 @@ class PolicyNetwork(nn.Module):
         return logits.squeeze(-1)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Understanding]:
-        """Logits (B, 13) for each position's legal cards, lowest id first, then masked."""
         seen = self.understand(inputs.table, inputs.match, inputs.suits)
         contexts = self.suit_contexts(seen).flatten(0, 1).index_select(0, inputs.card_suits)
         scores = self.score_cards(inputs.cards, contexts)
         logits = scores.new_full((len(inputs.table) * HAND_SIZE,), MASKED_LOGIT)
         return logits.index_copy_(0, inputs.card_slots, scores).view(-1, HAND_SIZE), seen
+
+    def card_logits(self, known: Known) -> Tensor:
+        facts = Encoding(known)
+        seen = self.understand(facts.table, facts.match, facts.suits)
+        contexts = (facts.slots @ SUIT_OF) @ self.suit_contexts(seen)
+        scores = self.score_cards(facts.cards.flatten(0, 1), contexts.flatten(0, 1))
+        return (scores.reshape(-1, 1, HAND_SIZE) @ facts.slots).flatten(1)
+
+    def for_play(self) -> Callable[[Sights], Logits]:
+        return SinglePositionNetwork(self).logits if self.device.type == "cpu" else self.logits
+
+    def switches(self) -> list[nn.Module]:
+        return [self.trunk_to_cards]  # Each output switches a card unit off for one kind of suit.

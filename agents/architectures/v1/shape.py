@@ -1,19 +1,23 @@
-"""The sizes of a policy network. They stand apart so that reading a recipe needs no torch."""
+"""The sizes that, with its weights, define a v1 network."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-_Width = Annotated[int, Field(strict=True, ge=4, le=2048)]
+from kafa.agents.architectures.shape import Shape, Width
+
+if TYPE_CHECKING:
+    from kafa.agents.architectures.network import Network
 
 
-class NetworkShape(BaseModel):
-    """The sizes that, with its weights, define a network."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    suit_width: _Width = 64
-    trunk_width: _Width = 128
+class NetworkShape(Shape):
+    architecture: str = "v1"
+    suit_width: Width = 64
+    trunk_width: Width = 128
     trunk_blocks: Annotated[int, Field(strict=True, ge=0, le=16)] = 1
-    card_width: _Width = 64
-    critic_width: _Width = 64
+    card_width: Width = 64
+
+    def build(self) -> "Network":
+        from kafa.agents.architectures.v1.network import PolicyNetwork
+
+        return PolicyNetwork(self)

@@ -6,9 +6,11 @@ It follows `PolicyNetwork.forward` step by step, and a test holds the two equal.
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.v1.input_layout import Facts, as_vectors
-from kafa.agents.architectures.v1.network import MASKED_LOGIT, PolicyNetwork
+from kafa.agents.architectures.facts import as_vectors
+from kafa.agents.architectures.network import MASKED_LOGIT, Logits, Network
+from kafa.agents.architectures.v1.input_kernels import facts_of
 from kafa.envs.cards import HAND_SIZE
+from kafa.envs.engine.table import Sights
 
 _Floats = NDArray[np.float32]
 
@@ -18,21 +20,23 @@ _KIND_OF_SUIT = np.array([0, 0, 1, 2])
 class SinglePositionNetwork:
     """Shares its weights with a network on the CPU, so it sees that network's updates."""
 
-    def __init__(self, network: PolicyNetwork) -> None:
+    def __init__(self, network: Network) -> None:
         self._weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-        self._shape = network.shape
+        self._network = network
 
-    def logits(self, facts: Facts) -> _Floats:
-        """(1, 13), for the facts of one sight."""
+    def logits(self, sights: Sights) -> Logits:
+        if len(sights) > 1:
+            return self._network.logits(sights)
+        facts = facts_of(sights)
         suits = _relu(self._layer("suit_tower", as_vectors(facts.suits)[0]))
         clubs, diamonds, hearts, spades = suits
         pooled = np.concatenate([clubs + diamonds, hearts, spades, facts.table.view(np.float32)])
         trunk = self._layer("trunk_input", pooled)
         trunk = _relu(trunk + self._layer("match_input", facts.match.view(np.float32)))
-        for block in range(self._shape.trunk_blocks):
+        for block, _ in enumerate(self._network.get_submodule("trunk_blocks").children()):
             trunk += _relu(self._layer(f"trunk_blocks.{block}", trunk))
 
-        by_kind = self._layer("trunk_to_cards", trunk).reshape(-1, self._shape.card_width)
+        by_kind = self._layer("trunk_to_cards", trunk).reshape(_KIND_OF_SUIT[-1] + 1, -1)
         contexts = self._layer("suit_to_cards", suits) + by_kind[_KIND_OF_SUIT]
         cards = self._layer("card_input", as_vectors(facts.cards)) + contexts[facts.card_suits]
         scores = self._layer("card_logit", _relu(self._layer("card_hidden", _relu(cards))))

@@ -11,20 +11,19 @@ import torch
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
+from kafa.agents.architectures.facts import as_vectors
 from kafa.agents.architectures.v1.input_kernels import facts_of
-from kafa.agents.architectures.v1.input_layout import as_vectors
 from kafa.agents.architectures.v1.shape import NetworkShape
 from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.policy_file import (
     FORMAT,
     Policy,
-    blank_network,
     load_policy,
     pack,
     save_policy,
     unpack,
 )
-from kafa.agents.policy.pretrained import SHIPPED, WEIGHTS, pretrained_path
+from kafa.agents.policy.pretrained import FOLDERS, SHIPPED, pretrained_path
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.engine.randomness import derive_range
@@ -56,7 +55,7 @@ def test_single_and_batched_moves_agree_and_are_the_most_probable(rules):
 
 @pytest.mark.parametrize("blocks", [0, 2])
 def test_one_position_in_numpy_matches_a_batch_in_torch_even_after_an_update(blocks):
-    network = blank_network(NetworkShape(trunk_blocks=blocks)).requires_grad_(False)
+    network = NetworkShape(trunk_blocks=blocks).build().requires_grad_(False)
     agent, generator = PolicyAgent(Policy(network, Rules())), torch.Generator().manual_seed(0)
     for weights in network.parameters():
         weights.normal_(0, 0.15, generator=generator)
@@ -114,7 +113,7 @@ def test_facts_stay_small_through_a_match(rules):
 
 @pytest.mark.parametrize("rules", SHIPPED)
 def test_shipped_policies_are_small_and_beat_the_heuristic(rules):
-    path = WEIGHTS / f"{rules}.safetensors"
+    path = FOLDERS["pretrained"] / f"{rules}.safetensors"
     assert path.stat().st_size <= 5_000_000
     assert load_policy(path).rules == Rules.load(rules)
     agents = (load_agent(name, rules) for name in ("pretrained", "heuristic"))
@@ -172,6 +171,7 @@ def repacked(tensors=None, **metadata):
         (lambda: safetensors.torch.save({"w": torch.zeros(1)}), "but not a kafa policy"),
         (lambda: repacked(format_version="2"), "format version '2'; this kafa reads 1"),
         (lambda: repacked(env_version="hearts_v9"), "was trained on 'hearts_v9'"),
+        (lambda: repacked(network='{"architecture": "v9"}'), "Unknown architecture 'v9'"),
         (lambda: repacked(rules="{"), "rules or network shape cannot be read"),
         (lambda: repacked(network='{"card_width": 12}'), "do not fit its network shape"),
         (lambda: repacked(network='{"trunk_width": 1000000}'), "trunk_width cannot be"),

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a request that the loop heeds between updates."""
+"""Turns Ctrl-C and SIGTERM into a request, which long work heeds where it loses nothing."""
 
 import signal
 import threading
@@ -6,12 +6,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 class StopRequest:
     signal_number: int | None = None
 
+    def check(self) -> None:
+        if self.signal_number:
+            raise KeyboardInterrupt
+
     def _receive(self, number: int, _frame: FrameType | None) -> None:
-        # A second Ctrl-C does not wait for the update to end.
+        # A second Ctrl-C does not wait, in case the work never comes back to look.
         if self.signal_number == number == signal.SIGINT:
             raise KeyboardInterrupt
         self.signal_number = number
@@ -19,10 +25,10 @@ class StopRequest:
 
 @contextmanager
 def stop_requests() -> Iterator[StopRequest]:
-    """Every rank listens, since torchrun and schedulers signal them all."""
     request = StopRequest()
     with ExitStack() as cleanup:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                cleanup.callback(signal.signal, number, signal.signal(number, request._receive))
+            for number in STOP_SIGNALS:
+                if (before := signal.signal(number, request._receive)) is not None:
+                    cleanup.callback(signal.signal, number, before)
         yield request

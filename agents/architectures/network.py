@@ -1,0 +1,75 @@
+"""What training, play and export ask of a policy's network, and layers that networks share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.tensor_view import Known
+from kafa.envs.engine.table import Sights
+
+# Finite, so that masked cards give a probability of zero and never a NaN.
+MASKED_LOGIT = -1e9
+
+Logits: TypeAlias = NDArray[np.float32]
+"""(B, 13): one for each legal card, lowest id first; the rest are masked."""
+
+
+class Understanding(NamedTuple):
+    """What the network makes of B positions. The card head and the critic both read it."""
+
+    suits: Tensor  # (B, 4, suit_width)
+    trunk: Tensor  # (B, trunk_width)
+
+
+class Network(nn.Module, ABC):
+    shape: Shape
+    widths: tuple[int, int]
+    """Of its `Understanding`: the suits', then the trunk's."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @abstractmethod
+    def inputs_of(self, sights: Sights, *, in_bfloat16: bool = False) -> Any:
+        """What `forward` takes, on its device. In bfloat16 the last sight is a spare."""
+
+    @abstractmethod
+    def forward(self, inputs: Any) -> tuple[Tensor, Understanding]:
+        """The `Logits` as a tensor, and what the critic reads."""
+
+    @abstractmethod
+    def card_logits(self, known: Known) -> Tensor:
+        """For export: (B, 52) logits by tensor operations alone. Those of legal cards count."""
+
+    def for_play(self) -> Callable[[Sights], Logits]:
+        """The quickest way to its logits. An agent asks for it once, and keeps it."""
+        return self.logits
+
+    @torch.inference_mode()
+    def logits(self, sights: Sights) -> Logits:
+        return np.asarray(self(self.inputs_of(sights))[0].cpu().numpy())
+
+    def switches(self) -> list[nn.Module]:
+        """Layers whose outputs may be silent on purpose, so that none is revived as dead."""
+        return []
+
+
+def pool_suits(suits: Tensor) -> list[Tensor]:
+    """Clubs and diamonds play alike, so only their sum goes on: each teaches the other."""
+    clubs, diamonds, hearts, spades = suits.unbind(1)
+    return [clubs + diamonds, hearts, spades]
+
+
+def dense(inputs: int, outputs: int, gain: float = 2**0.5, *, bias: bool = True) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias=bias)
+    nn.init.orthogonal_(layer.weight, gain)
+    if bias:
+        nn.init.zeros_(layer.bias)
+    return layer
