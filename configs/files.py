@@ -13,34 +13,34 @@ from kafa.configs.errors import BadInput
 
 MAX_TEXT_BYTES = 1 << 20
 
+_UNDECODABLE = "{} is not Unicode text, near {!r}. Save it again with the encoding UTF-8."
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u201e\xa0", '\'\'""" ')
 _REMARK_LINES = re.compile(r"^[ \t]*(#|```).*", re.MULTILINE)
 
 
 @contextmanager
-def open_text(path: str | Path, stream: Any = None) -> Iterator[TextIO]:
+def open_text(path: str | Path, stream: Any = None, errors: str = "strict") -> Iterator[TextIO]:
     """Stream a file, or the bytes of `stream`, in UTF-8, UTF-16 or UTF-32, with any line ending."""
     try:
         raw = open(path, "rb") if stream is None else io.BufferedReader(stream)  # noqa: SIM115
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
-    with io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4))) as text:
+    with io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors) as text:
         try:
             yield text
         except UnicodeDecodeError as error:
             near = error.object[max(error.start - 20, 0) : error.end + 10]
-            raise BadInput(
-                f"{path} is not {error.encoding.upper()} text, near {near!r}. It may be in a "
-                "Windows code page: save it again with the encoding UTF-8."
-            ) from None
+            raise BadInput(_UNDECODABLE.format(path, near)) from None
 
 
 def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES, stream: Any = None) -> str:
-    """A whole small text file; one of more than `limit` characters is refused."""
-    with open_text(path, stream) as file:
+    """A whole small file that people type, in whose remarks alone any bytes will do."""
+    with open_text(path, stream, "replace") as file:
         text = file.read(limit + 1)
     if len(text) > limit:
         raise BadInput(f"{path} is too large: the limit is {limit:,} characters.")
+    if line := re.search(r"^(?![ \t]*//)[^#\n]*\ufffd", text, re.MULTILINE):
+        raise BadInput(_UNDECODABLE.format(path, line[0][-30:]))
     return text
 
 

@@ -5,7 +5,9 @@ import pytest
 
 from helpers import random_views
 from kafa.agents import load_agent, loading
+from kafa.agents.kinds import Request
 from kafa.configs.errors import BadInput
+from kafa.envs import Rules
 
 LOWEST = """
 class Lowest:
@@ -74,8 +76,9 @@ def test_a_bad_name_says_why(folder, name, message):
 )
 def test_temperatures_and_paths_are_told_apart(folder, monkeypatch, name, keyword, expected):
     (folder / "run@1").mkdir()
-    monkeypatch.setattr(loading, "_load_policy", lambda source, _, __, heat: (source, heat))
-    assert load_agent(name, temperature=keyword) == expected
+    _, source, setting = loading.parse_agent(name)
+    request = Request(source, setting, Rules(), 0, keyword)
+    assert (None if source == "pretrained" else source, request.temperature) == expected
 
 
 def test_a_folder_does_not_hide_a_built_in_name(folder):

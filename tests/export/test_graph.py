@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from kafa.agents import load_agent
+from kafa.agents.architectures.facts import as_vectors
 from kafa.agents.architectures.tensor_view import Constants, Known, Plain
 from kafa.agents.architectures.v1.input_kernels import facts_of
-from kafa.agents.architectures.v1.input_layout import as_vectors
 from kafa.agents.architectures.v1.input_tensors.encoding import Encoding
 from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.onnx_agent import OnnxAgent

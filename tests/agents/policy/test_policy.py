@@ -112,12 +112,12 @@ def test_facts_stay_small_through_a_match(rules):
 
 
 @pytest.mark.parametrize("rules", SHIPPED)
-def test_shipped_policies_are_small_and_beat_the_heuristic(rules):
+def test_shipped_policies_are_small_and_strong(rules):
     path = FOLDERS["pretrained"] / f"{rules}.safetensors"
     assert path.stat().st_size <= 5_000_000
     assert load_policy(path).rules == Rules.load(rules)
-    agents = (load_agent(name, rules) for name in ("pretrained", "heuristic"))
-    assert measure_margin(*agents, rules, deals=300, seed=0).low > 0
+    assert holds_its_own("pretrained", rules)
+    assert not holds_its_own({"maca-kizi": "pretrained@2.5", "spot": "pretrained@6"}[rules], rules)
 
 
 @pytest.mark.parametrize(
@@ -182,3 +182,10 @@ def test_a_bad_policy_file_names_its_fault(tmp_path, content, message):
     (tmp_path / "bad.safetensors").write_bytes(content())
     with pytest.raises(BadInput, match=message):
         PolicyAgent.load(tmp_path / "bad.safetensors")
+
+
+def holds_its_own(name, rules):
+    """Against the frozen yardstick. In Maça Kızı, a three-minute policy is a point behind it."""
+    agents = (load_agent(each, rules) for each in (name, "pretrained-v1"))
+    margin = measure_margin(*agents, rules, deals=200, seed=0, seating="2v2")
+    return margin.value > {"maca-kizi": -0.4, "spot": -1.2}[rules]
