@@ -1,10 +1,11 @@
 """`evaluate` and `run_tournament`: the benchmark for Python callers."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, permutations
 from numbers import Real
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
@@ -24,40 +25,34 @@ MAX_BATCH = 10_000
 MAX_ENTRANTS = 24
 
 
+class RunOptions(TypedDict, total=False):
+    """The keywords that every kind of run takes. Each is the flag of `kafa eval` by that name."""
+
+    deals: int | None
+    matches: int | None
+    seed: int
+    seating: str
+    workers: int
+    move_timeout: float | None
+    isolate: bool
+    batch: int | None
+
+
 def evaluate(
     a: AgentLike,
     b: AgentLike,
     rules: RulesLike = DEFAULT_RULES,
     *,
-    deals: int | None = None,
-    matches: int | None = None,
-    seed: int = 0,
-    seating: str = "1v3",
-    workers: int = 1,
-    move_timeout: float | None = None,
-    isolate: bool = False,
-    batch: int | None = None,
     record: str | Path | None = None,
     on_progress: Progress | None = None,
+    **options: Unpack[RunOptions],
 ) -> Evaluation:
     """Play `a` against `b`, each a name or an agent object. The options are `kafa eval`'s.
 
     An object plays in this process, unless `workers`, `move_timeout` or `isolate` is given; then
     each batch of deals gets a copy of it. `RunFailed` and `RunInterrupted` carry what finished.
     """
-    run = plan_run(
-        [(None, a), (None, b)],
-        rules,
-        deals=deals,
-        matches=matches,
-        seed=seed,
-        seating=seating,
-        workers=workers,
-        move_timeout=move_timeout,
-        isolate=isolate,
-        batch=batch,
-        record=record,
-    )
+    run = plan_run([(None, a), (None, b)], rules, options, record)
     return run.finish(evaluation_of, on_progress)
 
 
@@ -65,66 +60,41 @@ def run_tournament(
     agents: Iterable[AgentLike] | Mapping[str, AgentLike],
     rules: RulesLike = DEFAULT_RULES,
     *,
-    deals: int | None = None,
-    matches: int | None = None,
-    seed: int = 0,
-    seating: str = "2v2",
-    workers: int = 1,
-    move_timeout: float | None = None,
-    isolate: bool = False,
-    batch: int | None = None,
     on_progress: Progress | None = None,
+    **options: Unpack[RunOptions],
 ) -> Tournament:
     """Play every pair of `agents` on the same deals, and rank them. A mapping names them."""
     if isinstance(agents, str):
         raise BadInput(f"A tournament takes a list of agents, not {quote(agents)}.")
-    run = plan_run(
-        list(agents.items()) if isinstance(agents, Mapping) else [(None, each) for each in agents],
-        rules,
-        is_tournament=True,
-        deals=deals,
-        matches=matches,
-        seed=seed,
-        seating=seating,
-        workers=workers,
-        move_timeout=move_timeout,
-        isolate=isolate,
-        batch=batch,
-    )
-    return run.finish(tournament_of, on_progress)
+    named = list(agents.items()) if isinstance(agents, Mapping) else [(None, one) for one in agents]
+    return plan_run(named, rules, options, is_tournament=True).finish(tournament_of, on_progress)
 
 
 def plan_run(
-    agents: list[tuple[str | None, AgentLike]],
+    agents: Sequence[tuple[str | None, AgentLike]],
     rules: RulesLike,
-    *,
-    deals: int | None,
-    matches: int | None,
-    seed: int,
-    seating: str,
-    workers: int,
-    move_timeout: float | None,
-    isolate: bool,
-    batch: int | None,
+    options: RunOptions,
     record: str | Path | None = None,
     is_tournament: bool = False,
 ) -> Run:
     """Check every option and load kafa's own agents, before a card is dealt."""
+    if unknown := options.keys() - RunOptions.__optional_keys__:
+        raise TypeError(f"Unexpected keyword argument {min(unknown)!r}")
+    deals, matches, batch = options.get("deals"), options.get("matches"), options.get("batch")
     if deals is not None and matches is not None:
         raise BadInput("Give a number of deals or a number of matches, not both.")
-    if matches is None:
-        number = check_count(
-            "The number of deals", DEFAULT_DEALS if deals is None else deals, MAX_DEALS
-        )
-    else:
-        number = check_count("The number of matches", matches, MAX_DEALS)
-    workers = check_count("The number of workers", workers, MAX_WORKERS)
+    unit, number = ("deals", deals) if matches is None else ("matches", matches)
+    number = check_count(
+        f"The number of {unit}", DEFAULT_DEALS if number is None else number, MAX_DEALS
+    )
+    workers = check_count("The number of workers", options.get("workers", 1), MAX_WORKERS)
     batch = None if batch is None else check_count("A batch's size", batch, MAX_BATCH)
-    move_timeout = _check_timeout(move_timeout)
+    move_timeout = _check_timeout(options.get("move_timeout"))
     if not 2 <= len(agents) <= MAX_ENTRANTS:
         raise BadInput(f"A tournament takes 2 to {MAX_ENTRANTS} agents, not {len(agents)}.")
-    seating = choose("seating", seating, SEATINGS)
-    format = Format(Rules.load(rules), check_seed(seed), seating, is_match=matches is not None)
+    seating = choose("seating", options.get("seating", "2v2" if is_tournament else "1v3"), SEATINGS)
+    seed = check_seed(options.get("seed", 0))
+    format = Format(Rules.load(rules), seed, seating, is_match=matches is not None)
     check_outputs([record])
 
     entered = [enter(agent, format.rules, name) for name, agent in agents]
@@ -141,7 +111,7 @@ def plan_run(
         number,
         batch=batch,
         move_timeout=move_timeout,
-        isolate=isolate,
+        isolate=options.get("isolate", False),
         is_recorded=record is not None,
         is_tournament=is_tournament,
     )

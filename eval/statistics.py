@@ -2,13 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-from kafa.eval.distributions import beta_quantile, t_quantile
 
 TAIL = 0.025
 # A difference of this many standard errors is found significant four times in five.
@@ -74,7 +71,7 @@ class Moments:
         value, variance = self._value_and_variance(terms)
         if self.deals < 2:
             return Estimate(value, -math.inf, math.inf)
-        reach = t_quantile(1 - TAIL, self.deals - 1) * math.sqrt(variance)
+        reach = _errors(self.deals) * math.sqrt(variance)
         return Estimate(value, value - reach, value + reach)
 
     def rate(self, ratio: Ratio, unit: int = 1) -> Estimate:
@@ -84,20 +81,22 @@ class Moments:
         same variance. Few events say little about how they bunch within deals, so the estimate
         of that starts from one imagined event that fills its whole deal.
         """
+        from scipy.special import betaincinv
+
         share, variance = self._value_and_variance([(1.0, ratio)])
         trials = float(self.sums[ratio.denominator]) / unit
         rarer = min(share, 1 - share) * trials if self.deals > 1 else 0.0
         bunching = 0.0
         if rarer:
             # A variance from few deals is itself uncertain, as in Student's interval.
-            doubt = (t_quantile(1 - TAIL, self.deals - 1) / NormalDist().inv_cdf(1 - TAIL)) ** 2
+            doubt = (_errors(self.deals) / _errors(math.inf)) ** 2
             bunching = doubt * variance * trials / (share * (1 - share))
         independent = trials * (rarer + 1) / (rarer * bunching + trials / self.deals)
         hits, misses = share * independent, (1 - share) * independent
         return Estimate(
             share,
-            beta_quantile(TAIL, hits, misses + 1) if hits else 0.0,
-            beta_quantile(1 - TAIL, hits + 1, misses) if misses else 1.0,
+            float(betaincinv(hits, misses + 1, TAIL)) if hits else 0.0,
+            float(betaincinv(hits + 1, misses, 1 - TAIL)) if misses else 1.0,
         )
 
     def _value_and_variance(self, terms: list[tuple[float, Ratio]]) -> tuple[float, float]:
@@ -115,11 +114,18 @@ class Moments:
         return value, variance * self.deals / max(self.deals - 1, 1)
 
 
+def _errors(deals: float) -> float:
+    """How many standard errors Student's interval reaches to each side."""
+    from scipy.special import stdtrit  # Slow to import, and workers only add sums.
+
+    return float(stdtrit(deals - 1, 1 - TAIL))
+
+
 def deals_to_settle(difference: Estimate, deals: int) -> int | None:
     """About how many deals would show a true difference of the measured size, to two digits."""
     if difference.is_significant or not difference.value or deals < 2:
         return None
-    error = difference.half_width / t_quantile(1 - TAIL, deals - 1)
+    error = difference.half_width / _errors(deals)
     needed = max(deals * (_ERRORS_TO_SETTLE * error / difference.value) ** 2, 2 * deals)
     step: int = 10 ** max(int(math.log10(needed)) - 1, 0)
     return math.ceil(needed / step) * step

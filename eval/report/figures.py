@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from kafa.eval.results import AgentResult, Evaluation, Setup, Tournament
 from kafa.eval.statistics import Estimate, deals_to_settle
@@ -19,12 +18,6 @@ _SOURCES = {
     "moons": "from moons",
     "bonuses": "from bonuses",
 }
-
-
-class Row(NamedTuple):
-    label: str
-    cells: list[str]
-    is_detail: bool = False
 
 
 def points(estimate: Estimate, sign: str = "") -> str:
@@ -93,13 +86,21 @@ def _to_settle(difference: Estimate, setup: Setup) -> str:
     return ": they came out exactly level"
 
 
-def diagnosis(agents: Sequence[AgentResult], setup: Setup) -> list[Row]:
+def rare_rates(setup: Setup) -> dict[str, str]:
+    """The titles and fields of the rates of rare hands that these rules have."""
+    moons = {"Moons shot": "moon_rate", "Moons conceded": "moon_conceded_rate"}
+    sweeps = moons if setup.has_moon else {"Sweeps": "sweep_rate"}
+    return sweeps | {"Near misses": "near_miss_rate"}
+
+
+def diagnosis(agents: Sequence[AgentResult], setup: Setup, indent: str = "  ") -> list[list[str]]:
     """The table of each agent's figures, less the rows that these rules make empty."""
-    rows: list[Row] = []
+    rows = []
 
     def add(label: str, show: Callable[[Estimate], str], field: str, part: str = "") -> None:
         values = [getattr(agent, field) for agent in agents]
-        rows.append(Row(label, [show(each[part] if part else each) for each in values], bool(part)))
+        cells = (show(each[part] if part else each) for each in values)
+        rows.append([indent + label if part else label, *cells])
 
     if setup.is_match:
         add("Matches won", percent, "win_rate")
@@ -111,16 +112,11 @@ def diagnosis(agents: Sequence[AgentResult], setup: Setup) -> list[Row]:
             add(label, points, "penalty_by_source", source)
     for direction in agents[0].penalty_by_direction if setup.rules.passing else ():
         add(_DIRECTIONS[direction], points, "penalty_by_direction", direction)
-    if setup.has_moon:
-        add("Moons shot", percent, "moon_rate")
-        add("Moons conceded", percent, "moon_conceded_rate")
-    else:
-        add("Sweeps", percent, "sweep_rate")
-    add("Near misses", percent, "near_miss_rate")
+    for label, field in rare_rates(setup).items():
+        add(label, percent, field)
     add("Takes the queen", percent, "queen_rate")
     add("Clean hands", percent, "clean_rate")
-    rows.append(Row("Time per decision", [milliseconds(each.ms_per_decision) for each in agents]))
-    return rows
+    return [*rows, ["Time per decision", *(milliseconds(each.ms_per_decision) for each in agents)]]
 
 
 def ranking_table(tournament: Tournament) -> list[list[str]]:

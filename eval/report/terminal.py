@@ -31,8 +31,7 @@ def print_result(result: Evaluation | Tournament) -> None:
 def _print_evaluation(console: Console, result: Evaluation) -> None:
     (a, b), setup = result.agents, result.setup
     rows = figures.diagnosis(result.agents, setup)
-    lines = (["  " * row.is_detail + row.label, *row.cells] for row in rows)
-    _print_table(console, ["Per seat", f"A: {a.name}", f"B: {b.name}"], lines)
+    _print_table(console, ["Per seat", f"A: {a.name}", f"B: {b.name}"], rows)
     rare = "moon" if setup.has_moon else "sweep"
     console.print(f"Hands with a {rare}: {figures.percent(result.swept_hands)}")
     console.print(f"Margin: {figures.points(result.margin, '+')} (B's penalty per hand minus A's)")
@@ -43,16 +42,13 @@ def _print_tournament(console: Console, result: Tournament) -> None:
     headings, *rows = figures.ranking_table(result)
     _print_table(console, headings, rows, labels=2)
     names = [standing.agent.name for standing in result.ranking]
-    grid = (
-        [name]
-        + [
-            ""
-            if other == name
-            else figures.score_text(result.head_to_head(name, other), result.setup)
-            for other in names
-        ]
-        for name in names
-    )
+
+    def cell(name: str, other: str) -> str:
+        if other == name:
+            return ""
+        return figures.score_text(result.head_to_head(name, other), result.setup)
+
+    grid = ([name, *(cell(name, other) for other in names)] for name in names)
     console.print(figures.grid_caption(result.setup))
     _print_table(console, ["", *names], grid)
     sentences = figures.open_places(result) or ["Each agent's lead over the next is significant."]

@@ -6,7 +6,6 @@ from scipy import stats
 
 from kafa.agents import load_agent
 from kafa.eval.arena import measure_margin
-from kafa.eval.distributions import beta_quantile, t_quantile
 from kafa.eval.statistics import Estimate, Moments, Ratio, deals_to_settle
 
 FIRST_OVER_SECOND = Ratio(0, 1)
@@ -14,19 +13,6 @@ FIRST_OVER_SECOND = Ratio(0, 1)
 
 def moments(*columns):
     return Moments(np.column_stack(np.broadcast_arrays(*columns)))
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 5, 30, 1999, 2001, 10**7])
-def test_t_quantile_matches_scipy(freedom):
-    assert t_quantile(0.975, freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-6)
-
-
-@pytest.mark.parametrize("a", [0.3, 1, 7.5, 1999, 2001, 4e6])
-@pytest.mark.parametrize("b", [1, 12.5, 2500, 1e8])
-@pytest.mark.parametrize("level", [0.025, 0.975])
-def test_beta_quantile_matches_scipy(level, a, b):
-    expected = stats.beta.ppf(level, a, b)
-    assert beta_quantile(level, a, b) == pytest.approx(expected, rel=1e-4, abs=1e-17)
 
 
 def test_a_mean_has_students_interval_over_deals():
