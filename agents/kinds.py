@@ -12,6 +12,7 @@ from typing import NamedTuple
 from kafa.agents.baselines import DuckAgent, RandomAgent
 from kafa.agents.heuristic.agent import HeuristicAgent, ShooterAgent
 from kafa.agents.policy.card_choice import parse_temperature
+from kafa.agents.policy.pretrained import pretrained_path
 from kafa.configs.errors import BadInput
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules
@@ -44,9 +45,10 @@ def _baseline(make: Callable[[int], Agent], request: Request) -> Agent:
 
 
 def _pretrained(request: Request) -> Agent:
-    from kafa.agents.policy.pretrained import load_pretrained
+    from kafa.agents.policy.agent import PolicyAgent
 
-    return load_pretrained(request.rules, request.seed, request.temperature, request.source)
+    path = pretrained_path(request.rules, request.source)
+    return PolicyAgent.load(path, None, request.seed, request.temperature)
 
 
 def _ismcts(request: Request) -> Agent:

@@ -8,7 +8,7 @@ import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
 from kafa.configs.errors import BadInput
-from kafa.configs.files import check_writable
+from kafa.configs.files import check_outputs
 
 if TYPE_CHECKING:
     from kafa.agents.advice import Advice
@@ -36,8 +36,7 @@ def command(
     from kafa.agents.loading import opened_agent
     from kafa.envs.position.json_format import read_position
 
-    if json is not None and json != STANDARD_OUTPUT:
-        check_writable(json)
+    check_outputs([json])
     view = read_position(file, rules)
     # What a user's agent prints must not end up in the JSON.
     with redirect_stdout(sys.stderr), opened_agent(agent, view.rules, seed) as adviser:

@@ -6,6 +6,7 @@ import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
 from kafa.configs.counts import usable_cores
+from kafa.configs.files import check_outputs
 
 TRAINER_SECONDS = 10.0
 
@@ -22,7 +23,6 @@ def command(
     json: JsonOption = None,
 ) -> None:
     """Measure speed, beside OpenSpiel if it is installed."""
-    from kafa.eval.report.json_and_csv import check_outputs
     from kafa.eval.speed.measuring import measure_speed
     from kafa.eval.speed.terminal import print_speed
 

@@ -10,7 +10,8 @@ import typer
 from typer import Option
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, RulesOption, SeedOption, write_json
-from kafa.configs.files import write_atomically
+from kafa.configs.counts import torchrun_place
+from kafa.configs.files import check_outputs, write_atomically
 
 EXIT_INTERRUPTED = 130
 
@@ -70,10 +71,9 @@ def run_benchmark(
     """Play, then print and write the result, also if a failure or Ctrl-C cuts the run short."""
     from kafa.eval import RunFailed, RunInterrupted, to_csv, to_html, to_json
     from kafa.eval.api import RunOptions, plan_run
-    from kafa.eval.report.json_and_csv import check_outputs
     from kafa.eval.report.terminal import print_result, progress_display
     from kafa.eval.results import Evaluation, Tournament, evaluation_of, tournament_of
-    from kafa.eval.run.torchrun import torchrun_share
+    from kafa.eval.run.jobs import Share
 
     def publish(result: Evaluation | Tournament | None) -> None:
         if result is None:
@@ -87,12 +87,12 @@ def run_benchmark(
         if json != STANDARD_OUTPUT:
             print_result(result)
 
-    share = torchrun_share()
+    share = Share(*torchrun_place() or ())
     if share.start > 0:
         logging.getLogger("kafa").setLevel(logging.ERROR)  # Rank 0 does the talking.
     else:
         inputs = [rules, *names, *(name.rpartition(":")[0] for name in names)]
-        check_outputs([None if json == STANDARD_OUTPUT else json, csv, report, record], inputs)
+        check_outputs([json, csv, report, record], inputs)
     agents = [(None, name) for name in names]
     run = plan_run(agents, rules, cast(RunOptions, options), record, is_tournament)
     if share.start > 0:

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
-from kafa.configs.errors import BadInput
-from kafa.configs.files import check_writable
+from kafa.configs.files import check_outputs
 
 
 def command(
@@ -36,12 +35,8 @@ def command(
     """Export a policy for a game: ONNX and a JavaScript module."""
     from kafa.export.api import FILE_NAMES, export_policy
 
-    if json is not None and json != STANDARD_OUTPUT:
-        check_writable(json)
-        folder = Path(out).expanduser()
-        taken = (Path(policy), folder, *(folder / name for name in FILE_NAMES))
-        if Path(json).resolve() in [path.resolve() for path in taken]:
-            raise BadInput(f"--json cannot be {json}: the export itself uses that path.")
+    folder = Path(out).expanduser()
+    check_outputs([json], [policy, folder, *(folder / name for name in FILE_NAMES)])
     manifest = export_policy(
         policy, out, rules, positions=positions, deals=deals, seed=seed, force=force
     )

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from kafa.configs.files import STANDARD_OUTPUT as STANDARD_OUTPUT
 from kafa.configs.files import write_atomically
-
-STANDARD_OUTPUT = "-"
 
 RulesOption = Annotated[
     str, typer.Option("--rules", help="maca-kizi, spot, classic, omnibus, or a TOML file.")

@@ -11,7 +11,7 @@ import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption
 from kafa.configs.errors import BadInput
-from kafa.configs.files import atomic_file, check_writable
+from kafa.configs.files import atomic_file, check_outputs
 
 
 def command(
@@ -46,7 +46,7 @@ def command(
 
     override = None if rules is None else Rules.load(rules)
     json_path = None if json is None or json == STANDARD_OUTPUT else Path(json)
-    _check_outputs(file, [path for path in (to_openspiel, to_record, json_path) if path])
+    check_outputs([to_openspiel, to_record, json], [file])
     lines = hand_lines(file) if show is None else _nth(hand_lines(file), show, file)
     summary, logger = Summary(), logging.getLogger("kafa")
 
@@ -88,15 +88,6 @@ def command(
     if summary.bad:
         left_out = " Only the good hands were written." if copies else ""
         raise BadInput(f"{file} has {plural(summary.bad, 'bad hand')}.{left_out}")
-
-
-def _check_outputs(source: Path, outputs: list[Path]) -> None:
-    taken = {source.resolve()}
-    for path in outputs:
-        check_writable(path)
-        if path.resolve() in taken:
-            raise BadInput(f"Cannot write {path}: this command already reads or writes that file.")
-        taken.add(path.resolve())
 
 
 def _nth(lines: Iterator[tuple[int, str]], wanted: int, file: Path) -> Iterator[tuple[int, str]]:

@@ -11,7 +11,7 @@ from typer import Option
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, write_json
 from kafa.configs.errors import BadInput, choose, quote
-from kafa.configs.files import check_writable
+from kafa.configs.files import check_outputs
 
 _EXIT_BY_SIGNAL = 128
 
@@ -55,8 +55,7 @@ def command(
     from kafa.train.recipe import DEFAULT_RECIPE, Recipe
     from kafa.train.run.folder import RunFolder
 
-    if json not in (None, STANDARD_OUTPUT):
-        check_writable(str(json))
+    check_outputs([json])
     flags = {"rules": rules, "minutes": minutes, "updates": updates, "seed": seed, "init": init}
     overrides: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     if opponents:

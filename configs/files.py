@@ -4,7 +4,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -12,6 +12,8 @@ from typing import Any, BinaryIO, TextIO
 from kafa.configs.errors import BadInput
 
 MAX_TEXT_BYTES = 1 << 20
+STANDARD_OUTPUT = "-"
+PathOrNone = str | Path | None
 
 _UNDECODABLE = "{} is not Unicode text, near {!r}. Save it again with the encoding UTF-8."
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u201e\xa0", '\'\'""" ')
@@ -44,6 +46,18 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES, stream: Any = None)
     return text
 
 
+def read_bytes(path: Path, noun: str, limit: int) -> bytes:
+    """A whole binary file, such as a policy; one of more than `limit` bytes is refused."""
+    try:
+        if path.exists() and not path.is_file():
+            raise BadInput(f"Cannot read the {noun} {path}: it is not an ordinary file.")
+        if path.stat().st_size > limit:
+            raise BadInput(f"{path} is too large for a {noun}: the limit is {limit >> 20} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read the {noun} {path}: {error.strerror}.") from None
+
+
 def as_typed(text: str) -> str:
     """Pasted text without its curled quotation marks, hard spaces, remarks and Markdown fence."""
     return _REMARK_LINES.sub("", text.lstrip("\ufeff").translate(_PLAIN_MARKS))
@@ -57,6 +71,16 @@ def check_writable(path: str | Path) -> None:
     folder = next(parent for parent in target.parents if os.path.lexists(parent))
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise BadInput(f"Cannot write {path}: {folder} is not a writable folder.")
+
+
+def check_outputs(outputs: Iterable[PathOrNone], inputs: Iterable[PathOrNone] = ()) -> None:
+    """Refuse, before any long work, a file that cannot be written or that has another use."""
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in (given for given in outputs if given is not None and given != STANDARD_OUTPUT):
+        check_writable(path)
+        if os.path.realpath(path) in taken:
+            raise BadInput(f"Cannot write {path}: this command has another use for that file.")
+        taken.add(os.path.realpath(path))
 
 
 @contextmanager

@@ -7,13 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from kafa.configs.errors import choose
-from kafa.configs.settings import (
-    RULE_PRESETS,
-    find_settings,
-    preset_names,
-    read_settings,
-    validate,
-)
+from kafa.configs.settings import RULE_PRESETS, find_settings, preset_names, read_settings, validate
 
 DEFAULT_RULES = "maca-kizi"
 

@@ -9,11 +9,11 @@ from typing import TypedDict, Unpack
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
+from kafa.configs.files import check_outputs
 from kafa.envs.engine.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.eval.arena import Format
 from kafa.eval.duplicate_deals import MAX_DEALS, SEATINGS
-from kafa.eval.report.json_and_csv import check_outputs
 from kafa.eval.results import Evaluation, Tournament, evaluation_of, tournament_of
 from kafa.eval.run.entrants import AgentLike, enter
 from kafa.eval.run.jobs import Job

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kafa.agents.kinds import BASELINES
+from kafa.agents.policy.pretrained import find_policy
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
 from kafa.configs.extras import require_extra
@@ -67,7 +68,6 @@ def _build_files(
     from kafa.agents.policy.agent import PolicyAgent
     from kafa.agents.policy.onnx_agent import OnnxAgent
     from kafa.agents.policy.policy_file import load_policy
-    from kafa.agents.policy.pretrained import find_policy
     from kafa.export.checking import check_agreement, match_positions
     from kafa.export.levels import measure_levels
     from kafa.export.manifest import manifest_of, positions_text

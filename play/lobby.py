@@ -10,7 +10,7 @@ from itertools import cycle, islice
 from typing import Any
 
 from kafa.agents.kinds import BASELINES, PRETRAINED
-from kafa.agents.loading import load_agent
+from kafa.agents.loading import opened_agent
 from kafa.configs.errors import BadInput, unknown_name
 from kafa.envs.cards import NUM_SEATS, parse_card
 from kafa.envs.engine.randomness import MAX_SEED, Key, Stream, check_seed, derive, root_key
@@ -145,7 +145,4 @@ class Lobby:
 
 
 def _load(name: str, rules: Rules, seed: Key, closing: ExitStack) -> Opponent:
-    agent = load_agent(name, rules, seed)
-    if hasattr(agent, "close"):
-        closing.callback(agent.close)
-    return Opponent(name, agent)
+    return Opponent(name, closing.enter_context(opened_agent(name, rules, seed)))

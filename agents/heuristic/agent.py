@@ -39,21 +39,10 @@ from kafa.agents.heuristic.moon_defence import (
 from kafa.agents.heuristic.moon_shooting import moon_choice
 from kafa.agents.heuristic.passing import pass_choice
 from kafa.envs.cards import ACE_OF_SPADES, CardSet
-from kafa.envs.engine.cardsets import (
-    ALL_HEARTS,
-    count,
-    holds,
-    lowest,
-)
+from kafa.envs.engine.cardsets import ALL_HEARTS, count, holds, lowest
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import (
-    MOON_NONE,
-    PASSING,
-    Cards,
-    Sight,
-    Sights,
-)
+from kafa.envs.engine.table import MOON_NONE, PASSING, Cards, Sight, Sights
 
 LONG_HEARTS = 5
 

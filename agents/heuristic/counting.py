@@ -4,7 +4,6 @@ from kafa.envs.cards import (
     NUM_CARDS,
     NUM_SEATS,
     SPADES,
-    Card,
     CardSet,
     Seat,
     Suit,
@@ -154,8 +153,3 @@ def others_have_scored(sight: Sight, seat: Seat) -> bool:
         if sight.taken[seat_after(seat, steps)] & PENALTY_CARDS:
             return True
     return False
-
-
-@kernel
-def same_suit(card: Card) -> CardSet:
-    return suit_cards(suit_of(card))

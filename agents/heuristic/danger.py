@@ -2,9 +2,18 @@
 
 import math
 
-from kafa.agents.heuristic.counting import cards_out, own_hand, same_suit
+from kafa.agents.heuristic.counting import cards_out, own_hand
 from kafa.envs.cards import Card, CardSet, parse_card
-from kafa.envs.engine.cardsets import above, below, count, lowest, only, without_lowest
+from kafa.envs.engine.cardsets import (
+    above,
+    below,
+    count,
+    lowest,
+    only,
+    suit_cards,
+    suit_of,
+    without_lowest,
+)
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import Sight
@@ -19,7 +28,7 @@ def danger(sight: Sight, out: CardSet, card: Card) -> float:
     Each lower card of its suit in our hand puts that day off by a round, which draws three
     of the cards out.
     """
-    rivals = count(out & same_suit(card))
+    rivals = count(out & suit_cards(suit_of(card)))
     beaten = count(out & below(card))
     guards = count(own_hand(sight) & below(card))
     chance = beaten / (rivals + 1 + 3 * guards)

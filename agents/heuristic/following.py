@@ -15,17 +15,10 @@ from kafa.agents.heuristic.counting import (
 )
 from kafa.agents.heuristic.leading import queen_catchers
 from kafa.envs.cards import CardSet
-from kafa.envs.engine.cardsets import (
-    QUEEN,
-    above,
-    below,
-    suit_of,
-)
+from kafa.envs.engine.cardsets import QUEEN, above, below, suit_of
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.scoring import points_in
-from kafa.envs.engine.table import (
-    Sight,
-)
+from kafa.envs.engine.table import Sight
 
 # Following suit
 

@@ -13,15 +13,9 @@ from kafa.agents.heuristic.counting import (
     unbeatable,
 )
 from kafa.envs.cards import CLUBS, DIAMONDS, NUM_SUITS, CardSet
-from kafa.envs.engine.cardsets import (
-    QUEEN,
-    count,
-    suit_cards,
-)
+from kafa.envs.engine.cardsets import QUEEN, count, suit_cards
 from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import (
-    Sight,
-)
+from kafa.envs.engine.table import Sight
 
 SHORT_SUIT = 3
 

@@ -10,20 +10,9 @@ from kafa.agents.heuristic.counting import (
     unbeatable,
 )
 from kafa.envs.cards import NUM_SEATS, CardSet, Seat
-from kafa.envs.engine.cardsets import (
-    ALL_HEARTS,
-    PENALTY_CARDS,
-    QUEEN,
-    above,
-    count,
-)
+from kafa.envs.engine.cardsets import ALL_HEARTS, PENALTY_CARDS, QUEEN, above, count
 from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import (
-    MOON_NONE,
-    NO_SEAT,
-    Sight,
-    seat_after,
-)
+from kafa.envs.engine.table import MOON_NONE, NO_SEAT, Sight, seat_after
 
 THREATENING_CARDS = 4
 """A seat that has this many penalty cards, and all that have fallen, threatens the moon."""

@@ -15,7 +15,6 @@ from kafa.agents.heuristic.counting import (
     is_clean_trick,
     is_last,
     own_hand,
-    same_suit,
     top,
     unbeatable,
 )
@@ -122,7 +121,7 @@ def duck_a_clean_trick(sight: Sight) -> CardSet:
 def win_the_trick(sight: Sight) -> CardSet:
     """Win as cheaply as is certain, or else play the highest card."""
     higher = sight.legal & above(sight.winning_card)
-    certain = unbeatable(higher, cards_behind(sight) & same_suit(sight.winning_card))
+    certain = unbeatable(higher, cards_behind(sight) & suit_cards(suit_of(sight.winning_card)))
     return certain & QUEEN or bottom(certain) or top(avoiding(higher, QUEEN))
 
 

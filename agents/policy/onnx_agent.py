@@ -30,6 +30,7 @@ from kafa.agents.policy.onnx_format import (
 )
 from kafa.configs.errors import BadInput, quote
 from kafa.configs.extras import require_extra
+from kafa.configs.files import read_bytes
 from kafa.configs.settings import validate
 from kafa.envs.engine.randomness import Keys
 from kafa.envs.engine.table import Cards, Sights
@@ -68,15 +69,7 @@ class OnnxAgent(BuiltInAgent):
     ) -> "OnnxAgent":
         """From a file that `kafa export` wrote. Warns if it was exported for other `rules`."""
         path = Path(source)
-        try:
-            if path.exists() and not path.is_file():
-                raise BadInput(f"Cannot read the policy {path}: it is not an ordinary file.")
-            if path.stat().st_size > MAX_ONNX_BYTES:
-                raise BadInput(f"{path} is too large for a policy: the limit is 512 MB.")
-            content = path.read_bytes()
-        except OSError as error:
-            raise BadInput(f"Cannot read the policy {path}: {error.strerror}.") from None
-        agent = cls(content, seed, temperature, path)
+        agent = cls(read_bytes(path, "policy", MAX_ONNX_BYTES), seed, temperature, path)
         if rules is not None and (differences := agent.rules.differences(Rules.load(rules))):
             logging.getLogger("kafa").warning(
                 f"{path} was exported for {agent.rules.name} rules, which differ from these in "

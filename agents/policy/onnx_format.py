@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.envs.cards import HAND_SIZE, NO_CARD, NUM_CARDS, NUM_SEATS, PASS_SIZE, CardSet
-from kafa.envs.engine.cardsets import count, lowest, without_lowest
+from kafa.envs.cards import HAND_SIZE, NO_CARD, NUM_CARDS, NUM_SEATS, PASS_SIZE
+from kafa.envs.engine.cardsets import list_cards
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.table import Sights, received_cards
 
@@ -60,21 +60,15 @@ def _write_inputs(
 ) -> None:
     for row in range(len(sights)):
         sight = sights[row]
-        _list_cards(sight.hands[sight.turn], hand[row])
-        _list_cards(sight.legal, legal[row])
-        _list_cards(sight.passed[sight.turn], passed[row])
-        _list_cards(received_cards(sight, sight.turn), received[row])
+        list_cards(sight.hands[sight.turn], hand[row])
+        list_cards(sight.legal, legal[row])
+        list_cards(sight.passed[sight.turn], passed[row])
+        list_cards(received_cards(sight, sight.turn), received[row])
         for number in range(sight.num_played):
             plays[row, number], players[row, number] = sight.plays[number], sight.players[number]
         seat[row], pass_direction[row] = sight.turn, sight.direction
         for other in range(NUM_SEATS):
             totals[row, other] = sight.totals[other]
-
-
-@kernel
-def _list_cards(cards: CardSet, out: Numbers) -> None:
-    for place in range(min(count(cards), len(out))):
-        out[place], cards = lowest(cards), without_lowest(cards)
 
 
 def checksum_of(model: Any) -> str:

@@ -15,7 +15,7 @@ from kafa import __version__
 from kafa.agents.architectures import read_shape
 from kafa.agents.architectures.network import Network
 from kafa.configs.errors import BadInput, quote
-from kafa.configs.files import write_atomically
+from kafa.configs.files import read_bytes, write_atomically
 from kafa.configs.settings import validate
 from kafa.envs.encoding.observation import ENV_VERSION
 from kafa.envs.rules import Rules
@@ -111,12 +111,7 @@ def save_policy(policy: Policy, path: str | Path) -> None:
 def load_policy(source: str | Path) -> Policy:
     """The policy in a safetensors file or a run folder."""
     path = Path(source) / POLICY_FILE_NAME if Path(source).is_dir() else Path(source)
-    try:
-        if path.stat().st_size > MAX_POLICY_BYTES:
-            raise BadInput(f"{path} is too large for a policy: the limit is 512 MB.")
-        content = path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"Cannot read the policy {path}: {error.strerror}.") from None
+    content = read_bytes(path, "policy", MAX_POLICY_BYTES)
     tensors, metadata = unpack(content, path, FORMAT, FORMAT_VERSION)
     if (env := metadata.get("env_version")) != ENV_VERSION:
         raise BadInput(f"{path} was trained on {quote(env)}; this kafa has {ENV_VERSION}.")

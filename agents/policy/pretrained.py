@@ -3,8 +3,6 @@
 import logging
 from pathlib import Path
 
-from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.policy_file import load_policy
 from kafa.envs.rules import Rules, RulesLike
 
 _WEIGHTS = Path(__file__).parents[1] / "weights"
@@ -29,12 +27,6 @@ def pretrained_path(rules: RulesLike, edition: str = "pretrained") -> Path:
             f"whose rules differ in {', '.join(differences[nearest])}."
         )
     return FOLDERS[edition] / f"{nearest}.safetensors"
-
-
-def load_pretrained(
-    rules: RulesLike, seed: int = 0, temperature: float = 0.0, edition: str = "pretrained"
-) -> PolicyAgent:
-    return PolicyAgent(load_policy(pretrained_path(rules, edition)), seed, temperature)
 
 
 def find_policy(name: str | Path, rules: RulesLike) -> Path:

@@ -109,3 +109,10 @@ def nth_card(cards: CardSet, place: int) -> Card:
     for _ in range(place):
         cards = without_lowest(cards)
     return lowest(cards)
+
+
+@kernel
+def list_cards(cards: CardSet, out: Any) -> None:
+    """Write the cards' ids, lowest first, at the start of `out`."""
+    for place in range(min(count(cards), len(out))):
+        out[place], cards = lowest(cards), without_lowest(cards)

@@ -5,10 +5,7 @@ from typing import Any
 
 from kafa.configs.errors import choose
 from kafa.configs.extras import require_extra
-from kafa.envs.cards import (
-    SUIT_LETTERS,
-    SUIT_SYMBOLS,
-)
+from kafa.envs.cards import SUIT_LETTERS, SUIT_SYMBOLS
 from kafa.envs.render.text import describe_table
 
 RENDER_MODES = ("ansi", "human", "rgb_array")

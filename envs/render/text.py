@@ -2,15 +2,7 @@
 
 from typing import Any
 
-from kafa.envs.cards import (
-    NUM_SEATS,
-    NUM_SUITS,
-    RANK_LETTERS,
-    SUIT_SYMBOLS,
-    Card,
-    Seat,
-    cards_in,
-)
+from kafa.envs.cards import NUM_SEATS, NUM_SUITS, RANK_LETTERS, SUIT_SYMBOLS, Card, Seat, cards_in
 from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, HOLD, PASSING, rules_of
 
 

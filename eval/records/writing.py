@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kafa.envs.cards import CARD_NAMES, HAND_SIZE, NUM_SEATS, PASS_SIZE, CardSet
-from kafa.envs.engine.cardsets import lowest, without_lowest
+from kafa.envs.cards import CARD_NAMES, HAND_SIZE, NUM_SEATS, PASS_SIZE
+from kafa.envs.engine.cardsets import list_cards
 from kafa.envs.engine.episodes import dealer_of
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.table import (
@@ -134,17 +134,9 @@ def _dealt_and_passed(tables: Tables) -> tuple[NDArray[np.int8], NDArray[np.int8
         table = tables[row]
         for seat in range(NUM_SEATS):
             kept = table.played[seat] & ~received_cards(table, seat)
-            _list_cards(kept | table.passed[seat], dealt[row, seat])
-            _list_cards(table.passed[seat], passed[row, seat])
+            list_cards(kept | table.passed[seat], dealt[row, seat])
+            list_cards(table.passed[seat], passed[row, seat])
     return dealt, passed
-
-
-@kernel
-def _list_cards(cards: CardSet, listed: NDArray[np.int8]) -> None:
-    for place in range(len(listed)):
-        if cards:
-            listed[place] = lowest(cards)
-            cards = without_lowest(cards)
 
 
 @kernel

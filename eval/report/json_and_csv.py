@@ -3,15 +3,11 @@
 import csv
 import io
 import math
-import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
-from kafa.configs.errors import BadInput
-from kafa.configs.files import check_writable
 from kafa.envs.encoding.observation import ENV_VERSION
 from kafa.envs.engine.table import DIRECTION_CYCLE, DIRECTION_NAMES
 from kafa.eval.report.figures import verdict
@@ -20,16 +16,6 @@ from kafa.eval.statistics import Estimate
 
 RESULT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def check_outputs(paths: Iterable[str | Path | None], inputs: Iterable[str] = ()) -> None:
-    """Refuse, before any long work, a file that cannot be written or that has another use."""
-    taken = {os.path.realpath(path) for path in inputs}
-    for path in (Path(given) for given in paths if given is not None):
-        check_writable(path)
-        if os.path.realpath(path) in taken:
-            raise BadInput(f"Cannot write {path}: this run has another use for that file.")
-        taken.add(os.path.realpath(path))
 
 
 def to_json(result: Evaluation | Tournament) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
-from kafa.configs.counts import torchrun_place
 from kafa.configs.errors import BadInput
 from kafa.eval.run.failures import RunFailed
 from kafa.eval.run.jobs import Job, Share, Sums
@@ -20,11 +19,6 @@ from kafa.eval.run.workers import BATCHES_AHEAD, POLL_SECONDS
 
 _PART_BYTES = 4 << 20  # The store refuses much larger values.
 _STOP = "stop"
-
-
-def torchrun_share() -> Share:
-    """This process's share of the batches: all of them, unless `torchrun` started it."""
-    return Share(*torchrun_place() or ())
 
 
 class Ranks:

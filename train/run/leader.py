@@ -19,7 +19,7 @@ from kafa.train.ppo.learner import Learner
 from kafa.train.ppo.opponent_pool import named_agents
 from kafa.train.recipe import LENGTH_FIELDS, Recipe, RecipeLike
 from kafa.train.run.folder import RunFolder
-from kafa.train.run.loop import lead
+from kafa.train.run.loop import run_updates
 from kafa.train.run.supervisor import Supervisor
 
 
@@ -85,7 +85,8 @@ def carry_out(run: Run, workers: int, *, show_progress: bool) -> int | None:
         with stop_requests() as stop, supervisor.watching():
             supervisor.save(with_curve=False)
             with form_team(workers, learner.model.device) as team:
-                lead(learner, agents, team, stop, supervisor.after_update)
+                team.bytes_from_leader(learner.to_checkpoint())
+                run_updates(learner, agents, team, stop, supervisor.after_update)
             supervisor.save()
     except (OSError, TrainingStopped) as error:
         is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -32,35 +32,23 @@ AfterUpdate: TypeAlias = Callable[[dict[str, float], dict[str, Estimate]], None]
 """What the leader does with an update's metrics and any ratings."""
 
 
-def lead(
-    learner: Learner,
-    agents: dict[str, Agent],
-    team: Team,
-    stop: StopRequest,
-    after_update: AfterUpdate,
-) -> None:
-    """Send the run's state to the other ranks, then train until it ends or is stopped."""
-    if team.size > 1:
-        team.bytes_from_leader(learner.to_checkpoint())
-    _run(learner, agents, team, stop, after_update)
-
-
 def follow(team: Team, device: torch.device) -> None:
     """Train in step with the leader."""
     with stop_requests() as stop:
         checkpoint = team.bytes_from_leader(b"")
         learner = Learner.from_checkpoint(checkpoint, Path("The leader's state"), device)
         with named_agents(learner.recipe) as agents:
-            _run(learner, agents, team, stop, lambda _metrics, _ratings: None)
+            run_updates(learner, agents, team, stop, lambda _metrics, _ratings: None)
 
 
-def _run(
+def run_updates(
     learner: Learner,
     agents: dict[str, Agent],
     team: Team,
     stop: StopRequest,
     after_update: AfterUpdate,
 ) -> None:
+    """Train until the run ends or is stopped."""
     counts, recipe = learner.counts, learner.recipe
     yardstick = agents[recipe.yardstick_name]
     with tuned_process():

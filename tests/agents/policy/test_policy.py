@@ -15,14 +15,7 @@ from kafa.agents.architectures.facts import as_vectors
 from kafa.agents.architectures.v1.input_kernels import facts_of
 from kafa.agents.architectures.v1.shape import NetworkShape
 from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.policy_file import (
-    FORMAT,
-    Policy,
-    load_policy,
-    pack,
-    save_policy,
-    unpack,
-)
+from kafa.agents.policy.policy_file import FORMAT, Policy, load_policy, pack, save_policy, unpack
 from kafa.agents.policy.pretrained import FOLDERS, SHIPPED, pretrained_path
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules

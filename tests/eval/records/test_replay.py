@@ -215,7 +215,7 @@ def test_show_prints_a_hand_trick_by_trick(kafa):
         (b"PK\3\4\0\0", [], "not text"),
         (b"1 " * 50_000, [], "too long"),
         (FIRST.encode(), ["--show", "2"], "no hand 2"),
-        (FIRST.encode(), ["--to-openspiel", "hands"], "already reads or writes"),
+        (FIRST.encode(), ["--to-openspiel", "hands"], "another use"),
         (FIRST.encode(), ["--json", "."], "not an ordinary file"),
     ],
     ids=["empty", "binary", "long", "show", "overwrite", "folder"],
