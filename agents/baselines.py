@@ -24,6 +24,9 @@ from kafa.envs.engine.table import PASSING, Cards, Sight, Sights, cards_in_trick
 class RandomAgent(BuiltInAgent):
     """Every legal card is equally likely."""
 
+    plays_at_random = True
+    """Lets `GameBatch.play_out` draw these same cards inside one kernel."""
+
     def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         return _random_cards(sights, draws)
 

@@ -3,10 +3,8 @@
 A loader imports its agent when it is called, since torch and the like are slow to import.
 """
 
-import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from kafa.agents.baselines import DuckAgent, RandomAgent
@@ -14,6 +12,7 @@ from kafa.agents.heuristic.agent import HeuristicAgent, ShooterAgent
 from kafa.agents.policy.card_choice import parse_temperature
 from kafa.agents.policy.pretrained import pretrained_path
 from kafa.configs.errors import BadInput
+from kafa.configs.files import user_path
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules
 
@@ -51,6 +50,12 @@ def _pretrained(request: Request) -> Agent:
     return PolicyAgent.load(path, None, request.seed, request.temperature)
 
 
+def _expert(request: Request) -> Agent:
+    from kafa.agents.search.expert import load_expert
+
+    return load_expert(request.rules, request.seed, request.setting)
+
+
 def _ismcts(request: Request) -> Agent:
     from kafa.agents.external.ismcts import IsmctsAgent, parse_simulations
 
@@ -71,10 +76,10 @@ def _factory(request: Request) -> Agent:
 
 def _policy_file(request: Request) -> Agent:
     source, temperature = request.source, request.temperature
-    path = Path(os.path.expanduser(source))
+    path = user_path(source)
     if path.suffix.lower() == ".py":
         raise BadInput(f"Name the function in {source} that makes the agent: {source}:FACTORY.")
-    if not os.path.exists(path):
+    if not path.exists():
         kind = "file" if path.suffix.lower() in FILE_SUFFIXES else "file or run folder"
         raise BadInput(f"There is no policy {kind} at {source}.")
     if path.suffix.lower() == ".onnx":
@@ -96,6 +101,7 @@ PRETRAINED = "pretrained"
 NAMED = BASELINES | {
     PRETRAINED: Kind(_pretrained, takes_setting=True),
     "pretrained-v1": Kind(_pretrained, takes_setting=True),
+    "expert": Kind(_expert, takes_setting=True, is_slow=True),
     "openspiel:ismcts": Kind(_ismcts, takes_setting=True, is_outside=True, is_slow=True),
 }
 PROGRAM = Kind(_program, is_outside=True)

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,11 +30,15 @@ class AgentSpec(NamedTuple):
     setting: str | None = None
 
     @property
-    def file(self) -> str | None:
-        """The policy, run folder or Python file that it reads."""
+    def files(self) -> list[str]:
+        """The paths that it may read, the main one first: a command must not write to them."""
         if self.kind == FACTORY:
-            return os.path.expanduser(self.source.rpartition(":")[0])
-        return os.path.expanduser(self.source) if self.kind == POLICY_FILE else None
+            code = os.path.expanduser(self.source.rpartition(":")[0].strip())
+            return [code if _has_suffix(code) else code.replace(".", "/") + ".py"]
+        if self.kind == PROGRAM:
+            with suppress(ValueError):
+                return shlex.split(self.source)
+        return [self.source] if self.kind == POLICY_FILE else []
 
     def load(self, rules: Rules, seed: int = 0, temperature: float = 0.0) -> Agent:
         return self.kind.load(Request(self.source, self.setting, rules, seed, temperature))

@@ -1,9 +1,11 @@
 """The `kafa` command. Commands import their work when they run, so that `--help` is quick."""
 
+import io
 import logging
 import os
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -12,7 +14,19 @@ from kafa import __version__
 from kafa.configs.errors import BadInput
 
 EXIT_BAD_INPUT = 2
-COMMANDS = ("train", "eval", "tournament", "replay", "advise", "export", "play", "bench")
+COMMANDS = (
+    "train",
+    "train-hidden",
+    "eval",
+    "compare",
+    "tournament",
+    "replay",
+    "review",
+    "advise",
+    "export",
+    "play",
+    "bench",
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,7 +54,8 @@ def kafa(
 
 
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"kafa.cli.{_name}").command)
+    if find_spec(_module := f"kafa.cli.{_name.replace('-', '_')}"):
+        app.command(_name)(import_module(_module).command)
 
 
 class _Notices(logging.Handler):
@@ -56,6 +71,8 @@ def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("kafa")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Notices()]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack a name's letters.
     try:
         app(arguments, prog_name="kafa")
     except BadInput as error:
@@ -64,6 +81,8 @@ def main(arguments: list[str] | None = None) -> None:
         # The reader has gone, as under `| head`; keep Python's last flush from complaining.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except MemoryError:
+        _fail("There is not enough memory. Try fewer tables, workers or deals at a time.")
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
 

@@ -12,7 +12,10 @@ class BadInput(ValueError):
 
 def quote(value: object) -> str:
     """A value as a message shows it, cut short if it is long."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except (RecursionError, ValueError):  # It is nested too deeply, or has too many digits.
+        return f"a huge {type(value).__name__}"
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 

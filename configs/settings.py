@@ -1,5 +1,7 @@
 """TOML settings: find a preset or a user's file, and check it against a model."""
 
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +17,15 @@ FORMAT_VERSION = 1
 RULE_PRESETS = Path(__file__).parent / "rules"
 RECIPES = Path(__file__).parent / "recipes"
 
+MAX_SETTINGS_CHARACTERS = 1 << 14
+_MOST_DOTS = 100
+# What a web page or a word processor leaves in text that is copied from it.
+_PASTED = {
+    "```": "Remove the Markdown fence (```) around it.",
+    "[\xa0\u202f\u200b]": "It holds no-break or invisible spaces: type plain ones in their place.",
+    "[\u2018\u2019\u201c\u201d]": "It holds curly quotation marks: type straight ones.",
+}
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -28,22 +39,35 @@ def find_settings(kind: str, source: str | Path, presets: Path) -> Path:
     is_preset = isinstance(source, str) and source.strip().lower() in names
     if not is_preset and isinstance(source, str | Path):
         path = Path(source)
-        if path.suffix.lower() == ".toml" or len(path.parts) > 1 or path.is_file():
+        if path.suffix.lower() == ".toml" or len(path.parts) > 1 or os.path.isfile(path):
             return path
     return presets / f"{choose(kind, source, names)}.toml"
 
 
+def parse_toml(text: str, where: str) -> dict[str, Any]:
+    code = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+    # The parser's memory grows with the square of a dotted key's length.
+    if any(line.count(".") > _MOST_DOTS for line in code):
+        raise BadInput(f"{where} has a line with more than {_MOST_DOTS} dots, which is the limit.")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        advice = [cure for marks, cure in _PASTED.items() if re.search(marks, "\n".join(code))]
+        raise BadInput(" ".join([f"{where} is not valid TOML: {error}.", *advice])) from None
+    except RecursionError:
+        raise BadInput(f"{where} is nested too deeply.") from None
+    except ValueError:
+        raise BadInput(f"{where} holds a number with far too many digits.") from None
+
+
 def read_settings(path: Path) -> dict[str, Any]:
     """A TOML file's values with lower-case keys, less its checked `format_version`."""
-    try:
-        values = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{path} is not valid TOML: {error}.") from None
+    values = parse_toml(read_text(path, MAX_SETTINGS_CHARACTERS), str(path))
     if not values:
         raise BadInput(f"{path} holds no settings.")
     values = lower_keys(values, str(path))
     version = values.pop("format_version", FORMAT_VERSION)
-    if str(version) != str(FORMAT_VERSION):
+    if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise BadInput(
             f"{path} has format version {quote(version)}; this kafa reads {FORMAT_VERSION}."
         )

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a request, which long work heeds where it loses nothing."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into a request, which long work heeds where it is safe."""
 
 import signal
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class StopRequest:
@@ -29,6 +29,8 @@ def stop_requests() -> Iterator[StopRequest]:
     with ExitStack() as cleanup:
         if threading.current_thread() is threading.main_thread():
             for number in STOP_SIGNALS:
+                if number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN:
+                    continue  # Under `nohup`, the work is meant to outlive its terminal.
                 if (before := signal.signal(number, request._receive)) is not None:
                     cleanup.callback(signal.signal, number, before)
         yield request

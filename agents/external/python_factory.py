@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
@@ -13,19 +13,25 @@ from types import ModuleType
 from typing import Any, cast
 
 from kafa.configs.errors import BadInput, quote, unknown_name
+from kafa.configs.files import user_path
 from kafa.envs.protocols import Agent
 
 
-def agent_from_factory(name: str) -> Agent:
-    """Import the module, and call its factory with no arguments."""
+def find_factory(name: str, product: str = "an agent") -> Callable[[], Any]:
+    """Import the module in `file.py:factory` or `package.module:factory`, and find its factory."""
     source, _, attribute = (part.strip() for part in name.rpartition(":"))
     if not source or not attribute:
         raise BadInput(f"Write {quote(name)} as package.module:factory or file.py:factory.")
     module = _import_file(source) if source.lower().endswith(".py") else _import_module(source)
     factory = _find(module, attribute, source)
     if not callable(factory):
-        raise BadInput(f"{name} must be a function or class that makes an agent.")
-    with _users_code(f"Calling {name}()"):
+        raise BadInput(f"{name} must be a function or class that makes {product}.")
+    return cast(Callable[[], Any], factory)
+
+
+def agent_from_factory(name: str) -> Agent:
+    factory = find_factory(name)
+    with users_code(f"Calling {name}()"):
         agent = factory()
     if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
         raise BadInput(f"{name}() must return an object with act(view), not {quote(agent)}.")
@@ -36,12 +42,12 @@ def _import_module(source: str) -> ModuleType:
     if not all(part.isidentifier() for part in source.split(".")):
         raise BadInput(f"{quote(source)} is neither a module's name nor a .py file.")
     _search_in(Path.cwd())
-    with _users_code(f"Importing {source}"):
+    with users_code(f"Importing {source}"):
         return importlib.import_module(source)
 
 
 def _import_file(source: str) -> ModuleType:
-    path = Path(source).expanduser().resolve()
+    path = user_path(source).resolve()
     if not path.is_file():
         raise BadInput(f"There is no Python file at {source}.")
     # Two entrants may both be called bot.py, and neither may replace an installed module.
@@ -53,7 +59,7 @@ def _import_file(source: str) -> ModuleType:
         assert spec is not None
         sys.modules[name] = module_from_spec(spec)
         try:
-            with _users_code(f"Importing {source}"):
+            with users_code(f"Importing {source}"):
                 loader.exec_module(sys.modules[name])
         except BaseException:
             del sys.modules[name]
@@ -85,7 +91,7 @@ def _find(module: ModuleType, attribute: str, source: str) -> Any:
 
 
 @contextmanager
-def _users_code(doing: str) -> Iterator[None]:
+def users_code(doing: str) -> Iterator[None]:
     """Whatever goes wrong in the user's code becomes one message, with the line that raised."""
     try:
         yield
@@ -95,5 +101,6 @@ def _users_code(doing: str) -> Iterator[None]:
             for frame in traceback.extract_tb(error.__traceback__)
             if frame.filename != __file__ and "importlib" not in frame.filename
         ]
+        frames = [frame for frame in frames if "site-packages" not in frame.filename] or frames
         place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         raise BadInput(f"{doing} raised {type(error).__name__}: {error}{place}") from error

@@ -74,7 +74,7 @@ def enter(agent: AgentLike, rules: Rules, name: str | None = None) -> tuple[Entr
 
 
 def _script_hash(factory: AgentSpec) -> str | None:
-    if not os.path.isfile(script := str(factory.file)):
+    if not os.path.isfile(script := factory.files[0]):
         return None
     with open(script, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

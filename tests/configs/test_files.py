@@ -1,8 +1,12 @@
+import os
+import resource
+import signal
+
 import pytest
 
 from kafa.configs.errors import BadInput
 from kafa.configs.extras import require_extra
-from kafa.configs.files import atomic_file, read_text, write_atomically
+from kafa.configs.files import atomic_file, check_outputs, open_text, read_text, write_atomically
 
 
 @pytest.mark.parametrize(
@@ -47,3 +51,72 @@ def test_writing_goes_through_a_link_and_never_replaces_a_special_file(tmp_path)
 def test_a_missing_extra_says_what_to_install():
     with pytest.raises(BadInput, match=r'no_such_module missing.*pip install "\.\[plots\]"'):
         require_extra("plots", "Drawing", "json", "no_such_module")
+
+
+def test_text_that_does_not_decode_is_refused_except_in_a_remark(tmp_path):
+    (tmp_path / "file").write_bytes("a = 1  # Gül\nb = 'Göl'".encode("cp1254"))
+    with pytest.raises(BadInput, match=r"near \"b = 'G.*Save it again with the encoding UTF-8"):
+        read_text(tmp_path / "file")
+    with pytest.raises(BadInput, match="not Unicode text"), open_text(tmp_path / "file") as file:
+        file.read()
+
+
+def test_replacing_a_file_respects_its_mode(tmp_path):
+    path = tmp_path / "file"
+    path.touch(0o600)
+    write_atomically(path, "private")
+    assert path.stat().st_mode & 0o777 == 0o600
+    path.chmod(0o444)
+    with pytest.raises(BadInput, match="read-only"):
+        write_atomically(path, "new")
+    assert path.read_text() == "private"
+
+
+@pytest.mark.parametrize("size", [2_000, 100_000])
+def test_a_write_that_finds_no_room_names_the_file(tmp_path, size):
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.getsignal(signal.SIGXFSZ)
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large") as failure:
+            write_atomically(tmp_path / "file", bytes(size))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert failure.value.filename == str(tmp_path / "file")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_killed_runs_unfinished_file_is_swept_and_a_live_ones_is_not(tmp_path):
+    with atomic_file(tmp_path / "live") as file:
+        (tmp_path / ".dead.jsonl.4711.partial").touch()
+        (tmp_path / ".notes.partial").touch()
+        for path in tmp_path.iterdir():
+            os.utime(path, (0, 0))
+        write_atomically(tmp_path / "other", "")
+        file.write(b"whole")
+    assert {path.name for path in tmp_path.iterdir()} == {"live", "other", ".notes.partial"}
+
+
+@pytest.mark.parametrize(
+    "output", ["run/policy.safetensors", "run/checkpoints/any", "link", "./rules.toml", "run"]
+)
+def test_an_output_never_takes_an_inputs_place(tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rules.toml").touch()
+    (tmp_path / "link").symlink_to("rules.toml")
+    check_outputs(["run/result.json", "-", None], ["run", "rules.toml"])
+    with pytest.raises(BadInput, match="another use"):
+        check_outputs([output], ["run", "rules.toml"])
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("~nouser/run", "no such user"), ("loop/out", "symbolic links"), ("x" * 300, "too long")],
+)
+def test_an_impossible_path_names_its_fault(tmp_path, monkeypatch, path, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "loop").symlink_to("loop")
+    for use in (read_text, lambda path: check_outputs([path])):
+        with pytest.raises(BadInput, match=message):
+            use(path)

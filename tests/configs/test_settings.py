@@ -1,0 +1,42 @@
+import os
+import signal
+
+import pytest
+
+from kafa.configs.errors import BadInput
+from kafa.configs.signals import stop_requests
+from kafa.envs import Rules
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("queen_points = " + "9" * 5000, "far too many digits"),
+        ("queen_points = 0x" + "f" * 5000, "queen_points cannot be a huge int"),
+        ("format_version = 0x" + "f" * 5000, "format version a huge int"),
+        ("moon" + ".a" * 1500 + " = 1", "more than 100 dots"),
+        ("moon" + ".a" * 10_000 + " = 1", "the limit is 16,384 characters"),
+        ("moon = " + "[" * 3000, "nested too deeply"),
+        ("queen_points\xa0= 10", "no-break"),
+        ("```toml\nqueen_points = 10\n```", "Markdown fence"),
+        ("moon = \u201cadd\u201d", "curly quotation marks"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_settings_file_gets_its_cause(tmp_path, text, message):
+    (tmp_path / "rules.toml").write_text(text, "utf-8")
+    with pytest.raises(BadInput, match=message):
+        Rules.load(tmp_path / "rules.toml")
+
+
+@pytest.mark.parametrize(
+    ("before", "heard"), [(signal.SIG_DFL, signal.SIGHUP), (signal.SIG_IGN, None)]
+)
+def test_a_hang_up_asks_to_stop_except_under_nohup(before, heard):
+    original = signal.signal(signal.SIGHUP, before)
+    try:
+        with stop_requests() as request:
+            os.kill(os.getpid(), signal.SIGHUP)
+        assert (request.signal_number, signal.getsignal(signal.SIGHUP)) == (heard, before)
+    finally:
+        signal.signal(signal.SIGHUP, original)
