@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -13,9 +13,13 @@ from kafa.cli.options import STANDARD_OUTPUT, JsonOption
 from kafa.configs.errors import BadInput
 from kafa.configs.files import atomic_file, check_outputs
 
+Line = TypeVar("Line")
+
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A kafa record, or OpenSpiel's action lines.")],
+    file: Annotated[
+        Path, typer.Argument(help="A record (JSON Lines or CSV), or OpenSpiel's action lines.")
+    ],
     rules: Annotated[
         str | None,
         typer.Option(
@@ -33,20 +37,25 @@ def command(
     to_record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the good hands as a kafa record.")
     ] = None,
+    to_arrays: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.npz", help="Write a row for each move of the good hands."),
+    ] = None,
     json: JsonOption = None,
 ) -> None:
     """Check and score recorded hands."""
     from rich.console import Console
 
     from kafa.envs.rules import Rules
-    from kafa.eval.records.reading import hand_lines
+    from kafa.eval.records.arrays import move_arrays
+    from kafa.eval.records.layouts import hand_lines
     from kafa.eval.records.replay import replay_lines
     from kafa.eval.records.replay_files import JsonResult, as_action_lines, as_record_lines
     from kafa.eval.records.replay_text import Summary, describe_fault, plural, trick_by_trick
 
     override = None if rules is None else Rules.load(rules)
     json_path = None if json is None or json == STANDARD_OUTPUT else Path(json)
-    check_outputs([to_openspiel, to_record, json], [file])
+    check_outputs([to_openspiel, to_record, to_arrays, json], [file, rules])
     lines = hand_lines(file) if show is None else _nth(hand_lines(file), show, file)
     summary, logger = Summary(), logging.getLogger("kafa")
 
@@ -56,6 +65,7 @@ def command(
             for path, convert in ((to_openspiel, as_action_lines), (to_record, as_record_lines))
             if path
         ]
+        arrays = stack.enter_context(move_arrays(to_arrays, show or 1)) if to_arrays else None
         result = None
         if json is not None:
             sink = stack.enter_context(atomic_file(json_path)) if json_path else sys.stdout.buffer
@@ -71,6 +81,8 @@ def command(
                     logger.info("%s %s", file, describe_fault(hand.line, hand.fault))
             for copy, convert in copies:
                 copy.write(convert(batch))
+            if arrays:
+                arrays.add(batch)
             if result:
                 result.add(batch)
         if not summary.hands:
@@ -86,11 +98,11 @@ def command(
             "These rules change the recorded scores of %s.", plural(summary.rescored, "hand")
         )
     if summary.bad:
-        left_out = " Only the good hands were written." if copies else ""
+        left_out = " Only the good hands were written." if copies or arrays else ""
         raise BadInput(f"{file} has {plural(summary.bad, 'bad hand')}.{left_out}")
 
 
-def _nth(lines: Iterator[tuple[int, str]], wanted: int, file: Path) -> Iterator[tuple[int, str]]:
+def _nth(lines: Iterator[Line], wanted: int, file: Path) -> Iterator[Line]:
     count = 0
     for count, line in enumerate(lines, 1):
         if count == wanted:

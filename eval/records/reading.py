@@ -1,19 +1,16 @@
-"""Streams the hands of a file: kafa's record lines and OpenSpiel's action lines alike.
+"""Reads one hand: a record's line or row, or one of OpenSpiel's action lines.
 
 Reading settles only what a line says. Whether its moves are legal is for `replay` to find.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
 from kafa.configs.errors import BadInput, choose, quote
-from kafa.configs.files import open_text
 from kafa.configs.settings import RULE_PRESETS, lower_keys, preset_names, validate
 from kafa.envs.cards import (
     CARD_NAMES,
@@ -23,22 +20,26 @@ from kafa.envs.cards import (
     NUM_SEATS,
     PASS_SIZE,
     card_names,
-    parse_card,
 )
 from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import DIRECTION_NAMES, HOLD
+from kafa.envs.engine.table import DIRECTION_NAMES
+from kafa.envs.position.json_format import MAX_TOTAL
 from kafa.envs.rules import DEFAULT_RULES, Rules
+from kafa.eval.records.layouts import Entry
+from kafa.eval.records.recorded_cards import (
+    BadHand,
+    deal_from_plays,
+    read_cards,
+    read_deal,
+    read_passes,
+    read_plays,
+    words_of,
+)
 from kafa.eval.records.writing import RECORD_VERSION
 
-MAX_LINE_LENGTH = 1 << 16
 OPENSPIEL_RULES = "classic"
 """Action lines name no rules; this is the game that OpenSpiel plays by default."""
 
-_COMMON_SPELLINGS = {
-    spelling: card
-    for card, name in enumerate(CARD_NAMES)
-    for spelling in (name, name.lower(), str(card))
-}
 _IDS = [str(card) for card in range(NUM_CARDS)]
 _PUNCTUATION = str.maketrans(dict.fromkeys(",;\"'[]()", " "))
 _DIRECTIONS = {name: direction for direction, name in enumerate(DIRECTION_NAMES)}
@@ -56,28 +57,29 @@ _WRITTEN_LENGTHS = [
     for passed in (0, PASS_SIZE, PASS_SIZE, PASS_SIZE)
 ]
 
-_Count: TypeAlias = Annotated[int, Field(strict=True, ge=0)]
+_Count: TypeAlias = Annotated[int, Field(ge=0)]
+_Total: TypeAlias = Annotated[int, Field(ge=-MAX_TOTAL, le=MAX_TOTAL)]
 _BY_SEAT = Field(min_length=NUM_SEATS, max_length=NUM_SEATS)
 
 
 class RecordLine(BaseModel):
-    """One line of a record. Each group of cards is one text or a list."""
+    """One line of a record. Each group of cards is one text or a list; a number may be text."""
 
     model_config = ConfigDict(extra="forbid")
 
-    format_version: Annotated[int, Field(strict=True, ge=1, le=RECORD_VERSION)] = RECORD_VERSION
+    format_version: Annotated[int, Field(ge=1, le=RECORD_VERSION)] = RECORD_VERSION
     rules: Any = DEFAULT_RULES
     agents: Annotated[tuple[str, ...], _BY_SEAT] | None = None
     deal_index: _Count | None = None
     match: _Count | None = None
     hand: _Count | None = None
-    totals: Annotated[list[StrictInt], _BY_SEAT] | None = None
+    totals: Annotated[list[_Total], _BY_SEAT] | None = None
     dealer: Annotated[_Count, Field(lt=NUM_SEATS)] | None = None
     pass_direction: str
-    deal: Annotated[list[Any], _BY_SEAT]
+    deal: Annotated[list[Any], _BY_SEAT] | None = None
     passes: Annotated[list[Any], Field(max_length=NUM_SEATS)] | None = None
     plays: Any
-    scores: Annotated[list[StrictInt], _BY_SEAT] | None = None
+    scores: Annotated[list[int], _BY_SEAT] | None = None
 
 
 class RecordedHand(NamedTuple):
@@ -91,36 +93,21 @@ class RecordedHand(NamedTuple):
     """The passed cards, seat by seat, and then the plays."""
     fields: RecordLine | None
     """None for an action line, which says nothing more."""
+    seats: bytes | None = None
+    """Who made each play, if the plays say."""
 
 
-class BadHand(BadInput):
-    """Why a line is no legal hand, and at which move, counting from 1, if one is to blame."""
-
-    def __init__(self, reason: str, move: int | None = None) -> None:
-        super().__init__(reason)
-        self.move = move
-
-
-def hand_lines(path: str | Path) -> Iterator[tuple[int, str]]:
-    """The number and the text of each line that is neither blank nor a `#` comment."""
-    with open_text(path) as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 2), ""), 1):
-            if "\0" in line:
-                raise BadInput(f"{path} line {number} is not text, so this is not a record.")
-            if len(line.rstrip("\n")) > MAX_LINE_LENGTH:
-                raise BadInput(
-                    f"{path} line {number} is too long for one hand: "
-                    f"the limit is {MAX_LINE_LENGTH:,} characters."
-                )
-            # Files joined with `cat` keep their byte order marks.
-            text = line.strip().lstrip("\ufeff \t")
-            if text.strip(",; \t") and not text.startswith("#"):
-                yield number, text
-
-
-def parse_hand(text: str) -> RecordedHand:
-    """The hand on one line, in either format. Raises `BadInput` if it cannot be read."""
-    return _parse_record_line(text) if text.startswith("{") else _parse_action_line(text)
+def parse_hand(entry: Entry) -> RecordedHand:
+    """The hand on one line, in any format. Raises `BadInput` if it cannot be read."""
+    if not isinstance(entry, str):
+        return _read_record(_checked_fields(entry.values()))
+    if not entry.startswith("{"):
+        return _parse_action_line(entry)
+    try:
+        fields = RecordLine.model_validate_json(entry)
+    except ValidationError:
+        fields = _read_fields_leniently(entry)
+    return _read_record(fields)
 
 
 def format_action_line(hand: RecordedHand) -> str:
@@ -137,30 +124,32 @@ def _parse_action_line(text: str) -> RecordedHand:
         )
     if len(words) < NUM_CARDS:
         raise BadHand(f"The line is cut off in the deal, after {len(words)} of 52 cards.")
-    in_turn, moves = _read_cards(words[:NUM_CARDS]), _read_cards(words[NUM_CARDS:], first_move=1)
+    in_turn, moves = read_cards(words[:NUM_CARDS]), read_cards(words[NUM_CARDS:], first_move=1)
     deal = b"".join([in_turn[seat::NUM_SEATS] for seat in range(NUM_SEATS)])
     return RecordedHand(_preset(OPENSPIEL_RULES), int(direction), deal, moves, None)
 
 
-def _parse_record_line(text: str) -> RecordedHand:
-    try:
-        fields = RecordLine.model_validate_json(text)
-    except ValidationError:
-        fields = _read_fields_leniently(text)
+def _read_record(fields: RecordLine) -> RecordedHand:
     direction = _DIRECTIONS.get(fields.pass_direction)
     if direction is None:
         direction = _DIRECTIONS[choose("pass direction", fields.pass_direction, DIRECTION_NAMES)]
+    rules = _read_rules(fields.rules)
 
-    cards = _read_cards_as_written(fields, direction) or _read_cards_leniently(fields, direction)
-    return RecordedHand(
-        _read_rules(fields.rules), direction, cards[:NUM_CARDS], cards[NUM_CARDS:], fields
-    )
+    if cards := _read_cards_as_written(fields, direction):
+        return RecordedHand(rules, direction, cards[:NUM_CARDS], cards[NUM_CARDS:], fields)
+    deal = read_deal(fields.deal) if fields.deal else None
+    passes = read_passes(fields.passes or [], direction)
+    plays, seats = read_plays(fields.plays, first_move=len(passes) + 1)
+    deal = deal or deal_from_plays(plays, seats, passes, direction)
+    return RecordedHand(rules, direction, deal, passes + plays, fields, seats)
 
 
 def _read_cards_as_written(fields: RecordLine, direction: int) -> bytes | None:
     """The fast path: the deal and the moves, if they are spelt just as kafa writes them."""
     try:
-        groups = [*fields.deal, *fields.passes, fields.plays] if fields.passes else []
+        groups = (
+            [*fields.deal, *fields.passes, fields.plays] if fields.deal and fields.passes else []
+        )
         if list(map(len, groups)) != _WRITTEN_LENGTHS[direction]:
             return None
         text = " ".join(filter(None, groups)).encode()
@@ -181,17 +170,6 @@ def _scan_names(text: bytes, cards: bytearray) -> bool:
     return len(text) == len(cards) * _NAME_WIDTH - 1
 
 
-def _read_cards_leniently(fields: RecordLine, direction: int) -> bytes:
-    deal = b""
-    for seat, listed in enumerate(fields.deal):
-        cards = _read_cards(listed)
-        if len(cards) != HAND_SIZE:
-            raise BadHand(f"The deal gives seat {seat} {len(cards)} cards, not {HAND_SIZE}.")
-        deal += cards
-    passes = _read_passes(fields.passes or [], direction)
-    return deal + passes + _read_cards(fields.plays, first_move=len(passes) + 1)
-
-
 def _read_fields_leniently(text: str) -> RecordLine:
     """The slow path: keys in any letter case, or else the reason that the line is bad."""
     try:
@@ -202,8 +180,12 @@ def _read_fields_leniently(text: str) -> RecordLine:
         if str(error).startswith("EOF"):
             raise _cut_off(text) from None
         raise BadHand(f"Not valid JSON: {str(error).replace('line 1 ', '')}.") from None
+    return _checked_fields(values)
+
+
+def _checked_fields(values: dict[str, Any]) -> RecordLine:
     version = values.get("format_version", RECORD_VERSION)
-    if version != RECORD_VERSION:
+    if str(version).strip() not in (f"{RECORD_VERSION}", f"{RECORD_VERSION}.0"):
         raise BadHand(f"The format version is {quote(version)}; this kafa reads {RECORD_VERSION}.")
     return validate(RecordLine, values, "Bad record")
 
@@ -214,53 +196,13 @@ def _cut_off(text: str) -> BadHand:
     try:
         values = from_json(text, allow_partial="trailing-strings")
         groups = [*values.get("passes", []), values.get("plays", [])]
-        words = [word for group in groups for word in _words_of(group)]
+        words = [word for group in groups for word in words_of(group)]
     except (ValueError, TypeError):
         return BadHand(reason)
     # Half of "2C" is no move, though it would pass for the id 2.
     moves = sum(isinstance(word, int) or len(str(word)) > 1 for word in words)
-    has_all_plays = len(_words_of(groups[-1])) >= NUM_CARDS and moves == len(words)
+    has_all_plays = len(words_of(groups[-1])) >= NUM_CARDS and moves == len(words)
     return BadHand(reason, moves + 1 if words and not has_all_plays else None)
-
-
-def _read_passes(passes: list[Any], direction: int) -> bytes:
-    if direction == HOLD:
-        if any(passes):
-            raise BadHand("No cards are passed when the direction is hold.", move=1)
-        return b""
-    moves = b""
-    for seat in range(NUM_SEATS):
-        move = len(moves) + 1
-        cards = _read_cards(passes[seat], move) if seat < len(passes) else b""
-        if len(cards) != PASS_SIZE:
-            raise BadHand(f"Seat {seat} passes {len(cards)} cards, not {PASS_SIZE}.", move)
-        moves += cards
-    return moves
-
-
-def _words_of(cards: Any) -> list[Any]:
-    if isinstance(cards, str):
-        return cards.replace(",", " ").split()
-    if isinstance(cards, list):
-        return cards
-    raise BadHand(f"Cards are one text or a list, not {quote(cards)}.")
-
-
-def _read_cards(cards: Any, first_move: int | None = None) -> bytes:
-    words = _words_of(cards)
-    try:
-        return bytes(map(_COMMON_SPELLINGS.__getitem__, words))
-    except (KeyError, TypeError):
-        pass
-    ids = bytearray()
-    for place, word in enumerate(words):
-        try:
-            ids.append(parse_card(word))
-        except BadInput as error:
-            if first_move is None:
-                raise BadHand(f"In the deal, {error}") from None
-            raise BadHand(str(error), first_move + place) from None
-    return bytes(ids)
 
 
 def _read_rules(rules: Any) -> Rules:

@@ -10,27 +10,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.configs.errors import BadInput
-from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, card_name
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, card_name
 from kafa.envs.engine.cardsets import ALL_CARDS, holds, only
 from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.scoring import ends_match
 from kafa.envs.engine.table import (
     DIRECTION_NAMES,
     HAND_OVER,
     HOLD,
     PASSING,
+    PLAYING,
     Indices,
     Tables,
     new_tables,
 )
 from kafa.envs.rules import Rules, RulesLike
 from kafa.envs.running.legality import describe_illegal
-from kafa.eval.records.reading import BadHand, RecordedHand, RecordLine, hand_lines, parse_hand
+from kafa.eval.records.layouts import Entry, hand_lines
+from kafa.eval.records.moves import PASSED_CARDS, finished_hand
+from kafa.eval.records.reading import RecordedHand, RecordLine, parse_hand
+from kafa.eval.records.recorded_cards import BadHand
 
 BATCH_SIZE = 64
 """Larger batches are slower: their objects live long enough to busy the garbage collector."""
 MAX_OPEN_MATCHES = 50_000
 """Totals are followed for this many interleaved matches, which keeps memory flat."""
+
+UNNAMED = tuple(f"seat {seat}" for seat in range(NUM_SEATS))
 
 _BAD_DEAL = -1
 
@@ -67,6 +74,23 @@ class ReplayedHand:
     def table(self) -> Any:
         return None if self.tables is None else self.tables[self.row]
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.fields.agents if self.fields and self.fields.agents else UNNAMED
+
+    def finished(self) -> NDArray[Any]:
+        """A good hand as an array of one `FINISHED_HAND`."""
+        passes = self.recorded.moves[:-NUM_CARDS] if self.recorded else b""
+        return finished_hand(self.table, self._totals_before(), passes)
+
+    def _totals_before(self) -> list[int] | None:
+        """None for a lone hand, and for totals that no match under these rules could have."""
+        totals = self.fields.totals if self.fields else None
+        if not (totals and self.recorded and self.recorded.rules == self.rules):
+            return None
+        before = np.array(totals, np.int32) - self.table["points"]
+        return None if ends_match(self.table["rules"], before, 0) else before.tolist()
+
 
 def replay_file(path: str | Path, rules: RulesLike | None = None) -> Iterator[ReplayedHand]:
     """Check and score each hand of a file, under its own rules unless `rules` is given."""
@@ -75,7 +99,7 @@ def replay_file(path: str | Path, rules: RulesLike | None = None) -> Iterator[Re
 
 
 def replay_lines(
-    lines: Iterable[tuple[int, str]], rules: Rules | None = None
+    lines: Iterable[tuple[int, Entry]], rules: Rules | None = None
 ) -> Iterator[list[ReplayedHand]]:
     """Numbered lines as batches of replayed hands, in order. A batch has one rule set."""
     matches = _OpenMatches()
@@ -86,7 +110,7 @@ def replay_lines(
 
 
 def _read_batches(
-    lines: Iterable[tuple[int, str]], override: Rules | None
+    lines: Iterable[tuple[int, Entry]], override: Rules | None
 ) -> Iterator[tuple[Rules | None, list[ReplayedHand]]]:
     batch: list[ReplayedHand] = []
     batch_rules = None
@@ -130,6 +154,8 @@ def _replay_batch(batch: list[ReplayedHand], rules: Rules, matches: "_OpenMatche
             repeated = card_name(max(recorded.deal, key=recorded.deal.count))
             hand.tables = None
             hand.fault = Fault(f"The deal repeats a card: {repeated}.")
+        elif recorded.seats and (fault := _turn_fault(tables[row], recorded)):
+            hand.fault = fault
         elif not is_finished[row] or moves_made[row] < len(recorded.moves):
             hand.fault = _move_fault(tables[row], recorded.moves, moves_made[row])
         elif fields := recorded.fields:
@@ -141,13 +167,26 @@ def _replay_batch(batch: list[ReplayedHand], rules: Rules, matches: "_OpenMatche
             hand.scores = scores[row]
 
 
+def _turn_fault(table: Any, recorded: RecordedHand) -> Fault | None:
+    """The first play that names another seat than the one whose turn it was."""
+    turns = table["players"][: table["num_played"]].tolist()
+    turns += [table["turn"]] if table["phase"] == PLAYING else []
+    passes = 0 if recorded.direction == HOLD else PASSED_CARDS
+    for play, (named, turn) in enumerate(zip(recorded.seats or b"", turns, strict=False)):
+        if named != turn:
+            card = card_name(recorded.moves[passes + play])
+            reason = f"Seat {named} plays {card}, but it is seat {turn}'s turn."
+            return Fault(reason, passes + play + 1, f"trick {play // NUM_SEATS + 1}")
+    return None
+
+
 def _move_fault(table: Any, moves: bytes, made: int) -> Fault:
     stage: str | None = f"trick {table['num_played'] // NUM_SEATS + 1}"
     if table["phase"] in (PASSING, HAND_OVER):
         stage = "the pass" if table["phase"] == PASSING else None
     if made < len(moves):
         return Fault(describe_illegal(table, moves[made]), made + 1, stage)
-    needed = NUM_CARDS + (0 if table["direction"] == HOLD else NUM_SEATS * PASS_SIZE)
+    needed = NUM_CARDS + (0 if table["direction"] == HOLD else PASSED_CARDS)
     return Fault(f"The hand is cut off: it has {made} of its {needed} moves.", made + 1, stage)
 
 

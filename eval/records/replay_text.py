@@ -15,11 +15,10 @@ from kafa.envs.cards import (
 from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.scoring import points_in, sweeper
 from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, HOLD, NO_SEAT, new_tables, seat_after
-from kafa.eval.records.replay import Fault, ReplayedHand
+from kafa.eval.records.replay import UNNAMED, Fault, ReplayedHand
 
 LISTED_HANDS = 40
 _MAX_PLAYERS = 100
-_SEATS = tuple(f"seat {seat}" for seat in range(NUM_SEATS))
 
 
 def describe_fault(line: int, fault: Fault) -> str:
@@ -33,7 +32,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     """A stranger's record must not send control codes to the terminal."""
     return name if name.isprintable() else ascii(name)
 
@@ -60,13 +59,13 @@ def trick_by_trick(hand: ReplayedHand) -> Iterator[str]:
         cards = recorded.deal[seat * HAND_SIZE : (seat + 1) * HAND_SIZE]
         dealt = sorted(cards, key=lambda card: (card % NUM_SUITS, card))
         table["hands"][seat] = to_card_set(dealt)
-        text = f"{_SEATS[seat]}  {card_names(dealt)}"
+        text = f"{UNNAMED[seat]}  {card_names(dealt)}"
         if recorded.direction != HOLD and (passed := cards_in(played["passed"][seat])):
             text += f"   passes {card_names(passed)} to seat {seat_after(seat, recorded.direction)}"
-        yield text + (f"   {_printable(fields.agents[seat])}" if fields and fields.agents else "")
+        yield text + (f"   {printable(fields.agents[seat])}" if fields and fields.agents else "")
     yield ""
 
-    yield f"trick {_columns(_SEATS)}   taken by"
+    yield f"trick {_columns(UNNAMED)}   taken by"
     start_hand(table, recorded.direction)
     passes = sum(len(cards_in(cards)) for cards in played["passed"])
     for card in recorded.moves[:passes]:
@@ -80,7 +79,7 @@ def trick_by_trick(hand: ReplayedHand) -> Iterator[str]:
         outcome = ""
         if len(trick) == NUM_SEATS:
             cost = points_in(table["rules"], to_card_set(trick))
-            outcome = f"   {_SEATS[table['turn']]}" + (f" ({cost:+})" if cost else "")
+            outcome = f"   {UNNAMED[table['turn']]}" + (f" ({cost:+})" if cost else "")
         yield f"{number:>5} {_columns(cells)}{outcome}".rstrip()
 
     if table["phase"] == HAND_OVER:
@@ -113,8 +112,7 @@ class Summary:
             if hand.scores is None:
                 self.bad += 1
                 continue
-            fields = hand.fields
-            by_lineup[fields.agents if fields and fields.agents else _SEATS].append(hand.scores)
+            by_lineup[hand.names].append(hand.scores)
             self.rescored += hand.is_rescored
         for lineup, rows in by_lineup.items():
             for name, points in zip(lineup, zip(*rows, strict=True), strict=True):
@@ -125,7 +123,7 @@ class Summary:
             self._rules[rules.name] += 1
 
     def lines(self) -> Iterator[str]:
-        yield f"hand  line{_columns(_SEATS)}"
+        yield f"hand  line{_columns(UNNAMED)}"
         yield from self._listed
         if self.hands > LISTED_HANDS:
             yield f"... and {self.hands - LISTED_HANDS:,} more; --json lists them all."
@@ -135,4 +133,4 @@ class Summary:
         if self._seatings:
             yield "Mean score in the good hands:"
         for name, seatings in self._seatings.items():
-            yield f"{self._points[name] / seatings:8.2f}  {_printable(name)}"
+            yield f"{self._points[name] / seatings:8.2f}  {printable(name)}"

@@ -1,3 +1,4 @@
+import io
 import json
 import random
 import tracemalloc
@@ -260,3 +261,31 @@ def test_nine_sample_hands_lead_a_heart_too_soon_for_maca_kizi(kafa, samples):
     status, _, err = kafa("replay", samples / "openspiel-hands.txt", "--rules", "maca-kizi")
     assert status == 2
     assert err.count(", move ") == err.count("cannot be led until hearts are broken") == 9
+
+
+def test_the_rules_file_is_not_overwritten(kafa, tmp_path):
+    (rules := tmp_path / "h.toml").write_text("queen_points = 13\n")
+    status, _, err = kafa("replay", STORED, "--rules", rules, "--json", rules)
+    assert (status, rules.read_text(), "another use" in err) == (2, "queen_points = 13\n", True)
+
+
+def test_a_console_that_lacks_a_letter_still_shows_the_name(kafa, tmp_path, monkeypatch):
+    (path := tmp_path / "hands").write_text(changed(agents=["Ayşe", "Çağrı", "Gül", "Gök"]))
+    monkeypatch.setattr("sys.stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert kafa("replay", path)[0] == 0
+    assert {"Gül", "Gök"} < set(console.buffer.getvalue().decode("cp1252").split())
+
+
+@pytest.mark.parametrize("option", ["--json", "--to-record", "--to-openspiel", "--to-arrays"])
+def test_a_file_that_cannot_grow_is_named(option, kafa, tmp_path):
+    (path := tmp_path / "hands").write_text("\n".join(MATCH * 200))
+    assert kafa("replay", STORED, option, tmp_path / "warm")[0] == 0  # Kernels write their cache.
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        status, _, err = kafa("replay", path, option, tmp_path / "out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, err) == (2, f"Error: {tmp_path / 'out'}: File too large.\n")
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["hands", "warm"]
