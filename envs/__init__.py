@@ -9,6 +9,7 @@ from kafa.envs.encoding.decoding import decode_observation
 from kafa.envs.encoding.observation import LAYOUT, OBSERVATION_SIZE
 from kafa.envs.encoding.state import STATE_LAYOUT
 from kafa.envs.game import Game
+from kafa.envs.game_batch import GameBatch
 from kafa.envs.rules import Rules
 from kafa.envs.running.dealer import ResetNeeded
 from kafa.envs.running.legality import IllegalAction
@@ -21,6 +22,7 @@ __all__ = [
     "BatchEnv",
     "BatchStep",
     "Game",
+    "GameBatch",
     "IllegalAction",
     "ResetNeeded",
     "Rules",

@@ -9,7 +9,7 @@ from kafa.envs.engine.episodes import close_hand, dealer_of, start_episode, star
 from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.randomness import Key, check_seed
 from kafa.envs.engine.scoring import sweeper, win_share
-from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, NO_SEAT, new_tables
+from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, NO_SEAT, Tables, new_tables, rules_of
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.running.fixed_deals import parse_deal, parse_direction
 from kafa.envs.running.legality import check_action
@@ -37,6 +37,14 @@ class Game:
         self.is_over = False
         start_episode(self.table, check_seed(key))
         self.redeal(deal, pass_direction)
+
+    @classmethod
+    def from_tables(cls, tables: Tables) -> "Game":
+        """A lone hand that goes on at an array of one table record."""
+        game = cls.__new__(cls)
+        game.rules, game.tables = rules_of(tables[0]), tables
+        game.is_over = game.is_hand_over
+        return game
 
     def __copy__(self) -> "Game":
         return copy.deepcopy(self)

@@ -6,7 +6,7 @@ from kafa.envs.cards import NUM_CARDS, NUM_SEATS
 from kafa.envs.encoding.observation import OBSERVATION_SIZE, Observation, write_observation
 from kafa.envs.encoding.vector_writes import spread_cards
 from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import HAND_OVER, Tables
+from kafa.envs.engine.table import HAND_OVER, Table, Tables
 
 _HANDS = OBSERVATION_SIZE
 _PASSED = _HANDS + NUM_SEATS * NUM_CARDS
@@ -25,10 +25,15 @@ STATE_LAYOUT = {
 @kernel
 def state_of(tables: Tables) -> Observation:
     """The state of the first table."""
-    table, state = tables[0], np.empty(STATE_SIZE, np.float32)
-    write_observation(table, 0, state[:OBSERVATION_SIZE])
+    state = np.empty(STATE_SIZE, np.float32)
+    write_state(tables[0], state)
+    return state
+
+
+@kernel
+def write_state(table: Table, state: Observation) -> None:
+    write_observation(table, 0, state)
     for seat in range(NUM_SEATS):
         spread_cards(state, _HANDS + seat * NUM_CARDS, table.hands[seat])
         spread_cards(state, _PASSED + seat * NUM_CARDS, table.passed[seat])
         state[_TURN + seat] = table.turn == seat and table.phase != HAND_OVER
-    return state

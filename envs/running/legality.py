@@ -1,5 +1,6 @@
 """Checks a move from outside, and words the reason when the engine does not allow it."""
 
+from enum import StrEnum
 from operator import index
 from typing import Any
 
@@ -23,6 +24,16 @@ _BOOLEANS = (bool, np.bool_)
 
 class IllegalAction(BadInput):
     """An action that is no card, or a card that the rules do not allow now."""
+
+
+class Restriction(StrEnum):
+    """A rule that can keep a card out of the legal ones."""
+
+    NOT_HELD = "not_held"
+    FIRST_LEAD = "first_lead"
+    HEARTS_UNBROKEN = "hearts_unbroken"
+    FOLLOW_SUIT = "follow_suit"
+    CLEAN_FIRST_TRICK = "clean_first_trick"
 
 
 def action_to_card(action: Any) -> Card:
@@ -54,16 +65,28 @@ def describe_illegal(table: Any, card: Card) -> str:
     )
 
 
-def broken_rule(table: Any, card: Card) -> str:
+def restriction_on(table: Any, card: Card) -> Restriction:
     """The rule that keeps `card` out of the legal cards of the seat to act."""
     hand = cards_in(table["hands"][table["turn"]])
-    led_suit = table["winning_card"] % NUM_SUITS
     if card not in hand:
-        return "it does not hold that card"
+        return Restriction.NOT_HELD
     if table["num_played"] == 0:
-        return f"the first lead must be {'a club' if table['rules']['lead_any_club'] else '2C'}"
+        return Restriction.FIRST_LEAD
     if table["num_played"] % NUM_SEATS == 0:
-        return "a heart cannot be led until hearts are broken"
-    if any(held % NUM_SUITS == led_suit for held in hand):
-        return f"it must follow suit ({SUIT_NAMES[led_suit]})"
-    return "no heart or QS may be played on the first trick"
+        return Restriction.HEARTS_UNBROKEN
+    if any(held % NUM_SUITS == table["winning_card"] % NUM_SUITS for held in hand):
+        return Restriction.FOLLOW_SUIT
+    return Restriction.CLEAN_FIRST_TRICK
+
+
+def broken_rule(table: Any, card: Card) -> str:
+    """The same rule, in words."""
+    opener = "a club" if table["rules"]["lead_any_club"] else "2C"
+    led_suit = SUIT_NAMES[table["winning_card"] % NUM_SUITS]
+    return {
+        Restriction.NOT_HELD: "it does not hold that card",
+        Restriction.FIRST_LEAD: f"the first lead must be {opener}",
+        Restriction.HEARTS_UNBROKEN: "a heart cannot be led until hearts are broken",
+        Restriction.FOLLOW_SUIT: f"it must follow suit ({led_suit})",
+        Restriction.CLEAN_FIRST_TRICK: "no heart or QS may be played on the first trick",
+    }[restriction_on(table, card)]

@@ -26,17 +26,23 @@ class Turn(NamedTuple):
 
 
 def play_out(
-    tables: Tables, seating: Seating, players: Sequence[int], *, only_choices: bool = False
+    tables: Tables,
+    seating: Seating,
+    players: Sequence[int],
+    *,
+    only_choices: bool = False,
+    skip_forced: bool = False,
 ) -> Iterator[Turn]:
     """Give `players` their turns, in that order, round after round. The caller makes the moves.
 
     It ends when every hand is over or waits for someone else. With `only_choices`, moves that
-    cannot change the scores are made unasked.
+    cannot change the scores are made unasked; with `skip_forced`, only those with one legal card.
     """
+    skips = (only_choices or skip_forced, only_choices)
     for round in count_up():
         has_moved = False
         for player in players:
-            if len(rows := _rows_to_move(tables, seating, player, only_choices)):
+            if len(rows := _rows_to_move(tables, seating, player, *skips)):
                 has_moved = True
                 yield Turn(player, rows, round)
         if not has_moved:
@@ -44,11 +50,15 @@ def play_out(
 
 
 @kernel
-def _rows_to_move(tables: Tables, seating: Seating, player: int, only_choices: bool) -> Indices:
+def _rows_to_move(
+    tables: Tables, seating: Seating, player: int, skip_forced: bool, skip_decided: bool
+) -> Indices:
     rows, found = np.empty(len(tables), np.int64), 0
     for row in range(len(tables)):
         table = tables[row]
-        while only_choices and table.legal and (count(table.legal) == 1 or is_decided(table)):
+        while skip_forced and table.legal:
+            if count(table.legal) > 1 and not (skip_decided and is_decided(table)):
+                break
             apply_card(table, lowest(table.legal))
         rows[found] = row
         found += (table.phase != HAND_OVER) & (seating[row, table.turn] == player)

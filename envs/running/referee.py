@@ -37,12 +37,21 @@ class Referee:
             self._has_warned = True
         return lowest(table["legal"])
 
-    def check(self, tables: Tables, legal: CardSets, actions: Any) -> tuple[Cards, Flags]:
-        """A card from each table's `legal` set, and which of them are substitutes."""
+    def check(
+        self, tables: Tables, legal: CardSets, actions: Any, skipped: Flags | None = None
+    ) -> tuple[Cards, Flags]:
+        """A card from each table's `legal` set, and which of them are substitutes.
+
+        At `skipped` tables any integer will do, and it must not be played.
+        """
         given = _as_integers(actions, len(tables))
         cards, is_illegal = given.astype(np.int64), np.empty(len(tables), np.bool_)
-        if count_illegal(legal, cards, is_illegal):
-            is_no_card = (cards < 0) | (cards >= NUM_CARDS)
+        has_illegal = count_illegal(legal, cards, is_illegal) > 0
+        if skipped is not None:
+            is_illegal &= ~skipped
+            has_illegal = bool(is_illegal.any())
+        if has_illegal:
+            is_no_card = is_illegal & ((cards < 0) | (cards >= NUM_CARDS))
             row = int(np.argmax(is_no_card if is_no_card.any() else is_illegal))
             where = f"Table {row}: " if len(tables) > 1 else ""
             if is_no_card[row]:
