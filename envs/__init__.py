@@ -32,6 +32,7 @@ __all__ = [
 ]
 
 pettingzoo.register("aec", "kafa/hearts-v0", entry_point="kafa.envs.hearts_v0:env")
+pettingzoo.register("parallel", "kafa/hearts-v0", entry_point="kafa.envs.hearts_v0:parallel_env")
 # Opponents are named, and only `agents` knows the names. No wrapper is added, since one
 # would hide `action_masks()`; the env makes the same checks itself.
 gymnasium.register(

@@ -1,24 +1,27 @@
 """`BatchEnv`: many tables at once, all four seats, for self-play."""
 
-import copy
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kafa.configs.counts import check_count
-from kafa.configs.errors import BadInput, choose, quote
+from kafa.configs.errors import choose
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
 from kafa.envs.encoding.buffer_reuse import Recycler
+from kafa.envs.encoding.many_tables import observations_of, states_of
 from kafa.envs.encoding.observation import OBSERVATION_SIZE, Mask, Observation
 from kafa.envs.engine.episodes import REWARD_NAMES
 from kafa.envs.engine.table import Cards, Indices
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
 from kafa.envs.running.dealer import Dealer
+from kafa.envs.running.exclusive import Exclusive, exclusive
+from kafa.envs.running.indices import check_index
 from kafa.envs.running.referee import Referee
 from kafa.envs.running.stepping import Flags, Rewards, step_tables
 from kafa.envs.view import View, check_seat
@@ -48,7 +51,7 @@ class BatchStep(NamedTuple):
     """(N,) bool: the last move ended an episode, and the rest of the row is a new one."""
 
 
-class BatchEnv:
+class BatchEnv(Exclusive):
     """`num_envs` tables that each take one card a step, from whichever seat is to act.
 
     `rules`, `episode` and `reward` are those of `hearts_v0`. A finished table is dealt again
@@ -77,27 +80,37 @@ class BatchEnv:
         self._legal = np.zeros(self.num_envs, np.int64)
         self._observations = Recycler((self.num_envs, OBSERVATION_SIZE))
 
+    @exclusive
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> BatchStep:
         """Deal every table. `options` fix the `deal` or the `pass_direction` of them all."""
         self._dealer.reset(seed, options)
         return self._run(np.zeros(self.num_envs, np.int64), has_cards=False)
 
+    @exclusive
     def step(self, actions: Any) -> BatchStep:
         """Pass or play `actions[i]`, an integer card id, at table `i`."""
         self._dealer.require_reset()
         cards, _ = self._referee.check(self._dealer.tables, self._legal, actions)
         return self._run(cards, has_cards=True)
 
+    @exclusive
     def view(self, index: int, seat: Seat | None = None) -> View:
         """What `seat` knows at table `index`; by default, the seat to act."""
         self._dealer.require_reset()
-        if index not in range(self.num_envs):
-            raise BadInput(f"A table's index is 0 to {self.num_envs - 1:,}, not {quote(index)}.")
-        table = self._dealer.tables[int(index)]
+        table = self._dealer.tables[check_index(index, self.num_envs)]
         return View.from_table(table, int(table["turn"]) if seat is None else check_seat(seat))
 
-    def __copy__(self) -> "BatchEnv":
-        return copy.deepcopy(self)
+    @exclusive
+    def observe(self, seat: Any = None) -> Observation:
+        """(N, 532): what the seat to act sees, or `seat`, which may be one for each table."""
+        self._dealer.require_reset()
+        return observations_of(self._dealer.tables, seat)
+
+    @exclusive
+    def state(self) -> Observation:
+        """(N, 952): everything, hidden cards included; `STATE_LAYOUT` names its slices."""
+        self._dealer.require_reset()
+        return states_of(self._dealer.tables)
 
     def _run(self, cards: Cards, has_cards: bool) -> BatchStep:
         size, dealer = self.num_envs, self._dealer
@@ -118,11 +131,13 @@ class BatchEnv:
         # Each thread takes the next share when it is free, so a busy core holds nobody up.
         shares = threads * max(1, size // (threads * _TABLES_PER_SHARE))
         ends = [_HEAD_START + (size - _HEAD_START) * n // shares for n in range(1, shares + 1)]
-        waiting = iter([slice(start, end) for start, end in pairwise([0, *ends])])
+        waiting: SimpleQueue[slice | None] = SimpleQueue()
+        for share in [slice(start, end) for start, end in pairwise([0, *ends])] + [None] * threads:
+            waiting.put(share)
 
         def run_shares() -> None:
             staging = self._staging()
-            for rows in waiting:
+            while rows := waiting.get():
                 step_tables(has_cards, self._reward, staging, *[array[rows] for array in arrays])
 
         pool = _thread_pool(os.getpid())

@@ -42,9 +42,11 @@ Options of `reset`
 
 Episodes always terminate and are never truncated. `copy` and `pickle` give an independent
 environment, in mid-hand too.
+
+`parallel_env` takes the same arguments and the same steps. At each one it observes and pays all
+four agents, and plays the action of `info["active_agent"]` alone.
 """
 
-import copy
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -58,21 +60,23 @@ from kafa.envs.encoding import spaces
 from kafa.envs.encoding.observation import ENV_VERSION, OBSERVATION_SIZE
 from kafa.envs.encoding.state import state_of
 from kafa.envs.engine.episodes import REWARD_NAMES
+from kafa.envs.parallel import ParallelHeartsEnv
 from kafa.envs.render.modes import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
 from kafa.envs.running.dealer import Dealer, ResetNeeded
+from kafa.envs.running.exclusive import Exclusive, exclusive
 from kafa.envs.running.legality import IllegalAction, action_to_card
 from kafa.envs.running.referee import ILLEGAL_FLAG, Referee
 from kafa.envs.running.stepping import ENDED, REFUSED, observe_seat, try_move
 from kafa.envs.view import View
 
-__all__ = ["HeartsEnv", "env", "raw_env"]
+__all__ = ["HeartsEnv", "env", "parallel_env", "raw_env"]
 
 AGENTS = tuple(f"player_{seat}" for seat in range(NUM_SEATS))
 _SEATS = {agent: seat for seat, agent in enumerate(AGENTS)}
 
 
-class HeartsEnv(AECEnv):  # type: ignore[misc]
+class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
     """The module's docstring is the specification."""
 
     metadata = {  # noqa: RUF012 - PettingZoo reads it from the class
@@ -108,6 +112,7 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> Space[Any]:
         return self.action_spaces[AGENTS[_seat_of(agent)]]
 
+    @exclusive
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         """Deal. Without a seed, the next episode of the last seed follows."""
         self._dealer.reset(seed, options)
@@ -123,6 +128,7 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
         if self.render_mode == "human":
             self.render()
 
+    @exclusive
     def step(self, action: Any) -> None:
         if not self.agents:
             self._ask_for_reset()
@@ -155,7 +161,8 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
     def observe(self, agent: str) -> dict[str, Any]:
         self._dealer.require_reset()
         observation, mask = np.empty(OBSERVATION_SIZE, np.float32), np.empty(NUM_CARDS, np.int8)
-        observe_seat(self._dealer.tables, _seat_of(agent), observation, mask)
+        with self._lock:
+            observe_seat(self._dealer.tables, _seat_of(agent), observation, mask)
         return {"observation": observation, "action_mask": mask}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -167,12 +174,14 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
         self._dealer.require_reset()
         return super().agent_iter(max_iter)
 
+    @exclusive
     def view(self, agent: str | None = None) -> View:
         """What `agent` knows, as plain values; by default, the agent to act."""
         self._dealer.require_reset()
         seat = _seat_of(self.agent_selection if agent is None else agent)
         return View.from_table(self._dealer.tables[0], seat)
 
+    @exclusive
     def state(self) -> Any:
         """Everything, hidden cards included; `kafa.envs.STATE_LAYOUT` names its slices."""
         self._dealer.require_reset()
@@ -184,9 +193,6 @@ class HeartsEnv(AECEnv):  # type: ignore[misc]
 
     def close(self) -> None:
         """There is nothing to release."""
-
-    def __copy__(self) -> "HeartsEnv":
-        return copy.deepcopy(self)
 
     def _ask_for_reset(self) -> NoReturn:
         self._dealer.require_reset()
@@ -202,3 +208,8 @@ def _seat_of(agent: str) -> Seat:
 
 # The environment makes the checks of PettingZoo's usual wrappers itself, at far less cost.
 env = raw_env = HeartsEnv
+
+
+def parallel_env(*arguments: Any, **keywords: Any) -> ParallelHeartsEnv:
+    """The same game under PettingZoo's parallel API, with the arguments of `env`."""
+    return ParallelHeartsEnv(HeartsEnv(*arguments, **keywords))

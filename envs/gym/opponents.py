@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kafa.configs.errors import BadInput, choose, quote
+from kafa.configs.errors import BadInput, choose
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
 from kafa.envs.encoding.observation import (
     OBSERVATION_SIZE,
@@ -14,22 +14,22 @@ from kafa.envs.encoding.observation import (
     write_mask,
     write_observation,
 )
-from kafa.envs.engine.cardsets import count
 from kafa.envs.engine.episodes import REWARD_NAMES, advance
 from kafa.envs.engine.kernels import kernel, lean_kernel
 from kafa.envs.engine.randomness import Keys, derive
-from kafa.envs.engine.table import Cards, Indices, Tables, seat_after
+from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Tables, seat_after
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import RulesLike
 from kafa.envs.running.agent_moves import ask_agent
 from kafa.envs.running.dealer import Dealer
+from kafa.envs.running.finishing import moves_made
 from kafa.envs.running.play_out import play_out
 from kafa.envs.running.referee import Referee
+from kafa.envs.running.seating import check_agent, seat_agents
 from kafa.envs.running.stepping import Counts, Flags, Rewards
 from kafa.envs.view import check_seat
 
 NUM_OPPONENTS = NUM_SEATS - 1
-_LEARNER = -1
 Opponents = Agent | Sequence[Agent]
 
 
@@ -49,9 +49,9 @@ class SeatTables:
         self.seat = check_seat(seat)
         self._reward = REWARD_NAMES.index(choose("reward", reward, REWARD_NAMES))
         self._referee = Referee(illegal)
-        self._opponents, players = _seat_opponents(opponents, self.seat)
+        by_seat = _opponents_by_seat(opponents, self.seat)
         self.dealer = Dealer(rules, episode, size)
-        self._seating = np.tile(players, (size, 1))
+        self._opponents, self._seating = seat_agents(by_seat, size)
         self.all_rows = np.arange(size)
 
     def reset(self, seed: int | Sequence[int] | None, options: Mapping[str, Any] | None) -> None:
@@ -62,13 +62,18 @@ class SeatTables:
         self.dealer.deal(rows)
         self._open_episodes()
 
-    def step(self, actions: Any) -> tuple[Rewards, Flags, Flags]:
+    def is_over(self) -> Flags:
+        is_over: Flags = self.dealer.tables["phase"] == HAND_OVER
+        return is_over
+
+    def step(self, actions: Any, skipped: Flags | None = None) -> tuple[Rewards, Flags, Flags]:
         """Play up to the learner's next turn. Gives rewards, endings and substitutions."""
         self.dealer.require_reset()
         tables = self.dealer.tables
-        cards, is_illegal = self._referee.check(tables, tables["legal"].copy(), actions)
+        cards, is_illegal = self._referee.check(tables, tables["legal"].copy(), actions, skipped)
+        rows = self.all_rows if skipped is None else np.flatnonzero(~skipped)
         rewards, done = np.zeros(len(tables), np.float32), np.zeros(len(tables), np.bool_)
-        _move(tables, self.all_rows, cards, self._reward, self.seat, rewards, done)
+        _move(tables, rows, cards[rows], self._reward, self.seat, rewards, done)
         self._play_opponents(rewards, done)
         return rewards, done, is_illegal
 
@@ -106,18 +111,12 @@ class SeatTables:
                 agent.close()
 
 
-def _seat_opponents(opponents: Any, seat: Seat) -> tuple[list[Agent], Indices]:
-    """The distinct agents, and which of them is in each seat."""
+def _opponents_by_seat(opponents: Any, seat: Seat) -> dict[Seat, Agent]:
     is_list = isinstance(opponents, list | tuple)
     agents = list(opponents) if is_list else [opponents] * NUM_OPPONENTS
     if len(agents) != NUM_OPPONENTS:
         raise BadInput(f"Give one opponent, or three (left, across, right), not {len(agents)}.")
-    seated, players = {id(agent): agent for agent in agents}, np.full(NUM_SEATS, _LEARNER)
-    for steps, agent in enumerate(agents, start=1):
-        if isinstance(agent, type) or not isinstance(agent, Agent):
-            raise BadInput(f"An opponent is an object with act(view), not {quote(agent)}.")
-        players[seat_after(seat, steps)] = list(seated).index(id(agent))
-    return list(seated.values()), players
+    return {seat_after(seat, steps): check_agent(agent) for steps, agent in enumerate(agents, 1)}
 
 
 @kernel
@@ -126,10 +125,8 @@ def _draws(tables: Tables, keys: Keys, episodes: Counts, rows: Indices) -> Keys:
     draws = np.empty_like(rows)
     for place, row in enumerate(rows):
         table = tables[row]
-        move = table.num_played
-        for seat in range(NUM_SEATS):
-            move += count(table.passed[seat])
-        draws[place] = derive(derive(derive(keys[row], episodes[row]), table.hand_number), move)
+        hand_key = derive(derive(keys[row], episodes[row]), table.hand_number)
+        draws[place] = derive(hand_key, moves_made(table))
     return draws
 
 

@@ -1,6 +1,5 @@
 """Hearts from one seat, as a Gymnasium environment: `gymnasium.make("kafa/Hearts-v0")`."""
 
-import copy
 from typing import Any
 
 import gymnasium
@@ -12,13 +11,14 @@ from kafa.envs.gym.opponents import Opponents, SeatTables
 from kafa.envs.render.modes import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
 from kafa.envs.running.dealer import ResetNeeded
+from kafa.envs.running.exclusive import Exclusive, exclusive
 from kafa.envs.running.legality import action_to_card
 from kafa.envs.running.referee import ILLEGAL_FLAG
 from kafa.envs.running.stepping import Flags
 from kafa.envs.view import View
 
 
-class SingleSeatEnv(gymnasium.Env[dict[str, Any], Any]):
+class SingleSeatEnv(Exclusive, gymnasium.Env[dict[str, Any], Any]):
     """A step plays the learner's card, then the opponents' up to the learner's next turn.
 
     `opponents` is one agent, or three in the order left, across, right. The observation, the
@@ -45,6 +45,7 @@ class SingleSeatEnv(gymnasium.Env[dict[str, Any], Any]):
         self.observation_space = spaces.observation_space()
         self.action_space = spaces.action_space()
 
+    @exclusive
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -54,6 +55,7 @@ class SingleSeatEnv(gymnasium.Env[dict[str, Any], Any]):
         self._is_over = False
         return self._show(), {ILLEGAL_FLAG: False}
 
+    @exclusive
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         if self._is_over:
             raise ResetNeeded("The episode is over: call reset().")
@@ -62,11 +64,13 @@ class SingleSeatEnv(gymnasium.Env[dict[str, Any], Any]):
         info = {ILLEGAL_FLAG: bool(is_illegal[0])}
         return self._show(), float(rewards[0]), self._is_over, False, info
 
+    @exclusive
     def action_masks(self) -> Flags:
         """True for each legal card, under the name that sb3-contrib looks for."""
         mask: Flags = self._seat.action_masks()[0]
         return mask
 
+    @exclusive
     def view(self) -> View:
         """What the learner knows, as plain values."""
         self._seat.dealer.require_reset()
@@ -78,9 +82,6 @@ class SingleSeatEnv(gymnasium.Env[dict[str, Any], Any]):
 
     def close(self) -> None:
         self._seat.close()
-
-    def __copy__(self) -> "SingleSeatEnv":
-        return copy.deepcopy(self)
 
     def _show(self) -> dict[str, Any]:
         if self.render_mode == "human":

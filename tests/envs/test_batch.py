@@ -43,6 +43,7 @@ def test_the_first_table_is_the_aec_env(rules, episode, reward):
         np.testing.assert_equal(
             env.last()[0], {"observation": step.observation[0], "action_mask": step.action_mask[0]}
         )
+        assert np.array_equal(batch.state()[0], env.state())
         cards = random_cards(step.action_mask, generator)
         step = batch.step(cards)
         env.step(cards[0])
@@ -60,6 +61,10 @@ def test_every_row_is_its_own_tables_view():
         view = batch.view(row)
         assert view.seat == step.seat[row]
         assert np.array_equal(view.observation(), step.observation[row])
+        assert np.array_equal(batch.view(row, 3).observation(), batch.observe(3)[row])
+        assert np.array_equal(batch.view(row, 0).observation(), batch.state()[row, :532])
+    assert np.array_equal(batch.observe(step.seat), step.observation)
+    assert np.array_equal(batch.observe(), step.observation)
 
 
 def test_deals_depend_on_the_seed_and_the_table_alone():
@@ -173,9 +178,12 @@ def test_other_misuse_is_refused():
     with pytest.raises(BadInput, match="threads"):
         BatchEnv(1, threads=0)
     batch = BatchEnv(1)
-    with pytest.raises(ResetNeeded):
-        batch.step([0])
+    for call in (lambda: batch.step([0]), batch.state, batch.observe):
+        with pytest.raises(ResetNeeded):
+            call()
     batch.reset()
-    for place in ((1, 0), (-1, 0), (0, 4)):
+    with pytest.raises(BadInput, match="A seat is"):
+        batch.observe(-1)
+    for place in ((1, 0), (-1, 0), (0, 4), (False, 0), (np.zeros(2, int), 0)):
         with pytest.raises(BadInput):
             batch.view(*place)
