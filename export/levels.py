@@ -1,4 +1,4 @@
-"""Easy, medium and hard: one policy at three temperatures, each with its measured strength."""
+"""Easy, medium and hard for an export: how each errs, and its measured strength."""
 
 import logging
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from kafa.agents.architectures.network import MASKED_LOGIT
 from kafa.agents.heuristic.agent import HeuristicAgent
+from kafa.agents.levels import LEVELS, at_level
+from kafa.agents.levels.agent import Faults, easy_faults
 from kafa.agents.policy.onnx_agent import OnnxAgent
 from kafa.agents.policy.onnx_format import SMALLEST_PROBABILITY
 from kafa.eval.arena import measure_margin
@@ -17,7 +19,7 @@ from kafa.eval.statistics import Estimate
 OPPONENT, SEATING = "heuristic", "1v3"
 
 RANDOMNESS = {"easy": 0.9, "medium": 0.6, "hard": 0.0}
-"""The entropy of a level's choices, as a share of random play's.
+"""For a port that only samples: the entropy of its choices, as a share of random play's.
 
 A fixed temperature would do little to a confident policy and ruin a hesitant one.
 """
@@ -28,6 +30,7 @@ _HALVINGS = 16
 
 @dataclass(frozen=True)
 class Level:
+    faults: Faults
     temperature: float
     margin: Estimate
 
@@ -52,14 +55,13 @@ def temperature_for(randomness: float, logits: NDArray[np.float32]) -> float:
 def measure_levels(
     graph: OnnxAgent, logits: NDArray[np.float32], deals: int, seed: int
 ) -> dict[str, Level]:
-    """Each level's margin, as `kafa eval policy.onnx@TEMPERATURE --vs heuristic` gives it."""
-    levels, opponent = {}, HeuristicAgent(seed)
-    for name, randomness in RANDOMNESS.items():
-        graph.temperature = temperature_for(randomness, logits)
-        margin = measure_margin(
-            graph, opponent, graph.rules, deals=deals, seed=seed, seating=SEATING
-        )
-        levels[name] = Level(graph.temperature, margin)
+    """Each level's margin, as `kafa eval policy.onnx@LEVEL --vs heuristic` gives it."""
+    levels, opponent, rules = {}, HeuristicAgent(seed), graph.rules
+    faults = easy_faults(graph, rules)
+    for name, level in LEVELS.items():
+        agent = at_level(graph, level, rules, seed)
+        margin = measure_margin(agent, opponent, rules, deals=deals, seed=seed, seating=SEATING)
+        levels[name] = Level(faults.at(level), temperature_for(RANDOMNESS[name], logits), margin)
     for weaker, stronger in pairwise(levels):
         if levels[weaker].margin.high >= levels[stronger].margin.low:
             logging.getLogger("kafa").warning(

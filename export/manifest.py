@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kafa import __version__
+from kafa.agents.levels import LEVELS
 from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.onnx_agent import OnnxAgent
 from kafa.agents.policy.onnx_format import (
@@ -76,6 +77,8 @@ def manifest_of(
         "strength": {"opponent": OPPONENT, "seating": SEATING, "deals": deals, "seed": seed},
         "levels": {
             name: {
+                "level": LEVELS[name],
+                "faults": level.faults._asdict(),
                 "temperature": level.temperature,
                 "margin": level.margin.value,
                 "margin_ci95": [level.margin.low, level.margin.high],

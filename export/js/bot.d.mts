@@ -1,6 +1,8 @@
 /** Text such as "QS", "qs", "10h" or "Q♠", or the id rank * 4 + suit. */
 export type Card = string | number;
 export type Level = "easy" | "medium" | "hard";
+/** A level by name, or any number from 0 (easy) through 0.5 (medium) to 1 (hard). */
+export type Strength = Level | number;
 
 /** What the seat to act knows. Seats are 0 to 3, and play goes left, from seat n to n + 1. */
 export interface Position {
@@ -20,7 +22,7 @@ export interface Position {
 
 export interface BotOptions {
   /** "hard" by default, which always takes the policy's best card. */
-  level?: Level;
+  level?: Strength;
   /** The same seed and calls give the same cards. By default one is drawn: see `Bot.seed`. */
   seed?: number;
   /** Your own generator of numbers from 0 up to 1, in place of a seed. */
@@ -33,9 +35,9 @@ export interface BotOptions {
 export interface Bot {
   readonly seed: number | undefined;
   /** The card to play, such as "QS". */
-  play(position: Position, options?: { level?: Level }): Promise<string>;
+  play(position: Position, options?: { level?: Strength }): Promise<string>;
   /** The three cards to pass, or as many as `passed` still lacks. */
-  pass(position: Position, options?: { level?: Level }): Promise<string[]>;
+  pass(position: Position, options?: { level?: Strength }): Promise<string[]>;
   /** The policy's probability for each legal card, best first. */
   probabilities(position: Position): Promise<Record<string, number>>;
   /** Frees the runtime's memory. */
@@ -56,7 +58,15 @@ export class PositionError extends Error {}
 
 export const rules: Readonly<Record<string, boolean | number | string>>;
 
-/** Each level's margin over kafa's heuristic bot, in points a hand, as measured at export. */
-export const levels: Readonly<
-  Record<Level, { temperature: number; margin: number; margin_ci95: [number, number] }>
->;
+export interface LevelFacts {
+  /** Its place from 0 to 1. */
+  level: number;
+  /** Over kafa's heuristic bot, in points a hand, as measured at export. */
+  margin: number;
+  margin_ci95: [number, number];
+  faults: { doubt: number; fading: number; moon_blindness: number };
+  /** For a cruder stand-in that only samples the probabilities. This module does not use it. */
+  temperature: number;
+}
+
+export const levels: Readonly<Record<Level, LevelFacts>>;

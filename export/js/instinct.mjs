@@ -1,0 +1,65 @@
+// The cards that a casual player would think of. A level's mistakes are all among them.
+
+import { CLUBS, DIAMONDS, HEARTS, JACK, QUEEN, SPADES, cardsOf, isHighSpade } from "./cards.mjs";
+import { isPenalty, rankOf, suitOf, tricksOf, winnerOf } from "./cards.mjs";
+import { rules } from "./settings.mjs";
+
+const [RANK_OF_NINE, ENOUGH_GUARDS] = [7, 3];
+
+// Lists of cards run from the lowest id up.
+const top = (cards) => cards.slice(-1);
+const bottom = (cards) => cards.slice(0, 1);
+const ofSuit = (cards, suit) => cards.filter((card) => suitOf(card) === suit);
+const bySuit = (cards) => [CLUBS, DIAMONDS, HEARTS, SPADES].map((suit) => ofSuit(cards, suit));
+const isQueen = (card) => card === QUEEN;
+const isHigh = (card) => rankOf(card) >= RANK_OF_NINE;
+const isSmallSpade = (card) => suitOf(card) === SPADES && card < QUEEN;
+
+function ratherNot(cards, isUnwanted) {
+  return cards.every(isUnwanted) ? cards : cards.filter((card) => !isUnwanted(card));
+}
+
+function keepGuards({ hand }, cards) {
+  return hand.includes(QUEEN) ? ratherNot(cards, (card) => suitOf(card) === SPADES) : cards;
+}
+
+/** Not the ace or king of spades, while a rival may still drop the queen on them. */
+function dodgeQueen({ hand, plays }, cards) {
+  return [...hand, ...cardsOf(plays)].includes(QUEEN) ? cards : ratherNot(cards, isHighSpade);
+}
+
+/** To pass or discard: the top of a suit, and a high card if there is one. */
+const riddances = (cards) => ratherNot(bySuit(cards).flatMap(top), (card) => !isHigh(card));
+
+/** A poorly guarded queen goes first. Small spades stay. */
+function naturalPasses(view, cards) {
+  const queen = cards.filter(isQueen);
+  if (queen.length && cards.filter(isSmallSpade).length < ENOUGH_GUARDS) return queen;
+  return [...queen, ...riddances(keepGuards(view, ratherNot(cards, isSmallSpade)))];
+}
+
+/** The bottom of a suit, unless that is a high heart or invites the queen. */
+function naturalLeads(view, cards) {
+  const safe = keepGuards(view, dodgeQueen(view, ratherNot(cards, isQueen)));
+  return ratherNot(bySuit(safe).flatMap(bottom), (card) => suitOf(card) === HEARTS && isHigh(card));
+}
+
+/** The highest card that loses, or else a high card on a trick that holds no points. */
+function naturalAnswers(view, cards, trick) {
+  const losers = cards.filter((card) => card < winnerOf(trick).card);
+  if (losers.includes(QUEEN)) return [QUEEN];
+  if (losers.length && cardsOf(trick).some(isPenalty)) return top(losers);
+  const isLast = trick.length === 3;
+  const safe = isLast ? ratherNot(cards, isQueen) : dodgeQueen(view, ratherNot(cards, isQueen));
+  return [...top(safe), ...(losers.length || isLast ? top(losers) : bottom(safe))];
+}
+
+/** Some of the legal cards, and at least one. */
+export function naturalCards(view) {
+  const cards = ratherNot(view.legal, (card) => card === JACK && rules.jack_points < 0);
+  const trick = tricksOf(view.plays).at(-1);
+  if (view.isPassing) return naturalPasses(view, cards);
+  if (!trick.length) return naturalLeads(view, cards);
+  if (suitOf(cards[0]) === suitOf(trick[0].card)) return naturalAnswers(view, cards, trick);
+  return cards.includes(QUEEN) ? [QUEEN] : riddances(keepGuards(view, cards));
+}
