@@ -56,8 +56,5 @@ def _as_text(manifest: dict[str, Any]) -> str:
     ]
     for name, level in manifest["levels"].items():
         low, high = level["margin_ci95"]
-        lines.append(
-            f"  {name:<7}{level['margin']:+7.2f}  [{low:+.2f}, {high:+.2f}]"
-            f"  temperature {level['temperature']:g}"
-        )
+        lines.append(f"  {name:<7}{level['margin']:+7.2f}  [{low:+.2f}, {high:+.2f}]")
     return "\n".join(lines)

@@ -13,13 +13,11 @@ from kafa.configs.extras import require_extra
 from kafa.envs.engine.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.export.folder import check_folder, write_folder
+from kafa.export.module import module_text, types_text
 
 FILE_NAMES = ("policy.onnx", "manifest.json", "test-positions.json", "bot.mjs", "bot.d.mts")
 MIN_POSITIONS, MAX_POSITIONS = 1_000, 1_000_000
 MIN_DEALS, MAX_DEALS = 10, 1_000_000
-
-_JAVASCRIPT = Path(__file__).parent / "js"
-_SETTINGS_MARK = "/* settings */ null"
 
 
 def export_policy(
@@ -97,16 +95,6 @@ def _build_files(
         "manifest.json": json.dumps(manifest, indent=2) + "\n",
         "test-positions.json": positions_text(original, sample),
         "bot.mjs": module_text(manifest),
-        "bot.d.mts": _javascript("bot.d.mts"),
+        "bot.d.mts": types_text(),
     }
     return {"policy.onnx": content} | {name: text.encode() for name, text in texts.items()}
-
-
-def module_text(manifest: dict[str, Any]) -> str:
-    """bot.mjs, with what it needs of the manifest written in."""
-    settings = {key: manifest[key] for key in ("rules_name", "rules", "levels")}
-    return _javascript("bot.mjs").replace(_SETTINGS_MARK, json.dumps(settings, indent=2))
-
-
-def _javascript(name: str) -> str:
-    return (_JAVASCRIPT / name).read_text(encoding="utf-8")

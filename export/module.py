@@ -7,8 +7,18 @@ from typing import Any
 
 _SOURCES = Path(__file__).parent / "js"
 # Each imports only from those before it. Once joined, their top-level names share one scope.
-_PARTS = ("settings", "cards", "errors", "referee", "position", "graph", "instinct", "levels", "bot")
-_LINKS = re.compile(r"(?:^import .*\n)+\n|^export (?!\{)", re.MULTILINE)
+_PARTS = (
+    "settings",
+    "cards",
+    "errors",
+    "referee",
+    "position",
+    "graph",
+    "instinct",
+    "levels",
+    "bot",
+)
+_LINKS = re.compile(r"(?:^import [^;]*;\n)+\n|^export (?!\{)", re.MULTILINE)
 _SETTINGS_MARK = "/* settings */ null"
 _HEADING = """\
 // A Hearts bot, written by `kafa export`. It runs policy.onnx on the onnxruntime that you give it.

@@ -35,21 +35,21 @@ def natural_cards(sight: Sight) -> CardSet:
         return _leads(sight, cards)
     if cards & suit_cards(suit_of(sight.winning_card)):
         return _answers(sight, cards)
-    return cards & QUEEN or _riddances(_keep_guards(sight, cards))
+    return cards & QUEEN or _riddances(sight, cards)
 
 
 @kernel
 def _passes(sight: Sight, cards: CardSet) -> CardSet:
-    """A poorly guarded queen goes first. Small spades stay."""
+    """A poorly guarded queen goes first."""
     if cards & QUEEN and count(cards & _SMALL_SPADES) < _ENOUGH_GUARDS:
         return QUEEN
-    return cards & QUEEN | _riddances(_keep_guards(sight, _rather_not(cards, _SMALL_SPADES)))
+    return cards & QUEEN | _riddances(sight, cards)
 
 
 @kernel
-def _riddances(cards: CardSet) -> CardSet:
-    """To pass or discard: the top of a suit, and a high card if there is one."""
-    tops = 0
+def _riddances(sight: Sight, cards: CardSet) -> CardSet:
+    """To pass or discard: the top of a suit, a high card if there is one, and no small spade."""
+    cards, tops = _keep_guards(sight, _rather_not(cards, _SMALL_SPADES)), 0
     for suit in range(NUM_SUITS):
         tops |= _top(cards & suit_cards(suit))
     return tops & _NINES_AND_UP or tops
@@ -67,17 +67,14 @@ def _leads(sight: Sight, cards: CardSet) -> CardSet:
 
 @kernel
 def _answers(sight: Sight, cards: CardSet) -> CardSet:
-    """The highest card that loses, or else a high card on a trick that holds no points."""
+    """The card that best avoids the trick, or a high one while the trick holds no points."""
     losers = cards & below(sight.winning_card)
     if losers & QUEEN:
         return QUEEN
     is_last = cards_in_trick(sight) == NUM_SEATS - 1
-    if losers and sight.trick & PENALTY_CARDS:
-        return _top(losers)
-    cards = _rather_not(cards, QUEEN)
-    if not is_last:
-        cards = _rather_not(cards, _queen_catchers(sight))
-    return _top(cards) | (_top(losers) if losers or is_last else _bottom(cards))
+    cards = _rather_not(_rather_not(cards, QUEEN), 0 if is_last else _queen_catchers(sight))
+    low = _top(losers) or (_top(cards) if is_last else _bottom(cards))
+    return low if sight.trick & PENALTY_CARDS else low | _top(cards)
 
 
 @kernel

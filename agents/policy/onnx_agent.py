@@ -90,6 +90,12 @@ class OnnxAgent(BuiltInAgent):
         _, probabilities = self.run(inputs_of(sights_to_act(view)))
         return probabilities.ravel()
 
+    def logits(self, sights: Sights) -> NDArray[np.float32]:
+        """(B, 13): one for each legal card, lowest id first. The rest mean nothing."""
+        inputs = inputs_of(sights)
+        by_slot = np.take_along_axis(self.run(inputs)[1], inputs["legal"], 1)
+        return np.log(by_slot.clip(SMALLEST_PROBABILITY))
+
     def run(self, inputs: dict[str, Numbers]) -> tuple[Numbers, NDArray[np.float32]]:
         """The graph's outputs, `card` and `probabilities`, from one run on these inputs."""
         try:

@@ -36,7 +36,10 @@ async function loadBot(ort, options = {}) {
   const { level: usualLevel = "hard", seed = Math.floor(Math.random() * 2 ** 32) } = options;
   const random = options.random ?? seededRandom(seed);
   faultsIn(options, usualLevel, ["seed", "random", "model"]);
-  const session = await openSession(ort, options.model ?? new URL("./policy.onnx", import.meta.url));
+  const session = await openSession(
+    ort,
+    options.model ?? new URL("./policy.onnx", import.meta.url),
+  );
 
   // A session runs one call at a time, and a seed's draws must fall in the order of the calls.
   let last = Promise.resolve();

@@ -8,4 +8,7 @@ export function refuse(reason) {
   throw new PositionError(reason);
 }
 
-export const show = (value) => (typeof value === "bigint" ? `${value}n` : JSON.stringify(value));
+export function show(value) {
+  if (typeof value === "bigint") return `${value}n`;
+  return typeof value === "number" ? String(value) : JSON.stringify(value);
+}

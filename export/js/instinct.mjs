@@ -1,7 +1,20 @@
 // The cards that a casual player would think of. A level's mistakes are all among them.
 
-import { CLUBS, DIAMONDS, HEARTS, JACK, QUEEN, SPADES, cardsOf, isHighSpade } from "./cards.mjs";
-import { isPenalty, rankOf, suitOf, tricksOf, winnerOf } from "./cards.mjs";
+import {
+  CLUBS,
+  DIAMONDS,
+  HEARTS,
+  JACK,
+  QUEEN,
+  SPADES,
+  cardsOf,
+  isHighSpade,
+  isPenalty,
+  rankOf,
+  suitOf,
+  tricksOf,
+  winnerOf,
+} from "./cards.mjs";
 import { rules } from "./settings.mjs";
 
 const [RANK_OF_NINE, ENOUGH_GUARDS] = [7, 3];
@@ -28,14 +41,17 @@ function dodgeQueen({ hand, plays }, cards) {
   return [...hand, ...cardsOf(plays)].includes(QUEEN) ? cards : ratherNot(cards, isHighSpade);
 }
 
-/** To pass or discard: the top of a suit, and a high card if there is one. */
-const riddances = (cards) => ratherNot(bySuit(cards).flatMap(top), (card) => !isHigh(card));
+/** To pass or discard: the top of a suit, a high card if there is one, and no small spade. */
+function riddances(view, cards) {
+  const spare = keepGuards(view, ratherNot(cards, isSmallSpade));
+  return ratherNot(bySuit(spare).flatMap(top), (card) => !isHigh(card));
+}
 
-/** A poorly guarded queen goes first. Small spades stay. */
+/** A poorly guarded queen goes first. */
 function naturalPasses(view, cards) {
   const queen = cards.filter(isQueen);
   if (queen.length && cards.filter(isSmallSpade).length < ENOUGH_GUARDS) return queen;
-  return [...queen, ...riddances(keepGuards(view, ratherNot(cards, isSmallSpade)))];
+  return [...queen, ...riddances(view, cards)];
 }
 
 /** The bottom of a suit, unless that is a high heart or invites the queen. */
@@ -44,14 +60,14 @@ function naturalLeads(view, cards) {
   return ratherNot(bySuit(safe).flatMap(bottom), (card) => suitOf(card) === HEARTS && isHigh(card));
 }
 
-/** The highest card that loses, or else a high card on a trick that holds no points. */
+/** The card that best avoids the trick, or a high one while the trick holds no points. */
 function naturalAnswers(view, cards, trick) {
   const losers = cards.filter((card) => card < winnerOf(trick).card);
   if (losers.includes(QUEEN)) return [QUEEN];
-  if (losers.length && cardsOf(trick).some(isPenalty)) return top(losers);
   const isLast = trick.length === 3;
   const safe = isLast ? ratherNot(cards, isQueen) : dodgeQueen(view, ratherNot(cards, isQueen));
-  return [...top(safe), ...(losers.length || isLast ? top(losers) : bottom(safe))];
+  const low = losers.length ? top(losers) : isLast ? top(safe) : bottom(safe);
+  return cardsOf(trick).some(isPenalty) ? low : [...low, ...top(safe)];
 }
 
 /** Some of the legal cards, and at least one. */
@@ -61,5 +77,5 @@ export function naturalCards(view) {
   if (view.isPassing) return naturalPasses(view, cards);
   if (!trick.length) return naturalLeads(view, cards);
   if (suitOf(cards[0]) === suitOf(trick[0].card)) return naturalAnswers(view, cards, trick);
-  return cards.includes(QUEEN) ? [QUEEN] : riddances(keepGuards(view, cards));
+  return cards.includes(QUEEN) ? [QUEEN] : riddances(view, cards);
 }

@@ -1,7 +1,18 @@
 // How a level errs: it forgets tricks, overlooks moons and misjudges close choices.
 
-import { JACK, QUEEN, cardsOf, isHighSpade, isPenalty, playedBy, rankOf } from "./cards.mjs";
-import { sum, tricksOf, winnerOf, without } from "./cards.mjs";
+import {
+  JACK,
+  QUEEN,
+  cardsOf,
+  isHighSpade,
+  isPenalty,
+  playedBy,
+  rankOf,
+  sum,
+  tricksOf,
+  winnerOf,
+  without,
+} from "./cards.mjs";
 import { show } from "./errors.mjs";
 import { naturalCards } from "./instinct.mjs";
 import { levels, rules } from "./settings.mjs";

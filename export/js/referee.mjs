@@ -1,8 +1,23 @@
 // Could this position happen, and what may be played in it?
 
-import { CLUBS, DECK, HAND_SIZE, HEARTS, NAMES, PASS_SIZE, QUEEN, SEATS } from "./cards.mjs";
-import { TWO_OF_CLUBS, beats, cardsOf, isPenalty, named, playedBy } from "./cards.mjs";
-import { suitOf, without } from "./cards.mjs";
+import {
+  CLUBS,
+  DECK,
+  HAND_SIZE,
+  HEARTS,
+  NAMES,
+  PASS_SIZE,
+  QUEEN,
+  SEATS,
+  TWO_OF_CLUBS,
+  beats,
+  cardsOf,
+  isPenalty,
+  named,
+  playedBy,
+  suitOf,
+  without,
+} from "./cards.mjs";
 import { refuse } from "./errors.mjs";
 import { rules } from "./settings.mjs";
 

@@ -53,9 +53,10 @@ def test_a_run_folder_exports_under_its_own_rules(kafa, tiny_policy, tmp_path):
 def test_the_levels_differ_and_eval_repeats_their_figures(exported):
     levels = json.loads((exported / "manifest.json").read_text())["levels"]
     assert levels["easy"]["margin"] < levels["medium"]["margin"] < levels["hard"]["margin"]
-    medium = load_agent(f"{exported / 'policy.onnx'}@{levels['medium']['temperature']}")
+    medium = load_agent(f"{exported / 'policy.onnx'}@medium")
     margin = measure_margin(medium, load_agent("heuristic"), deals=100, seed=0)
     assert [margin.low, margin.high] == levels["medium"]["margin_ci95"]
+    assert levels["easy"]["temperature"] > levels["medium"]["temperature"] > 0
 
 
 def test_a_level_is_the_same_however_confident_the_policy_is():

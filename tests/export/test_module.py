@@ -1,20 +1,24 @@
-"""bot.mjs in Node: held to the engine on what is legal and possible, and to Python's sampling."""
+"""bot.mjs in Node: held to the engine on what is legal and possible, and to Python's levels."""
 
 import json
 import random
 import re
 
+import numpy as np
 import pytest
 
 from helpers import DATA, ROOT, random_views
 from kafa.agents import load_agent
 from kafa.agents.advice import advise
+from kafa.agents.levels import at_level
+from kafa.agents.levels.agent import easy_faults
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from kafa.envs.cards import CARD_NAMES, card_name
 from kafa.envs.engine.randomness import derive_range, uniform
+from kafa.envs.engine.table import TABLE
 from kafa.envs.position.json_format import parse_position, position_of
-from kafa.export.api import module_text
+from kafa.export.module import module_text
 
 LEGALITY_OPTIONS = (
     "clean_first_trick",
@@ -98,35 +102,70 @@ def with_bot(node, runtime, exported):
     return lambda body, data=None: node(head + body, data)
 
 
-def test_each_level_chooses_as_it_was_measured_and_seeds_repeat(with_bot, exported):
-    views = [view for view in random_views(seed=4) if not view.is_passing]
+CHOOSE_AT_EACH_LEVEL = """
+    const cards = [];
+    for (const level of data.levels) {
+      for (const [place, position] of data.positions.entries()) {
+        draw = data.draws[place];
+        const isPassing = position.pass_direction !== "hold" && !position.received.length;
+        cards.push([await bot[isPassing ? "pass" : "play"](position, { level })].flat()[0]);
+      }
+    }
+    answer(cards);"""
+
+
+def choices_at(levels, policy, rules, views):
+    """What CHOOSE_AT_EACH_LEVEL needs, and the cards that Python chooses with the same draws."""
     draws = derive_range(7, 0, len(views))
+    sights = np.concatenate([view.sights() for view in views], dtype=TABLE)
+    agents = [at_level(policy, level, rules) for level in levels]
+    data = {"levels": levels, "positions": [*map(bare, views)], "draws": [*map(uniform, draws)]}
+    return data, [card_name(card) for agent in agents for card in agent.act_batch(sights, draws)]
+
+
+def test_the_shipped_levels_choose_as_pythons_do(with_bot):
+    views = [view for seed in range(3) for view in random_views(seed=seed)]
+    levels = ["easy", "medium", "hard", 0.8]
+    data, wanted = choices_at(levels, load_agent("pretrained"), "maca-kizi", views)
+    head = "let draw; const bot = await loadBot(ort, { random: () => draw });"
+    assert with_bot(head + CHOOSE_AT_EACH_LEVEL, data) == wanted
+    assert wanted[: len(views)] != wanted[len(views) : 2 * len(views)]
+
+
+@pytest.mark.parametrize("preset", ["spot", "omnibus"])
+def test_the_levels_of_any_graph_choose_as_pythons_do(node, runtime, preset):
+    """A released graph of random weights, whose best card may be any, stands in for both games."""
+    path, rules = DATA / "export-v1" / "policy.onnx", Rules.load(preset)
+    graph = load_agent(path, "spot")
+    views = [view for seed in range(12) for view in random_views(rules, seed)]
+    data, wanted = choices_at([0, 0.6], graph, rules, views)
+    easy = {"level": 0, "faults": easy_faults(graph, rules)._asdict()}
+    settings = {"rules_name": preset, "rules": rules.model_dump(), "levels": {"easy": easy}}
+    head = """import * as ort from "onnxruntime-web";
+        ort.env.wasm.numThreads = 1;
+        const kafa = await import("data:text/javascript," + encodeURIComponent(data.source));
+        const InferenceSession = { create: () => ort.InferenceSession.create(data.path) };
+        let draw;
+        const bot = await kafa.loadBot({ ...ort, InferenceSession }, {
+          model: new TextEncoder().encode(JSON.stringify(kafa.rules)), random: () => draw });"""
+    data |= {"source": module_text(settings), "path": str(path)}
+    assert node(head + CHOOSE_AT_EACH_LEVEL, data) == wanted
+
+
+def test_seeds_repeat_and_a_pass_is_the_policys(with_bot):
     first_pass = next(random_views(seed=4, is_match=True))
     found = with_bot(
-        """let draw;
-        const bot = await loadBot(ort, { random: () => draw }), cards = {}, seeded = [];
-        for (const level of Object.keys(levels)) {
-          cards[level] = [];
-          for (const [place, position] of data.positions.entries()) {
-            draw = data.draws[place];
-            cards[level].push(await bot.play(position, { level }));
-          }
-        }
+        """const seeded = [];
         for (const seed of [1, 1, 2]) {
           const easy = await loadBot(ort, { level: "easy", seed });
           seeded.push(await Promise.all(data.positions.map((position) => easy.play(position))));
         }
-        answer({ cards, seeded, passed: await bot.pass(data.pass) });""",
+        answer({ seeded, passed: await (await loadBot(ort)).pass(data.pass) });""",
         {
-            "positions": [bare(view) for view in views],
-            "draws": [uniform(draw) for draw in draws],
+            "positions": [bare(view) for view in random_views(seed=4) if not view.is_passing],
             "pass": bare(first_pass),
         },
     )
-    for name, level in json.loads((exported / "manifest.json").read_text())["levels"].items():
-        agent = load_agent(exported / "policy.onnx", temperature=level["temperature"])
-        cards = [agent.act_batch(v.sights(), draws[at : at + 1])[0] for at, v in enumerate(views)]
-        assert found["cards"][name] == [card_name(card) for card in cards]
     assert found["seeded"][0] == found["seeded"][1] != found["seeded"][2]
     wanted = advise(load_agent("pretrained"), first_pass).cards_to_pass
     assert found["passed"] == [card_name(card) for card in wanted]
@@ -160,6 +199,8 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
         answer([
           ...(await Promise.all(data.mistakes.map(([call, at]) => bot[call](at).catch(say)))),
           await loadBot(ort, { level: "expert" }).catch(say),
+          await bot.play(data.spelled, { level: 1.5 }).catch(say),
+          await bot.play(data.spelled, { level: NaN }).catch(say),
           await bot.play(data.spelled, "easy").catch(say),
           await loadBot(ort, { model: data.spot }).catch(say),
           await bot.play(data.spelled),
@@ -173,6 +214,8 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
     causes = [
         *(cause for _, _, cause in mistakes),
         "easy, medium, hard",
+        "from 0 to 1, not 1.5",
+        "from 0 to 1, not NaN",
         "The options are { level }",
         "this module's rules",
     ]
