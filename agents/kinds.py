@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kafa.agents.baselines import DuckAgent, RandomAgent
 from kafa.agents.heuristic.agent import HeuristicAgent, ShooterAgent
+from kafa.agents.levels import LEVELS, at_level, names_level
 from kafa.agents.policy.card_choice import parse_temperature
 from kafa.agents.policy.pretrained import pretrained_path
 from kafa.configs.errors import BadInput
@@ -56,6 +57,17 @@ def _expert(request: Request) -> Agent:
     return load_expert(request.rules, request.seed, request.setting)
 
 
+def _with_levels(load: Callable[[Request], Agent], request: Request) -> Agent:
+    if not names_level(request.setting):
+        return load(request)
+    policy = load(request._replace(setting=None, default_temperature=0.0))
+    return at_level(policy, request.setting, request.rules, request.seed)
+
+
+def _level(request: Request) -> Agent:
+    return _with_levels(_pretrained, request._replace(source=PRETRAINED, setting=request.source))
+
+
 def _ismcts(request: Request) -> Agent:
     from kafa.agents.external.ismcts import IsmctsAgent, parse_simulations
 
@@ -99,12 +111,13 @@ BASELINES = {
 }
 PRETRAINED = "pretrained"
 NAMED = BASELINES | {
-    PRETRAINED: Kind(_pretrained, takes_setting=True),
-    "pretrained-v1": Kind(_pretrained, takes_setting=True),
+    PRETRAINED: Kind(partial(_with_levels, _pretrained), takes_setting=True),
+    "pretrained-v1": Kind(partial(_with_levels, _pretrained), takes_setting=True),
+    **dict.fromkeys(LEVELS, Kind(_level)),
     "expert": Kind(_expert, takes_setting=True, is_slow=True),
     "openspiel:ismcts": Kind(_ismcts, takes_setting=True, is_outside=True, is_slow=True),
 }
 PROGRAM = Kind(_program, is_outside=True)
 FACTORY = Kind(_factory, is_outside=True)
-POLICY_FILE = Kind(_policy_file, takes_setting=True)
+POLICY_FILE = Kind(partial(_with_levels, _policy_file), takes_setting=True)
 FILE_SUFFIXES = (".safetensors", ".onnx", ".py")

@@ -13,7 +13,8 @@ from kafa.agents import load_agent
 from kafa.agents.levels.agent import LevelAgent, easy_faults
 from kafa.agents.levels.names import LEVELS
 from kafa.agents.levels.sharpness import sharpness_of
-from kafa.agents.policy.pretrained import SHIPPED, load_pretrained
+from kafa.agents.policy.agent import PolicyAgent
+from kafa.agents.policy.pretrained import SHIPPED, pretrained_path
 from kafa.envs.cards import ACE_OF_SPADES, KING_OF_SPADES, QUEEN_OF_SPADES
 from kafa.envs.engine.cardsets import PENALTY_CARDS, QUEEN
 from kafa.envs.engine.randomness import Stream
@@ -71,7 +72,7 @@ def queen_record(agent: Agent, rival: Agent, rules: Rules, deals: int, seed: int
 
 def fit_doubt(rules: Rules, deals: int, seed: int) -> float:
     """Easy's doubt, in units of sharpness, at which it ties with three `heuristic`."""
-    policy, rival = load_pretrained(rules), load_agent("heuristic", rules)
+    policy, rival = PolicyAgent.load(pretrained_path(rules)), load_agent("heuristic", rules)
     faults, sharpness = easy_faults(policy, rules), sharpness_of(policy, rules)
     low, high = _LEAST_DOUBT, _MOST_DOUBT
     for _ in range(_HALVINGS):

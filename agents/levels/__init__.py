@@ -4,6 +4,6 @@ export/js/levels.mjs is the same in JavaScript. A test holds the two to the same
 """
 
 from kafa.agents.levels.agent import LevelAgent
-from kafa.agents.levels.names import LEVELS, at_level, load_level, names_level
+from kafa.agents.levels.names import LEVELS, at_level, names_level
 
-__all__ = ["LEVELS", "LevelAgent", "at_level", "load_level", "names_level"]
+__all__ = ["LEVELS", "LevelAgent", "at_level", "names_level"]

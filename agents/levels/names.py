@@ -43,9 +43,3 @@ def at_level(
         return policy
     source = cast(HasLogits, policy)
     return LevelAgent(source, easy_faults(source, Rules.load(rules)).at(number), seed)
-
-
-def load_level(name: str, rules: RulesLike, seed: int = 0) -> Agent:
-    from kafa.agents.policy.pretrained import load_pretrained  # It imports torch.
-
-    return at_level(load_pretrained(rules, seed), name, rules, seed)

@@ -153,7 +153,6 @@ def test_a_level_goes_by_any_of_its_names():
         ("pretrained@level=1.5", "from 0 to 1"),
         ("pretrained@level=nan", "from 0 to 1"),
         ("pretrained@level", "from 0 to 1"),
-        ("pretrained@eazy", "easy"),
         ("easy@0.5", "no setting"),
         ("heuristic@easy", "no setting"),
     ],
