@@ -28,11 +28,12 @@ _ENOUGH_GUARDS = 3
 @kernel
 def natural_cards(sight: Sight) -> CardSet:
     """Some of the legal cards, and at least one."""
-    cards = _rather_not(sight.legal, JACK if sight.rules.jack_points < 0 else 0)
+    keepsake = JACK if sight.rules.jack_points < 0 else 0
+    cards = _rather_not(sight.legal, keepsake)
     if sight.phase == PASSING:
         return _passes(sight, cards)
     if not sight.trick:
-        return _leads(sight, cards)
+        return _leads(sight, _rather_not(_rather_not(sight.legal, QUEEN), keepsake))
     if cards & suit_cards(suit_of(sight.winning_card)):
         return _answers(sight, cards)
     return cards & QUEEN or _riddances(sight, cards)
@@ -58,7 +59,7 @@ def _riddances(sight: Sight, cards: CardSet) -> CardSet:
 @kernel
 def _leads(sight: Sight, cards: CardSet) -> CardSet:
     """The bottom of a suit, unless that is a high heart or invites the queen."""
-    cards = _keep_guards(sight, _rather_not(_rather_not(cards, QUEEN), _queen_catchers(sight)))
+    cards = _keep_guards(sight, _rather_not(cards, _queen_catchers(sight)))
     leads = 0
     for suit in range(NUM_SUITS):
         leads |= _bottom(cards & suit_cards(suit))

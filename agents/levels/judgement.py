@@ -37,8 +37,9 @@ def candidate_logits(
 @kernel
 def _candidates(sight: Sight, best: CardSet, moon_blindness: float) -> CardSet:
     cards = natural_cards(sight)
+    drops_queen = sight.trick != 0 and cards == QUEEN
     # A moon is shot, or stopped, with unnatural cards.
-    if not (_is_moon_in_reach(sight) and _overlooks_moons(sight, moon_blindness)):
+    if not (_overlooks_moons(sight, moon_blindness) if _is_moon_in_reach(sight) else drops_queen):
         cards |= best
     # Nobody is absent-minded about the queen.
     return cards & best & QUEEN or cards

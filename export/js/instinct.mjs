@@ -25,6 +25,7 @@ const bottom = (cards) => cards.slice(0, 1);
 const ofSuit = (cards, suit) => cards.filter((card) => suitOf(card) === suit);
 const bySuit = (cards) => [CLUBS, DIAMONDS, HEARTS, SPADES].map((suit) => ofSuit(cards, suit));
 const isQueen = (card) => card === QUEEN;
+const isKeepsake = (card) => card === JACK && rules.jack_points < 0;
 const isHigh = (card) => rankOf(card) >= RANK_OF_NINE;
 const isSmallSpade = (card) => suitOf(card) === SPADES && card < QUEEN;
 
@@ -56,7 +57,7 @@ function naturalPasses(view, cards) {
 
 /** The bottom of a suit, unless that is a high heart or invites the queen. */
 function naturalLeads(view, cards) {
-  const safe = keepGuards(view, dodgeQueen(view, ratherNot(cards, isQueen)));
+  const safe = keepGuards(view, dodgeQueen(view, cards));
   return ratherNot(bySuit(safe).flatMap(bottom), (card) => suitOf(card) === HEARTS && isHigh(card));
 }
 
@@ -72,10 +73,11 @@ function naturalAnswers(view, cards, trick) {
 
 /** Some of the legal cards, and at least one. */
 export function naturalCards(view) {
-  const cards = ratherNot(view.legal, (card) => card === JACK && rules.jack_points < 0);
+  const cards = ratherNot(view.legal, isKeepsake);
   const trick = tricksOf(view.plays).at(-1);
   if (view.isPassing) return naturalPasses(view, cards);
-  if (!trick.length) return naturalLeads(view, cards);
+  if (!trick.length)
+    return naturalLeads(view, ratherNot(ratherNot(view.legal, isQueen), isKeepsake));
   if (suitOf(cards[0]) === suitOf(trick[0].card)) return naturalAnswers(view, cards, trick);
   return cards.includes(QUEEN) ? [QUEEN] : riddances(view, cards);
 }

@@ -57,8 +57,9 @@ function overlooksMoons({ seat, hand, plays, passed, received }, { moon_blindnes
 /** The cards that a level considers, where `best` is the policy's. */
 export function candidates(view, best, faults) {
   const cards = naturalCards(view);
+  const dropsQueen = view.plays.length % 4 > 0 && cards.every((card) => card === QUEEN);
   // A moon is shot, or stopped, with unnatural cards.
-  if (!(isMoonInReach(view) && overlooksMoons(view, faults))) cards.push(best);
+  if (!(isMoonInReach(view) ? overlooksMoons(view, faults) : dropsQueen)) cards.push(best);
   // Nobody is absent-minded about the queen.
   if (best === QUEEN && cards.includes(QUEEN)) return [QUEEN];
   return view.legal.filter((card) => cards.includes(card));

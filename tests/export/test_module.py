@@ -147,7 +147,8 @@ def test_the_levels_of_any_graph_choose_as_pythons_do(node, runtime, preset):
         const InferenceSession = { create: () => ort.InferenceSession.create(data.path) };
         let draw;
         const bot = await kafa.loadBot({ ...ort, InferenceSession }, {
-          model: new TextEncoder().encode(JSON.stringify(kafa.rules)), random: () => draw });"""
+          model: new TextEncoder().encode(JSON.stringify(kafa.rules)),
+          level: 0, random: () => draw });"""
     data |= {"source": module_text(settings), "path": str(path)}
     assert node(head + CHOOSE_AT_EACH_LEVEL, data) == wanted
 
