@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any
@@ -127,6 +128,8 @@ def _parse_json(text: str, where: str) -> object:
     text = as_typed(text)
     if not text.strip():
         raise BadInput(f"{where} is empty.")
+    with suppress(ValueError, RecursionError):  # Programs send plain JSON, and json5 is slow.
+        return json.loads(text, object_pairs_hook=refuse_repeats)
     try:
         return json5.loads(text, object_pairs_hook=refuse_repeats)
     except BadInput:

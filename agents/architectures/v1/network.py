@@ -18,6 +18,7 @@ from kafa.agents.architectures.network import (
 )
 from kafa.agents.architectures.tensor_sets import SUIT_OF
 from kafa.agents.architectures.tensor_view import Known
+from kafa.agents.architectures.v1.compiled import CompiledNetwork
 from kafa.agents.architectures.v1.input_kernels import facts_of
 from kafa.agents.architectures.v1.input_layout import (
     CARD_FACTS,
@@ -27,7 +28,6 @@ from kafa.agents.architectures.v1.input_layout import (
 )
 from kafa.agents.architectures.v1.input_tensors.encoding import Encoding
 from kafa.agents.architectures.v1.shape import NetworkShape
-from kafa.agents.architectures.v1.single_position import SinglePositionNetwork
 from kafa.envs.cards import HAND_SIZE, NUM_SUITS
 from kafa.envs.engine.table import Sights
 
@@ -118,7 +118,10 @@ class PolicyNetwork(Network):
         return (scores.reshape(-1, 1, HAND_SIZE) @ facts.slots).flatten(1)
 
     def for_play(self) -> Callable[[Sights], Logits]:
-        return SinglePositionNetwork(self).logits if self.device.type == "cpu" else self.logits
+        if self.device.type != "cpu":
+            return self.logits
+        weights = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        return CompiledNetwork(weights, len(self.trunk_blocks)).logits
 
     def switches(self) -> list[nn.Module]:
         return [self.trunk_to_cards]  # Each output switches a card unit off for one kind of suit.

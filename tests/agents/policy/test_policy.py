@@ -46,15 +46,23 @@ def test_single_and_batched_moves_agree_and_are_the_most_probable(rules):
         assert probabilities[list(view.legal)].sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize("blocks", [0, 2])
-def test_one_position_in_numpy_matches_a_batch_in_torch_even_after_an_update(blocks):
-    network = NetworkShape(trunk_blocks=blocks).build().requires_grad_(False)
-    agent, generator = PolicyAgent(Policy(network, Rules())), torch.Generator().manual_seed(0)
-    for weights in network.parameters():
+@pytest.mark.parametrize(
+    "widths",
+    [
+        {"trunk_blocks": 0},
+        {"suit_width": 80, "trunk_width": 160, "trunk_blocks": 2},
+        {"suit_width": 5, "trunk_width": 131, "card_width": 4},
+    ],
+)
+def test_compiled_play_matches_torch_and_does_not_depend_on_the_batch(widths):
+    network, generator = NetworkShape(**widths).build(), torch.Generator().manual_seed(0)
+    for weights in network.requires_grad_(False).parameters():
         weights.normal_(0, 0.15, generator=generator)
+    agent = PolicyAgent(Policy(network, Rules()))
     sights = sights_of_views(random_views(seed=4, is_match=True))
+    np.testing.assert_allclose(agent.logits(sights), network.logits(sights), rtol=1e-4, atol=1e-4)
     singly = np.concatenate([agent.logits(sights[row : row + 1]) for row in range(len(sights))])
-    np.testing.assert_allclose(singly, agent.logits(sights), rtol=1e-4, atol=1e-4)
+    assert np.array_equal(singly, agent.logits(sights))
 
 
 @pytest.mark.parametrize("temperature", [1.0, 4.0])
