@@ -1,11 +1,12 @@
 """What the environments, the arena and the trainer ask of an agent."""
 
-from typing import Protocol, TypeGuard, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import Card
+from kafa.envs.encoding.observation import Mask, Observation
 from kafa.envs.engine.randomness import Keys
 from kafa.envs.engine.table import Cards, Sights
 from kafa.envs.view import View
@@ -25,13 +26,28 @@ class BatchAgent(Agent, Protocol):
         """Choose a legal card for each `Sight`. Any chance in it comes from that row's draw."""
 
 
-def moves_in_batches(agent: Agent) -> TypeGuard[BatchAgent]:
-    """Whether `act_batch` speaks for the agent: not if a subclass has replaced `act` alone."""
+@runtime_checkable
+class ObservationAgent(Protocol):
+    """An agent that moves at many tables from the env's arrays. It needs no `act`."""
+
+    def act_observations(self, observation: Observation, action_mask: Mask) -> Cards:
+        """Choose a legal card for each row of (N, 532) observations and (N, 52) masks."""
+
+
+_WAYS_TO_ASK = ("act_batch", "act_observations", "act")
+
+
+def way_to_ask(agent: object) -> str | None:
+    """The quickest method that speaks for the agent, even if a subclass replaced `act` alone."""
     for owner in (agent, *type(agent).__mro__):
-        defined = getattr(owner, "__dict__", {})
-        if "act_batch" in defined or "act" in defined:
-            return "act_batch" in defined
-    return hasattr(agent, "act_batch")
+        for name in _WAYS_TO_ASK:
+            if name in getattr(owner, "__dict__", {}):
+                return name
+    return next((name for name in _WAYS_TO_ASK if hasattr(agent, name)), None)
+
+
+def moves_in_batches(agent: Agent) -> bool:
+    return way_to_ask(agent) != "act"
 
 
 @runtime_checkable

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.base import require_move
+from kafa.agents.base import ViewAgent, require_move
 from kafa.agents.heuristic.agent import HeuristicAgent
 from kafa.configs.errors import BadInput, quote
 from kafa.configs.extras import require_extra
@@ -38,7 +38,7 @@ _SUPPORTED = {
 }
 
 
-class IsmctsAgent:
+class IsmctsAgent(ViewAgent):
     """Searches each trick decision with random rollouts. `heuristic` passes for it.
 
     A decision follows from the seed and the view alone, whatever was asked before it.

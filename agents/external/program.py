@@ -13,7 +13,7 @@ import time
 import weakref
 from typing import IO, Any, cast
 
-from kafa.agents.base import require_move
+from kafa.agents.base import ViewAgent, require_move
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import Card, parse_card
 from kafa.envs.position.json_format import position_of
@@ -32,7 +32,7 @@ _KEEPER = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 _POLL_SECONDS = 0.1
 
 
-class ProgramAgent:
+class ProgramAgent(ViewAgent):
     """Starts the program at its first move, and keeps it running until `close()`.
 
     After a failure the program is ended, and the next move starts it afresh.

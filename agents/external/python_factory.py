@@ -15,6 +15,7 @@ from typing import Any, cast
 from kafa.configs.errors import BadInput, quote, unknown_name
 from kafa.configs.files import user_path
 from kafa.envs.protocols import Agent
+from kafa.envs.running.seating import check_agent
 
 
 def find_factory(name: str, product: str = "an agent") -> Callable[[], Any]:
@@ -33,9 +34,13 @@ def agent_from_factory(name: str) -> Agent:
     factory = find_factory(name)
     with users_code(f"Calling {name}()"):
         agent = factory()
-    if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
-        raise BadInput(f"{name}() must return an object with act(view), not {quote(agent)}.")
-    return cast(Agent, agent)
+    try:
+        return check_agent(agent)
+    except BadInput:
+        wanted = "act(view) or act_observations(observation, action_mask)"
+        raise BadInput(
+            f"{name}() must return an object with {wanted}, not {quote(agent)}."
+        ) from None
 
 
 def _import_module(source: str) -> ModuleType:

@@ -14,14 +14,16 @@ SHIPPED = ("maca-kizi", "spot")
 _WEIGHT_OF_FIELD = {"heart_points": 10, "moon": 3}
 
 
-def pretrained_path(rules: RulesLike, edition: str = "pretrained") -> Path:
+def pretrained_path(
+    rules: RulesLike, edition: str = "pretrained", *, is_quiet: bool = False
+) -> Path:
     """The shipped policy for these rules, or else the nearest one, with a notice."""
     wanted = Rules.load(rules)
     differences = {name: Rules.load(name).differences(wanted) for name in SHIPPED}
     nearest = min(
         SHIPPED, key=lambda name: sum(_WEIGHT_OF_FIELD.get(field, 1) for field in differences[name])
     )
-    if differences[nearest]:
+    if differences[nearest] and not is_quiet:
         logging.getLogger("kafa").warning(
             f"No shipped policy was trained under these rules. Using the nearest, {nearest}, "
             f"whose rules differ in {', '.join(differences[nearest])}."

@@ -4,11 +4,12 @@ import numpy as np
 
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import NUM_CARDS
+from kafa.envs.encoding.many_tables import masks_of, observations_of
 from kafa.envs.engine.cardsets import holds
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Keys
 from kafa.envs.engine.table import Cards, Indices, Tables, sights_of
-from kafa.envs.protocols import Agent, moves_in_batches
+from kafa.envs.protocols import Agent, way_to_ask
 from kafa.envs.running.legality import IllegalAction, check_action
 from kafa.envs.view import View
 
@@ -33,15 +34,17 @@ def first_illegal(tables: Tables, rows: Indices, cards: Cards) -> int:
 def ask_agent(agent: Agent, tables: Tables, rows: Indices, draws: Keys) -> Cards:
     """The agent's legal card for the seat to act at each of `tables[rows]`.
 
-    The agent is given sights or views only. One without `act_batch` is asked view by view.
+    It is given sights, observations or views only. One with `act` alone is asked view by view.
     """
     sights = sights_of(tables, rows)
     row = rows[0] if len(rows) else 0
     try:
-        if moves_in_batches(agent):
-            cards = np.asarray(agent.act_batch(sights, draws))
+        if (method := way_to_ask(agent)) != "act":
+            is_arrays = method == "act_observations"
+            given = (observations_of(sights), masks_of(sights)) if is_arrays else (sights, draws)
+            cards = np.asarray(getattr(agent, method or "act")(*given))
             if cards.shape != rows.shape or cards.dtype.kind not in "iu":
-                raise IllegalAction(f"act_batch must return {len(rows)} integer card ids.")
+                raise IllegalAction(f"{method} must return {len(rows)} integer card ids.")
             cards = np.ascontiguousarray(cards, np.int64)
             if (place := first_illegal(tables, rows, cards)) >= 0:
                 row = rows[place]

@@ -1,0 +1,1 @@
+"""Looking ahead: the hidden-card model, rollouts, win chances and the expert."""

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from kafa.agents import load_agent, win_chances
+from kafa.agents.search.win_chances import chances_of
+from kafa.configs.errors import BadInput
+from kafa.envs import Rules
+from kafa.eval.arena import Duel, Format, player_of
+
+
+def test_chances_follow_the_totals():
+    chances = win_chances([60, 50, 70, 95])
+    assert sum(chances) == pytest.approx(1)
+    assert chances[1] > 0.5 > chances[0] > chances[2] > chances[3]
+    assert win_chances([95, 70, 50, 60]) == chances[::-1]
+    assert win_chances([0] * 4) == pytest.approx([0.25] * 4)
+
+
+def test_a_finished_match_gives_its_result():
+    assert win_chances([40, 100, 40, 41]) == (0.5, 0, 0.5, 0)
+
+
+def test_a_match_that_bonuses_make_all_but_endless_has_chances_too():
+    chances = win_chances([0, 0, 0, -3000], Rules(jack_points=-100))
+    assert sum(chances) == pytest.approx(1)
+    assert 0.3 < chances[3] < 0.9
+
+
+@pytest.mark.parametrize("totals", [[1, 2, 3], "1234", [1, 2, 3, 4.5], [0, 0, 0, 10**9], None])
+def test_bad_totals_are_refused(totals):
+    with pytest.raises(BadInput, match="four whole numbers"):
+        win_chances(totals)
+
+
+def test_chances_agree_with_played_matches():
+    rules, player, seen = Rules(), player_of(load_agent("pretrained")), {}
+
+    def note(room):
+        for deal, totals in zip(room.deals, room.tables["totals"].copy(), strict=True):
+            seen.setdefault(deal, {})[tuple(totals)] = None
+
+    Duel(Format(rules, 0, is_match=True), range(150), [player] * 2).play(note)
+    matches = [chances_of(np.array(list(totals)), rules) for totals in seen.values()]
+    predicted = np.concatenate([match[:-1] for match in matches])
+    won = np.concatenate([np.tile(match[-1], (len(match) - 1, 1)) for match in matches])
+    for low, high in ((0, 0.1), (0.1, 0.4), (0.4, 1)):
+        within = (low <= predicted) & (predicted < high)
+        assert won[within].mean() == pytest.approx(predicted[within].mean(), abs=0.05)
