@@ -1,8 +1,7 @@
 """`kafa train`."""
 
 import sys
-import tomllib
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ from typer import Option
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, write_json
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.configs.files import check_outputs
+from kafa.configs.settings import parse_toml
 
 _EXIT_BY_SIGNAL = 128
 
@@ -20,6 +20,10 @@ def command(
     config: Annotated[
         str | None,
         typer.Argument(help="A recipe: quick (default), strong, match, exploit, or a TOML file."),
+    ] = None,
+    network: Annotated[
+        str | None,
+        Option(metavar="FILE.py:Net", help="Your own torch module, from observations to logits."),
     ] = None,
     rules: Annotated[
         str | None, Option(help="maca-kizi, spot, classic, omnibus, or a TOML file.")
@@ -52,11 +56,11 @@ def command(
 ) -> None:
     """Train a policy with masked PPO, by self-play or against named opponents."""
     from kafa.train.api import train
-    from kafa.train.recipe import DEFAULT_RECIPE, Recipe
+    from kafa.train.recipe import DEFAULT_RECIPE, Recipe, files_read
     from kafa.train.run.folder import RunFolder
 
-    check_outputs([json])
     flags = {"rules": rules, "minutes": minutes, "updates": updates, "seed": seed, "init": init}
+    flags["network"] = network
     overrides: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     if opponents:
         overrides["opponents"] = opponents
@@ -65,13 +69,16 @@ def command(
     base = config or (stored if stored and stored.is_file() else DEFAULT_RECIPE)
     for setting in settings or []:
         overrides |= _parse_setting(setting, Recipe.load(base, **overrides).model_dump())
-    with redirect_stdout(sys.stderr):  # Where an opponent's own printing belongs.
+    folder = out or RunFolder.next_free(Recipe.load(base, **overrides).rules.name).path
+    check_outputs([json], [folder, *files_read(base, overrides)])
+    with redirect_stdout(sys.stderr):  # Where the printing of an opponent, or a network, belongs.
         result = train(config, out=out, resume=resume, workers=workers, device=device, **overrides)
     if result is None:
         return
-    write_json(result.to_json(), json)
     if json != STANDARD_OUTPUT:
-        typer.echo(result.summary())
+        with suppress(OSError):  # The terminal may have hung up.
+            typer.echo(result.summary())
+    write_json(result.to_json(), json)
     if result.stop_signal and not result.is_finished:
         raise typer.Exit(_EXIT_BY_SIGNAL + result.stop_signal)
 
@@ -82,8 +89,8 @@ def _parse_setting(setting: str, fields: dict[str, Any]) -> dict[str, Any]:
     if not equals:
         raise BadInput(f"Write a setting as KEY=VALUE, not {quote(setting)}.")
     try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+        value = parse_toml(f"value = {text}", "--set")["value"]
+    except BadInput:
         value = text
     name, dot, inner = key.partition(".")
     name = choose("key", name, fields)

@@ -8,13 +8,13 @@ import onnx
 import torch
 
 from kafa import __version__
+from kafa.agents.graphs.reading import parts_of
 from kafa.agents.policy.onnx_format import (
     FORMAT,
     FORMAT_VERSION,
     INPUT_SHAPES,
     OUTPUT_SHAPES,
     checksum_of,
-    parts_of,
 )
 from kafa.agents.policy.policy_file import Policy
 from kafa.envs.rules import Rules

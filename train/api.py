@@ -3,12 +3,18 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from kafa.agents.architectures import choose_shape
+from kafa.agents.architectures.memory import within_memory
+from kafa.agents.architectures.user.shape import ModuleShape
 from kafa.configs.counts import torchrun_place
 from kafa.configs.errors import BadInput, choose
 from kafa.train.recipe import DEFAULT_RECIPE, Recipe, RecipeLike
 from kafa.train.run.folder import RunFolder
+
+if TYPE_CHECKING:
+    from torch import nn
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -26,7 +32,7 @@ class TrainingResult:
     """Of the saved policy over the yardstick, on the validation deals that chose it."""
     is_finished: bool
     stop_signal: int | None
-    """The signal, SIGINT or SIGTERM, that stopped the run early."""
+    """The signal, SIGINT, SIGTERM or SIGHUP, that stopped the run early."""
 
     def to_json(self) -> dict[str, Any]:
         paths = {"folder": str(self.folder), "policy": str(self.policy)}
@@ -57,8 +63,10 @@ def train(
     """Train a policy into the folder `out`, by default the next free one under runs/.
 
     `recipe` is a built-in name, a TOML path or a `Recipe`; keywords override its fields.
-    `resume` goes on with the run in `out`, whose length alone may be changed. Ctrl-C and
-    SIGTERM save a checkpoint and return. Under torchrun, ranks other than 0 return None.
+    `network` may be your own: a torch module, which is copied and left as it is, its class or
+    factory, or "file.py:Net". `resume` goes on with the run in `out`, whose length alone may be
+    changed. Ctrl-C, SIGTERM and SIGHUP save a checkpoint and return.
+    Under torchrun, ranks other than 0 return None.
     """
     device = choose("device", device, DEVICES)
     if resume and out is None:
@@ -73,18 +81,18 @@ def train(
     where = distributed.choose_device(device)
     workers = distributed.choose_workers(workers, where)
     rank, _ = torchrun_place() or (0, 1)
-    if rank:
-        with distributed.form_team(workers, where) as ranks:
-            loop.follow(ranks, where)
-        return None
-
-    opening = (
-        leader.resumed_run(folder, recipe, overrides, where)
-        if resume
-        else leader.new_run(folder, asked, where)
-    )
-    with opening as run:
-        stop_signal = leader.carry_out(run, workers, show_progress=progress)
+    with within_memory(distributed.SMALLER_RUN):
+        if rank:
+            with distributed.form_team(workers, where, asked.network) as ranks:
+                loop.follow(ranks, where, asked.network)
+            return None
+        opening = (
+            leader.resumed_run(folder, recipe, overrides, where, workers)
+            if resume
+            else leader.new_run(folder, asked, where, workers)
+        )
+        with opening as run:
+            stop_signal = leader.carry_out(run, workers, show_progress=progress)
     learner, counts = run.learner, run.learner.counts
     return TrainingResult(
         folder=folder.path,
@@ -98,3 +106,21 @@ def train(
         is_finished=learner.progress == 1,
         stop_signal=stop_signal,
     )
+
+
+def load_network(run: str | Path, network: Any) -> "nn.Module":
+    """Your own `network`, given as to `train`, with the weights of a run or a policy file.
+
+    It is a new module, on the CPU and in eval mode.
+    """
+    from kafa.agents.architectures.user.making import make_module
+    from kafa.agents.architectures.user.network import ModuleNetwork
+    from kafa.agents.policy.policy_file import load_policy
+    from kafa.train.ppo.weights import load_into
+
+    policy, shape = load_policy(run), choose_shape(network)
+    if not (isinstance(shape, ModuleShape) and isinstance(policy.network.shape, ModuleShape)):
+        raise BadInput(f"load_network takes a run of your own network, and that network: {run}.")
+    loaded = ModuleNetwork(make_module(shape), shape)
+    load_into(loaded, policy.network.state_dict(), str(policy.path))
+    return loaded.module.eval()

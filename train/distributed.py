@@ -14,14 +14,20 @@ import torch.distributed as dist
 from torch import Tensor
 
 import kafa
+from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.user.making import pickle_for_workers
 from kafa.configs.counts import check_count, torchrun_place, usable_cores
 from kafa.configs.errors import BadInput
+from kafa.configs.files import write_atomically
 
 MAX_WORKERS = 256
 # Each worker holds its own copy of torch, so more than this is for the user to ask for.
 _MOST_WORKERS_BY_DEFAULT = 4
 _INTERFACE_VARIABLE = "GLOO_SOCKET_IFNAME"
 READY = b"ready\n"
+NETWORK = "network.pickle"
+"""In the folder, open to this user alone, through which local processes find each other."""
+SMALLER_RUN = "Lower `tables`, `minibatch` or --workers, or train a smaller network."
 
 
 class TrainingStopped(BadInput):
@@ -89,15 +95,50 @@ def choose_workers(workers: int | None, device: torch.device) -> int:
     return check_count("The number of workers", workers, MAX_WORKERS)
 
 
+def check_team(workers: int, network: Shape) -> None:
+    """Refuse, before anything is written, a team that could not be formed on this machine."""
+    if workers > 1 and not torchrun_place():
+        _pickled(network)
+        with tempfile.TemporaryDirectory() as folder:
+            meet_locally(0, 1, Path(folder))
+            dist.destroy_process_group()
+
+
+def _pickled(network: Shape) -> bytes:
+    try:
+        return pickle_for_workers(network, getattr(network, "maker", None))
+    except Exception as error:
+        raise BadInput(
+            f"The network cannot be copied to other processes ({error}). Give it by name, as "
+            "'file.py:Net', or train with workers=1."
+        ) from error
+
+
 @contextmanager
-def form_team(workers: int, device: torch.device) -> Iterator[Team]:
+def _starting_gloo() -> Iterator[None]:
+    try:
+        if not (dist.is_available() and dist.is_gloo_available()):
+            raise RuntimeError("this torch is built without it")
+        yield
+    except (RuntimeError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0].rpartition("] ")[2].rstrip(".")
+        raise TrainingStopped(
+            f"The training processes cannot talk to each other, as gloo failed to start: {cause}. "
+            f"Check {_INTERFACE_VARIABLE}, if it is set, or train in one process with --workers 1."
+        ) from error
+
+
+@contextmanager
+def form_team(workers: int, device: torch.device, network: Shape) -> Iterator[Team]:
     """Join torchrun's ranks, or else lead `workers - 1` new processes on this machine."""
     with ExitStack() as cleanup:
         if torchrun_place():
-            dist.init_process_group("gloo")
+            with _starting_gloo():
+                dist.init_process_group("gloo")
         elif workers > 1:
-            meeting_place = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "ranks"
-            arguments = [str(workers), str(meeting_place), device.type]
+            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+            write_atomically(folder / NETWORK, _pickled(network))
+            arguments = [str(workers), str(folder), device.type]
             followers = [
                 cleanup.enter_context(_follower([str(rank), *arguments]))
                 for rank in range(1, workers)
@@ -105,7 +146,7 @@ def form_team(workers: int, device: torch.device) -> Iterator[Team]:
             for follower in followers:
                 if follower.stdout is None or follower.stdout.readline() != READY:
                     raise TrainingStopped("A training process failed to start.")
-            meet_locally(0, workers, meeting_place)
+            meet_locally(0, workers, folder)
         else:
             yield Team()
             return
@@ -113,21 +154,21 @@ def form_team(workers: int, device: torch.device) -> Iterator[Team]:
         yield Team(dist.get_rank(), dist.get_world_size())
 
 
-def meet_locally(rank: int, size: int, meeting_place: Path) -> None:
+def meet_locally(rank: int, size: int, folder: Path) -> None:
     """Meet through a file and talk over loopback, so that no port faces the network."""
     loopbacks = [name for _, name in socket.if_nameindex() if name in ("lo", "lo0")]
-    with ExitStack() as cleanup:
+    with _starting_gloo(), ExitStack() as cleanup:
         if loopbacks and _INTERFACE_VARIABLE not in os.environ:
             os.environ[_INTERFACE_VARIABLE] = loopbacks[0]
             cleanup.callback(os.environ.pop, _INTERFACE_VARIABLE)
-        store = dist.FileStore(str(meeting_place), size)  # type: ignore[attr-defined]
+        store = dist.FileStore(str(folder / "ranks"), size)  # type: ignore[attr-defined]
         dist.init_process_group("gloo", store=store, rank=rank, world_size=size)
 
 
 @contextmanager
 def _follower(arguments: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
     """A fresh interpreter, unlike multiprocessing's, does not run the user's script again."""
-    paths = [str(Path(kafa.__file__).parents[1]), *filter(None, sys.path)]
+    paths = [str(Path(kafa.__file__).parents[1]), *map(os.path.abspath, sys.path)]
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "kafa.train.run.follower", *arguments],
         stdin=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """A recipe: everything that decides what a training run does."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
@@ -15,8 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from kafa.agents.architectures import read_shape
+from kafa.agents.architectures import choose_shape, read_shape
 from kafa.agents.architectures.shape import Shape
+from kafa.agents.loading import parse_agent
 from kafa.configs.errors import choose, quote
 from kafa.configs.settings import (
     FORMAT_VERSION,
@@ -96,7 +98,7 @@ class Recipe(BaseModel):
     @field_validator("network", mode="before")
     @classmethod
     def _read_network(cls, network: Any) -> Shape:
-        return read_shape(network, "network")
+        return choose_shape(network)
 
     @field_validator("opponents", mode="before")
     @classmethod
@@ -140,16 +142,20 @@ class Recipe(BaseModel):
     def load(cls, source: "RecipeLike" = DEFAULT_RECIPE, **overrides: Any) -> "Recipe":
         """A recipe from a built-in name, a TOML path or a `Recipe`, with any fields overridden."""
         values, where = (
-            (source.model_dump(exclude_unset=True), "Recipe")
+            ({name: getattr(source, name) for name in source.model_fields_set}, "Recipe")
             if isinstance(source, Recipe)
             else _read_recipe(source)
         )
         recipe = validate(cls, values, where)
         if "minutes" in overrides:
             values.pop("updates", None)
-        for name in ("rules", "network"):
-            if isinstance(fields := overrides.get(name), Mapping):
-                overrides[name] = getattr(recipe, name).model_dump() | dict(fields)
+        if isinstance(fields := overrides.get("rules"), Mapping):
+            overrides["rules"] = recipe.rules.model_dump() | dict(fields)
+        if isinstance(fields := overrides.get("network"), Mapping):
+            # Another architecture has other fields, and starts from its own defaults.
+            architecture = recipe.network.architecture
+            if fields.get("architecture", architecture) == architecture:
+                overrides["network"] = dict(recipe.network) | dict(fields)
         return validate(cls, values | overrides, "Recipe") if overrides else recipe
 
     def differences(self, other: "Recipe") -> list[str]:
@@ -170,10 +176,24 @@ class Recipe(BaseModel):
 RecipeLike: TypeAlias = str | Path | Recipe
 
 
+def files_read(source: str | Path, overrides: dict[str, Any]) -> list[str | Path]:
+    """The paths that a run of this recipe may read, so that no output takes their place."""
+    values, path = _read_recipe(source)
+    recipe = Recipe.load(source, **overrides)
+    names = [path, values.get("rules"), overrides.get("rules"), recipe.init]
+    agents = [*recipe.opponents, recipe.yardstick, getattr(recipe.network, "factory", None)]
+    for agent in agents:
+        names += parse_agent(agent).files if agent and agent != PAST else []
+    return [name for name in names if isinstance(name, str | Path)]
+
+
 def _read_recipe(source: str | Path) -> tuple[dict[str, Any], str]:
     path = find_settings("recipe", source, RECIPES)
     values = read_settings(path)
-    # A rules file that lies beside the recipe is found from any working folder.
+    # A rules file or a network that lies beside the recipe is found from any working folder.
+    network = str(values.get("network")).rpartition(":")[0].strip()
+    if network.lower().endswith(".py") and os.path.exists(path.parent / network):
+        values["network"] = f"{path.parent / network}:{values['network'].rpartition(':')[2]}"
     rules = values.get("rules", DEFAULT_RULES)
     if (
         isinstance(rules, str)
@@ -188,7 +208,9 @@ def _flatten(recipe: Recipe) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name, value in recipe:
         if isinstance(value, BaseModel):
-            values |= {f"{name}.{field}": inner for field, inner in value}
+            # A network's file may move, and it is still the same network.
+            fields = value.model_dump(exclude={"factory"})
+            values |= {f"{name}.{field}": inner for field, inner in fields.items()}
         else:
             values[name] = value
     return values

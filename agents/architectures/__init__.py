@@ -4,13 +4,24 @@ An architecture is a folder with a `Shape` and a `Network`, and a line in `ARCHI
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.user.shape import ModuleShape
 from kafa.agents.architectures.v1.shape import NetworkShape
 from kafa.configs.errors import choose
 from kafa.configs.settings import lower_keys, validate
 
-ARCHITECTURES: dict[str, type[Shape]] = {"v1": NetworkShape}
+ARCHITECTURES: dict[str, type[Shape]] = {"v1": NetworkShape, "module": ModuleShape}
+
+
+def choose_shape(network: object) -> Shape:
+    """What a recipe may give: a shape's fields, an architecture's name, or a user's network."""
+    if isinstance(network, str | Path):
+        text = str(network).strip()
+        is_factory = ":" in text or "." in text or text.lower() == "module"
+        return ModuleShape.named(text) if is_factory else choose_shape({"architecture": text})
+    return ModuleShape.of(network) if callable(network) else read_shape(network, "network")
 
 
 def read_shape(values: object, where: str) -> Shape:

@@ -2,22 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.sight_arrays import MASKED_LOGIT as MASKED_LOGIT
+from kafa.agents.architectures.sight_arrays import Logits as Logits
 from kafa.agents.architectures.tensor_view import Known
 from kafa.envs.engine.table import Sights
-
-# Finite, so that masked cards give a probability of zero and never a NaN.
-MASKED_LOGIT = -1e9
-
-Logits: TypeAlias = NDArray[np.float32]
-"""(B, 13): one for each legal card, lowest id first; the rest are masked."""
 
 
 class Understanding(NamedTuple):
@@ -29,8 +24,10 @@ class Understanding(NamedTuple):
 
 class Network(nn.Module, ABC):
     shape: Shape
-    widths: tuple[int, int]
-    """Of its `Understanding`: the suits', then the trunk's."""
+    widths: tuple[int, int] | None
+    """Of its `Understanding`, if it shares one with the critic: the suits', then the trunk's."""
+    has_values = False
+    """It is its own critic."""
 
     @property
     def device(self) -> torch.device:
@@ -41,8 +38,8 @@ class Network(nn.Module, ABC):
         """What `forward` takes, on its device. In bfloat16 the last sight is a spare."""
 
     @abstractmethod
-    def forward(self, inputs: Any) -> tuple[Tensor, Understanding]:
-        """The `Logits` as a tensor, and what the critic reads."""
+    def forward(self, inputs: Any) -> tuple[Tensor, Understanding | Tensor | None]:
+        """The `Logits` as a tensor, and its `Understanding` or its values, if it has either."""
 
     @abstractmethod
     def card_logits(self, known: Known) -> Tensor:
@@ -55,6 +52,10 @@ class Network(nn.Module, ABC):
     @torch.inference_mode()
     def logits(self, sights: Sights) -> Logits:
         return np.asarray(self(self.inputs_of(sights))[0].cpu().numpy())
+
+    def attachments(self) -> dict[str, Tensor]:
+        """What its shape's `restore` needs in a policy file, besides the weights."""
+        return {}
 
     def switches(self) -> list[nn.Module]:
         """Layers whose outputs may be silent on purpose, so that none is revived as dead."""

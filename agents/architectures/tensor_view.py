@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from kafa.agents.architectures.sight_arrays import observations_of, trial_sights
 from kafa.agents.architectures.tensor_sets import (
     ABOVE,
     ALL_HEARTS,
@@ -23,6 +24,7 @@ from kafa.agents.architectures.tensor_sets import (
     steps,
 )
 from kafa.envs.cards import HAND_SIZE, NO_CARD, NUM_CARDS, NUM_SEATS, NUM_SUITS
+from kafa.envs.encoding.observation import LAYOUT
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import HOLD, new_tables
 from kafa.envs.rules import Rules
@@ -49,11 +51,15 @@ class Constants:
         self.rules = rules
         table_rules = new_tables(rules)[0]["rules"]
         points = torch.tensor([points_in(table_rules, 1 << card) for card in range(NUM_CARDS)])
-        self.point_share = 1 / float((points * PENALTY_CARDS).sum())
+        self.whole_points, self.hand_points = points.float(), float((points * PENALTY_CARDS).sum())
+        self.point_share = 1 / self.hand_points
         self.points = points * self.point_share  # By card, as a share of a hand's penalty points.
         self.bonus = JACK * bool(rules.jack_points)
         self.breakers = PENALTY_CARDS if rules.queen_breaks_hearts else ALL_HEARTS
         self.has_moon = float(rules.moon != "none")
+        self.observed_rules = torch.tensor(
+            observations_of(trial_sights(1, rules))[:, LAYOUT["rules"]]
+        )
 
 
 class History:

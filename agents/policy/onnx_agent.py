@@ -1,16 +1,27 @@
-"""An exported policy as an agent, so that what a game ships can be benchmarked. Needs no torch."""
+"""An ONNX graph as an agent: an export, so that what a game ships can be benchmarked, or any
+graph from the observation to 52 logits. Needs no torch.
+"""
 
 import hashlib
 import json
 import logging
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kafa.agents.architectures.sight_arrays import Logits, logits_by_slot
 from kafa.agents.base import BuiltInAgent, sights_to_act
+from kafa.agents.graphs.observation_graph import ObservationGraph
+from kafa.agents.graphs.reading import (
+    metadata_of,
+    outside_weights,
+    parse_model,
+    read_file,
+    take_in_weights,
+)
+from kafa.agents.graphs.session import Session
 from kafa.agents.policy.card_choice import (
     cards_at,
     check_temperature,
@@ -26,22 +37,17 @@ from kafa.agents.policy.onnx_format import (
     Numbers,
     checksum_of,
     inputs_of,
-    parts_of,
 )
 from kafa.configs.errors import BadInput, quote
-from kafa.configs.extras import require_extra
-from kafa.configs.files import read_bytes
 from kafa.configs.settings import validate
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS
 from kafa.envs.engine.randomness import Keys
 from kafa.envs.engine.table import Cards, Sights
 from kafa.envs.rules import Rules, RulesLike
 from kafa.envs.view import View
 
-MAX_ONNX_BYTES = 512 << 20
-
 # Positions a run: enough to hide the cost of a call, few enough to stay in the processor's cache.
 _CHUNK = 64
-_FATAL_ERRORS_ONLY = 4
 
 
 class OnnxAgent(BuiltInAgent):
@@ -51,13 +57,20 @@ class OnnxAgent(BuiltInAgent):
         self, content: bytes, seed: int = 0, temperature: float = 0.0, path: Path | None = None
     ) -> None:
         super().__init__(seed)
-        require_extra("export", "An .onnx agent", "onnx", "onnxruntime")
         self.temperature = check_temperature(temperature)
+        name = str(path or "The graph")
+        model = parse_model(content, name)
+        self.plain_graph: ObservationGraph | None = None
+        """None for an export. A plain graph names no rules: they are in its observation."""
+        if metadata_of(model).get("format") == FORMAT:
+            self.rules, self._session = _read_rules(model, name), Session(content, name)
+            self._check_signature()
+        else:
+            if path and outside_weights(model):
+                take_in_weights(model, path)
+                content = model.SerializeToString(deterministic=True)
+            self.rules, self.plain_graph = Rules(), ObservationGraph(model, name)
         self.path, self.sha256 = path, hashlib.sha256(content).hexdigest()
-        self._name = str(path or "The graph")
-        self._content = content
-        self.rules = _read_rules(content, self._name)
-        self._check_signature()
 
     @classmethod
     def load(
@@ -67,10 +80,12 @@ class OnnxAgent(BuiltInAgent):
         seed: int = 0,
         temperature: float = 0.0,
     ) -> "OnnxAgent":
-        """From a file that `kafa export` wrote. Warns if it was exported for other `rules`."""
+        """From a file. Warns if it was exported for other `rules`."""
         path = Path(source)
-        agent = cls(read_bytes(path, "policy", MAX_ONNX_BYTES), seed, temperature, path)
-        if rules is not None and (differences := agent.rules.differences(Rules.load(rules))):
+        agent = cls(read_file(path), seed, temperature, path)
+        if rules is not None and agent.plain_graph:
+            agent.rules = Rules.load(rules)
+        elif rules is not None and (differences := agent.rules.differences(Rules.load(rules))):
             logging.getLogger("kafa").warning(
                 f"{path} was exported for {agent.rules.name} rules, which differ from these in "
                 f"{', '.join(differences)}. It counts points by its own."
@@ -87,8 +102,21 @@ class OnnxAgent(BuiltInAgent):
 
     def probabilities(self, view: View) -> NDArray[np.float32]:
         """The policy's probability for each of the 52 cards, whatever the temperature."""
-        _, probabilities = self.run(inputs_of(sights_to_act(view)))
-        return probabilities.ravel()
+        sights, legal = sights_to_act(view), sorted(set(view.legal))
+        if not self.plain_graph:
+            return self.run(inputs_of(sights))[1].ravel()
+        logits = self.logits(sights)[0, : len(legal)]
+        weights = np.zeros(NUM_CARDS, np.float32)
+        weights[legal] = np.exp(logits - logits.max())
+        return np.asarray(weights / weights.sum(), np.float32)
+
+    def logits(self, sights: Sights) -> Logits:
+        if not len(sights):
+            return np.empty((0, HAND_SIZE), np.float32)
+        if self.plain_graph:
+            return self.plain_graph.logits(sights)
+        _, probabilities = self.run(inputs_of(sights))
+        return logits_by_slot(np.log(probabilities.clip(SMALLEST_PROBABILITY)), sights)
 
     def logits(self, sights: Sights) -> NDArray[np.float32]:
         """(B, 13): one for each legal card, lowest id first. The rest mean nothing."""
@@ -97,67 +125,34 @@ class OnnxAgent(BuiltInAgent):
         return np.log(by_slot.clip(SMALLEST_PROBABILITY))
 
     def run(self, inputs: dict[str, Numbers]) -> tuple[Numbers, NDArray[np.float32]]:
-        """The graph's outputs, `card` and `probabilities`, from one run on these inputs."""
-        try:
-            cards, probabilities = self._session.run(list(OUTPUT_SHAPES), inputs)
-        except Exception as error:  # onnxruntime's errors share no narrower base.
-            raise BadInput(f"{self._name} failed to run: {error}") from None
+        """An export's outputs, `card` and `probabilities`, from one run on these inputs."""
+        cards, probabilities = self._session.run(list(OUTPUT_SHAPES), inputs)
         return cards, probabilities
 
     def _choose(self, sights: Sights, draws: Keys) -> Cards:
-        inputs = inputs_of(sights)
-        best, probabilities = self.run(inputs)
-        if self.temperature == 0:
-            return best.astype(np.int64)
-        by_slot = np.take_along_axis(probabilities, inputs["legal"], 1)
-        logits = np.log(by_slot.clip(SMALLEST_PROBABILITY))
-        return cards_at(sights, choose_slots(sights, logits, self.temperature, draws))
-
-    @cached_property
-    def _session(self) -> Any:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        # One thread gives the same results however many workers a benchmark has.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = _FATAL_ERRORS_ONLY
-        try:
-            return onnxruntime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
-        except Exception as error:
-            raise BadInput(f"{self._name} is damaged: onnxruntime says: {error}") from None
+        if self.temperature == 0 and not self.plain_graph:
+            return self.run(inputs_of(sights))[0].astype(np.int64)
+        return cards_at(sights, choose_slots(sights, self.logits(sights), self.temperature, draws))
 
     def _check_signature(self) -> None:
         for found, wanted in (
-            (self._session.get_inputs(), INPUT_SHAPES),
-            (self._session.get_outputs(), OUTPUT_SHAPES),
+            (self._session.runtime.get_inputs(), INPUT_SHAPES),
+            (self._session.runtime.get_outputs(), OUTPUT_SHAPES),
         ):
             if {port.name: tuple(port.shape[1:]) for port in found} != wanted:
-                raise BadInput(f"{self._name} lacks the inputs and outputs of a kafa policy.")
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A session cannot be pickled; the copy opens its own."""
-        return {name: value for name, value in vars(self).items() if name != "_session"}
+                raise BadInput(
+                    f"{self._session.name} lacks the inputs and outputs of a kafa policy."
+                )
 
 
-def _read_rules(content: bytes, name: str) -> Rules:
-    """The rules of a sound export. Anything else is refused before onnxruntime sees it."""
-    import onnx
-
-    try:
-        model = onnx.load_model_from_string(content)
-    except Exception:  # Each of protobuf's back ends has errors of its own.
-        model = onnx.ModelProto()
-    if not model.HasField("graph"):
-        raise BadInput(f"{name} is damaged, or is not an ONNX file.")
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
-    if metadata.get("format") != FORMAT:
-        raise BadInput(f"{name} is an ONNX file, but not a policy that kafa export wrote.")
+def _read_rules(model: Any, name: str) -> Rules:
+    """The rules of a sound export. Any other is refused before onnxruntime sees it."""
+    metadata = metadata_of(model)
     if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
         raise BadInput(
             f"{name} has format version {quote(version)}; this kafa reads {FORMAT_VERSION}."
         )
-    tensors = (part for part in parts_of(model) if isinstance(part, onnx.TensorProto))
-    if any(tensor.external_data or tensor.data_location == tensor.EXTERNAL for tensor in tensors):
+    if outside_weights(model):
         raise BadInput(f"{name} keeps weights in other files; a kafa policy holds them all.")
     if "checksum" in metadata and metadata["checksum"] != checksum_of(model):
         raise BadInput(

@@ -1,7 +1,6 @@
 """What an exported graph takes, gives and says about itself."""
 
 import hashlib
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -74,12 +73,3 @@ def _write_inputs(
 def checksum_of(model: Any) -> str:
     """A digest of an ONNX model's graph and weights, which the format itself does not keep."""
     return hashlib.sha256(model.graph.SerializeToString(deterministic=True)).hexdigest()
-
-
-def parts_of(message: Any) -> Iterator[Any]:
-    """A protobuf message and every message inside it, however deep."""
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type is not None:
-            for part in [value] if hasattr(value, "ListFields") else value:
-                yield from parts_of(part)

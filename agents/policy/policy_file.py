@@ -15,7 +15,7 @@ from kafa import __version__
 from kafa.agents.architectures import read_shape
 from kafa.agents.architectures.network import Network
 from kafa.configs.errors import BadInput, quote
-from kafa.configs.files import read_bytes, write_atomically
+from kafa.configs.files import read_bytes, user_path, write_atomically
 from kafa.configs.settings import validate
 from kafa.envs.encoding.observation import ENV_VERSION
 from kafa.envs.rules import Rules
@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 POLICY_FILE_NAME = "policy.safetensors"
 MAX_POLICY_BYTES = 512 << 20
 
-_ACTOR, _CRITIC = "actor.", "critic."
+_ACTOR, _CRITIC, _ATTACHED = "actor.", "critic.", "attached."
 
 
 class NewerFormat(BadInput):
@@ -47,7 +47,8 @@ class Policy:
 
 
 def with_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {prefix + name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    """Copies, since safetensors refuses tensors that share memory, as tied weights do."""
+    return {prefix + name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()}
 
 
 def under_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -96,13 +97,14 @@ def unpack(
 
 def save_policy(policy: Policy, path: str | Path) -> None:
     tensors = with_prefix(_ACTOR, policy.network.state_dict()) | with_prefix(_CRITIC, policy.critic)
+    tensors |= with_prefix(_ATTACHED, policy.network.attachments())
     metadata = {
         "format": FORMAT,
         "format_version": str(FORMAT_VERSION),
         "kafa_version": __version__,
         "env_version": ENV_VERSION,
         "rules": policy.rules.model_dump_json(),
-        "network": policy.network.shape.model_dump_json(),
+        "network": policy.network.shape.model_dump_json(exclude={"factory"}),
         "training": json.dumps(dict(policy.training)),
     }
     write_atomically(path, pack(tensors, metadata))
@@ -110,7 +112,8 @@ def save_policy(policy: Policy, path: str | Path) -> None:
 
 def load_policy(source: str | Path) -> Policy:
     """The policy in a safetensors file or a run folder."""
-    path = Path(source) / POLICY_FILE_NAME if Path(source).is_dir() else Path(source)
+    path = user_path(source)
+    path = path / POLICY_FILE_NAME if path.is_dir() else path
     content = read_bytes(path, "policy", MAX_POLICY_BYTES)
     tensors, metadata = unpack(content, path, FORMAT, FORMAT_VERSION)
     if (env := metadata.get("env_version")) != ENV_VERSION:
@@ -121,11 +124,12 @@ def load_policy(source: str | Path) -> Policy:
         )
     except (KeyError, ValueError):
         raise BadInput(f"{path} is damaged: its rules or network shape cannot be read.") from None
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+    if not all(tensor.isfinite().all() for tensor in under_prefix(_CRITIC, tensors).values()):
         raise BadInput(f"{path} is damaged: some of its weights are not finite.")
     with torch.random.fork_rng(devices=[]):  # Loading leaves torch's global generator alone.
-        network = read_shape(shape, f"{path}, network").build()
-    load_weights(network, under_prefix(_ACTOR, tensors), path)
+        network = read_shape(shape, f"{path}, network").restore(
+            under_prefix(_ACTOR, tensors), under_prefix(_ATTACHED, tensors), path
+        )
     return Policy(
         network=network.requires_grad_(False),
         rules=validate(Rules, rules, f"{path}, rules"),

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from kafa.configs.files import user_path
 from kafa.envs.rules import Rules, RulesLike
 
 _WEIGHTS = Path(__file__).parents[1] / "weights"
@@ -34,4 +35,4 @@ def pretrained_path(
 def find_policy(name: str | Path, rules: RulesLike) -> Path:
     """The file or run folder that a policy's name stands for, `pretrained` included."""
     word = name.strip().lower() if isinstance(name, str) else ""
-    return pretrained_path(rules, word) if word in FOLDERS else Path(name).expanduser()
+    return pretrained_path(rules, word) if word in FOLDERS else user_path(name)

@@ -1,4 +1,4 @@
-"""The critic. It sees every hand, which only training may do, and shares the policy's trunk."""
+"""The critic. It sees every hand, which only training may do."""
 
 from typing import Any
 
@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from kafa.agents.architectures.facts import COUNT_UNIT, NUM_RIVALS, as_vectors, record_of, width_of
 from kafa.agents.architectures.network import Network, Understanding, dense, pool_suits
+from kafa.agents.architectures.v1.input_kernels import facts_of
+from kafa.agents.architectures.v1.input_layout import MATCH_FACTS, SUIT_FACTS, TABLE_FACTS
 from kafa.envs.cards import NUM_SEATS, NUM_SUITS
 from kafa.envs.engine.cardsets import QUEEN, above, below, count, highest, lowest, suit_cards
 from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import PASSING, Tables, seat_after
+from kafa.envs.engine.table import PASSING, Tables, seat_after, sights_of
 
 # For each suit, by rival. "Others" are the three other seats' cards of the suit.
 HIDDEN_FACTS = record_of(
@@ -70,19 +72,47 @@ def _write_hidden_facts(tables: Tables, facts: NDArray[Any]) -> None:
                 out.has_top[rival] = not others & over
 
 
-class Critic(nn.Module):
-    """Predicts the reward of the seat to act at the end of the hand."""
+def critic_for(actor: Network) -> nn.Module:
+    """A module from the second output of `actor`, and the whole tables, to values (B,)."""
+    if actor.has_values:
+        return OwnValues()
+    width = actor.shape.critic_width
+    return Critic(width, *actor.widths) if actor.widths else LoneCritic(width)
 
-    def __init__(self, actor: Network) -> None:
+
+class Critic(nn.Module):
+    """Predicts the reward of the seat to act at the end of the hand, from the policy's trunk."""
+
+    def __init__(self, width: int, suit_width: int, trunk_width: int) -> None:
         super().__init__()
-        width, (suit_width, trunk_width) = actor.shape.critic_width, actor.widths
         self.suit_tower = dense(suit_width + width_of(HIDDEN_FACTS), width // 2)
         self.hidden = dense(3 * (width // 2) + trunk_width, width)
         self.value = dense(width, 1, 0.1)
 
-    def forward(self, seen: Understanding, hidden_facts: Tensor) -> Tensor:
+    def forward(self, seen: Understanding, tables: Tables) -> Tensor:
+        hidden_facts = torch.from_numpy(hidden_facts_of(tables)).to(seen.suits)
         suits = torch.cat([seen.suits, hidden_facts], 2).flatten(0, 1)
         suits = self.suit_tower(suits).relu_().unflatten(0, (-1, NUM_SUITS))
         hidden = self.hidden(torch.cat([*pool_suits(suits), seen.trunk], 1)).relu_()
         values: Tensor = self.value(hidden)
         return values.squeeze(1)
+
+
+class LoneCritic(Critic):
+    """For a network that shares nothing: it reads the position's named facts for itself."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, width_of(SUIT_FACTS), width_of(TABLE_FACTS) + width_of(MATCH_FACTS))
+
+    def forward(self, _seen: object, tables: Tables) -> Tensor:
+        facts = facts_of(sights_of(tables, np.arange(len(tables))))
+        suits, table, match = (
+            torch.from_numpy(as_vectors(part)).to(self.value.weight)
+            for part in (facts.suits, facts.table, facts.match)
+        )
+        return super().forward(Understanding(suits, torch.cat([table, match], 1)), tables)
+
+
+class OwnValues(nn.Module):
+    def forward(self, values: Tensor, _tables: Tables) -> Tensor:
+        return values

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kafa.train.ppo.learner import Learner, parts_of
+from kafa.train.ppo.learner import Learner
+from kafa.train.ppo.weights import parts_of
 
 LEAST_DECISIONS = 4_096
 """In a smaller update, a unit that is merely rare would pass for dead."""

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from kafa.agents.architectures.network import Network
+from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.user.shape import ModuleShape
 from kafa.agents.policy.policy_file import (
     Policy,
     load_weights,
@@ -24,12 +26,18 @@ from kafa.configs.errors import BadInput
 from kafa.envs.engine.randomness import Stream, derive, root_key
 from kafa.train.ppo.actor_critic import ActorCritic
 from kafa.train.ppo.soap_optimizer import Soap
+from kafa.train.ppo.weights import flatten, load_into, parts_of, stored_buffers, trainable
 from kafa.train.recipe import Recipe
 
 CHECKPOINT_FORMAT = "kafa-checkpoint"
 CHECKPOINT_VERSION = 1
 
+_BETAS = (0.9, 0.99)
 _WEIGHTS_ADDRESS = -2  # Under the training key, where update `n` has address `n`.
+
+
+class UnfitNetwork(BadInput):
+    """The checkpoint is sound, but the user's network cannot be made or does not fit it."""
 
 
 @dataclass
@@ -55,24 +63,19 @@ class Learner:
             derive(self.key, _WEIGHTS_ADDRESS),
             mixed_precision=recipe.mixed_precision,
         ).to(device)
-        self.average = _frozen_copy(self.model)
+        self.average = copy.deepcopy(self.model)
         """The recent weights averaged, which plays better than the newest. It is what we save."""
         self.best: ActorCritic | None = None
         self.snapshots: list[Network] = []
         self.counts = Counts()
 
         # One flat tensor each, so that ranks exchange one message a step.
-        self.weights, self._average_weights = _flatten(self.model), _flatten(self.average)
+        self.weights, self._average_weights = flatten(self.model), flatten(self.average)
+        self.average.requires_grad_(False)
         self.gradient = torch.zeros_like(self.weights)
         for weight, part in parts_of(self.model, self.gradient):
             weight.grad = part
-        optimizer = Soap if recipe.optimizer == "soap" else torch.optim.AdamW
-        self.optimizer: torch.optim.Optimizer = optimizer(
-            self.model.parameters(),
-            recipe.learning_rate,
-            betas=(0.9, 0.99),
-            weight_decay=recipe.weight_decay,
-        )
+        self.optimizer = _new_optimizer(self.model, recipe)
 
     @property
     def progress(self) -> float:
@@ -83,14 +86,19 @@ class Learner:
 
     def start_from(self, policy: Policy) -> None:
         for model in (self.model, self.average):
-            model.actor.load_state_dict(policy.network.state_dict())
-            if policy.critic:
+            load_into(model.actor, policy.network.state_dict(), str(policy.path))
+            if policy.critic and not model.actor.has_values:
                 load_weights(model.critic, policy.critic, policy.path)
 
     def finish_update(self) -> None:
         self.counts.updates += 1
         horizon = max(1.0, self.recipe.average_over * self.counts.updates)
         self._average_weights.lerp_(self.weights, 1 / horizon)
+        buffers = zip(stored_buffers(self.average), stored_buffers(self.model), strict=True)
+        for average, newest in buffers:
+            # A count is not averaged, nor is a constant, which may be an infinite mask.
+            blend = average.lerp(newest, 1 / horizon) if average.is_floating_point() else newest
+            average.copy_(newest.where(average == newest, blend))
 
     def take_snapshot(self) -> None:
         self.snapshots.append(_frozen_copy(self.average).actor)
@@ -111,7 +119,7 @@ class Learner:
         tensors: dict[str, Tensor] = {}
         for name, module in self._modules().items():
             tensors |= with_prefix(f"{name}.", module.state_dict())
-        for name, weight in self.model.named_parameters():
+        for name, weight in trainable(self.model).items():
             tensors |= with_prefix(f"optimizer.{name}.", self.optimizer.state.get(weight, {}))
         metadata = {
             "format": CHECKPOINT_FORMAT,
@@ -120,26 +128,37 @@ class Learner:
             "counts": json.dumps(asdict(self.counts)),
             "snapshots": str(len(self.snapshots)),
         }
-        # safetensors refuses tensors that share memory, as slices of the flat weights do.
-        return pack({name: tensor.clone() for name, tensor in tensors.items()}, metadata)
+        return pack(tensors, metadata)
 
     @classmethod
-    def from_checkpoint(cls, content: bytes, path: Path, device: torch.device) -> "Learner":
+    def from_checkpoint(
+        cls, content: bytes, path: Path, device: torch.device, network: Shape | None = None
+    ) -> "Learner":
+        """`network` says where a user's code is now."""
         tensors, metadata = unpack(content, path, CHECKPOINT_FORMAT, CHECKPOINT_VERSION)
         try:
-            learner = cls(Recipe.model_validate_json(metadata["recipe"]), device)
-            learner.counts = Counts(**json.loads(metadata["counts"]))
-            for _ in range(int(metadata["snapshots"])):
-                learner.take_snapshot()
+            recipe = Recipe.model_validate_json(metadata["recipe"])
+            counts, snapshots = Counts(**json.loads(metadata["counts"])), int(metadata["snapshots"])
         except (KeyError, TypeError, ValueError):
             raise BadInput(f"{path} is damaged: its recipe or counts cannot be read.") from None
+        if isinstance(recipe.network, ModuleShape):
+            recipe = recipe.model_copy(update={"network": recipe.network.with_code_of(network)})
+        try:
+            learner = cls(recipe, device)
+            if isinstance(recipe.network, ModuleShape):
+                load_into(learner.model, under_prefix("model.", tensors), str(path))
+        except BadInput as fault:
+            raise UnfitNetwork(str(fault)) from fault
+        learner.counts = counts
+        for _ in range(snapshots):
+            learner.take_snapshot()
         if learner.counts.best_margin is not None:
             learner.best = _frozen_copy(learner.average)
         for name, module in learner._modules().items():
             load_weights(module, under_prefix(f"{name}.", tensors), path)
         states = [
             {key: t.clone() for key, t in under_prefix(f"optimizer.{name}.", tensors).items()}
-            for name, _ in learner.model.named_parameters()
+            for name in trainable(learner.model)
         ]
         groups = learner.optimizer.state_dict()["param_groups"]
         learner.optimizer.load_state_dict(
@@ -158,15 +177,10 @@ def _frozen_copy(model: ActorCritic) -> ActorCritic:
     return copy.deepcopy(model).requires_grad_(False)
 
 
-def parts_of(model: nn.Module, flat: Tensor) -> list[tuple[nn.Parameter, Tensor]]:
-    weights = list(model.parameters())
-    parts = flat.split([weight.numel() for weight in weights])
-    return [(weight, part.view_as(weight)) for weight, part in zip(weights, parts, strict=True)]
-
-
-def _flatten(model: nn.Module) -> Tensor:
-    """Move a model's weights into one tensor, which they go on sharing."""
-    flat = nn.utils.parameters_to_vector(model.parameters()).detach()
-    for weight, part in parts_of(model, flat):
-        weight.data = part
-    return flat
+def _new_optimizer(model: ActorCritic, recipe: Recipe) -> torch.optim.Optimizer:
+    weights, rate, decay = trainable(model).values(), recipe.learning_rate, recipe.weight_decay
+    if recipe.optimizer == "adam":
+        return torch.optim.AdamW(weights, rate, _BETAS, weight_decay=decay)
+    # Rotating a table would move the rows that were never looked up, its padding among them.
+    tables = [m.weight for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag)]
+    return Soap(weights, rate, _BETAS, decay, plain=tables)

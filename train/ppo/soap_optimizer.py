@@ -9,10 +9,14 @@ from torch import Tensor
 _REFRESH_EVERY = 40
 _COVARIANCE_EVERY = 2
 _COVARIANCE_DECAY = 0.98
+_LONGEST_SIDE = 2_048  # A basis costs the cube of its side.
 
 
 class Soap(torch.optim.Optimizer):
-    """Vectors get plain Adam. Every piece of state is a tensor, so that safetensors can hold it."""
+    """Every piece of state is a tensor, so that safetensors can hold it.
+
+    Plain Adam is given to all but matrices, to those in `plain`, and to the very large.
+    """
 
     def __init__(
         self,
@@ -20,7 +24,9 @@ class Soap(torch.optim.Optimizer):
         lr: float,
         betas: tuple[float, float] = (0.9, 0.99),
         weight_decay: float = 0.0,
+        plain: Iterable[Tensor] = (),
     ) -> None:
+        self._plain = set(plain)
         super().__init__(parameters, {"lr": lr, "betas": betas, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -33,9 +39,11 @@ class Soap(torch.optim.Optimizer):
     def _update(self, weight: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
         state = self.state[weight]
         if not state:
-            state.update(_first_state(weight))
+            is_small_matrix = weight.ndim == 2 and max(weight.shape) <= _LONGEST_SIDE
+            state.update(_first_state(weight, is_small_matrix and weight not in self._plain))
+        is_rotated = "rows_basis" in state
         steps = int(state["step"].add_(1))
-        if weight.ndim == 2:
+        if is_rotated:
             _track_basis(state, gradient, steps)
             gradient = state["rows_basis"].T @ gradient @ state["columns_basis"]
 
@@ -44,20 +52,21 @@ class Soap(torch.optim.Optimizer):
         state["square"].mul_(second).addcmul_(gradient, gradient, value=1 - second)
         direction = state["mean"] / state["square"].sqrt().add_(1e-8)
 
-        if weight.ndim == 2:
+        if is_rotated:
             direction = state["rows_basis"] @ direction @ state["columns_basis"].T
+        if weight.ndim >= 2:
             weight.mul_(1 - group["lr"] * group["weight_decay"])
         unbiased = (1 - second**steps) ** 0.5 / (1 - first**steps)
         weight.sub_(direction, alpha=group["lr"] * unbiased)
 
 
-def _first_state(weight: Tensor) -> dict[str, Tensor]:
+def _first_state(weight: Tensor, is_rotated: bool) -> dict[str, Tensor]:
     state = {
         "step": torch.zeros((), dtype=torch.float64),
         "mean": torch.zeros_like(weight),
         "square": torch.zeros_like(weight),
     }
-    if weight.ndim == 2:
+    if is_rotated:
         for side, size in zip(("rows", "columns"), weight.shape, strict=True):
             state[f"{side}_covariance"] = weight.new_zeros(size, size)
             state[f"{side}_basis"] = torch.eye(size, device=weight.device)

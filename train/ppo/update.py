@@ -15,6 +15,7 @@ from kafa.train.ppo.importance_sampling import draw_focus
 from kafa.train.ppo.learner import Learner
 from kafa.train.ppo.rewards import lambda_returns
 from kafa.train.ppo.rollout import Decisions, Floats
+from kafa.train.ppo.weights import stored_buffers
 
 _WARM_UP_STEPS = 20
 _MAX_GRADIENT_NORM = 1.0
@@ -70,7 +71,8 @@ def improve(
             learner.gradient.zero_()
             pieces = np.array_split(minibatch, max(1, round(len(minibatch) / piece_size)))
             for rows in filter(len, pieces):
-                terms = _loss_terms(model, decisions.tables, lessons, rows, recipe.clip)
+                with model.learning():
+                    terms = _loss_terms(model, decisions.tables, lessons, rows, recipe.clip)
                 policy_loss, value_loss, entropy, *_ = terms
                 loss = policy_loss + recipe.value_weight * value_loss - entropy_weight * entropy
                 (loss * (len(rows) / len(minibatch) / team.size)).backward()
@@ -82,6 +84,9 @@ def improve(
     revived = revive_dead_units(learner, activity, shuffler) if is_reviving else 0
     # Ranks on unlike processors round differently; this keeps them from drifting apart.
     team.from_leader(learner.weights)
+    # Running statistics come from the leader's share of the tables, which is like any other.
+    for buffer in stored_buffers(model):
+        buffer.copy_(team.from_leader(buffer.contiguous()))
     learner.counts.decisions += int(num_decisions)
     outcomes = lambda_returns(decisions, rewards, 1.0)
     unexplained = np.var(outcomes - decisions.values) / (np.var(outcomes) + 1e-8)

@@ -1,6 +1,7 @@
 """A run's folder: its recipe, checkpoints and policies."""
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path
 import filelock
 
 from kafa.configs.errors import BadInput
-from kafa.configs.files import write_atomically
+from kafa.configs.files import user_path, write_atomically
 from kafa.train.recipe import Recipe
 
 _CHECKPOINTS_KEPT = 3
@@ -19,7 +20,7 @@ _CHECKPOINT_NAME = re.compile(r"update-\d{9}\.safetensors")
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self.config = self.path / "config.toml"
         self.metrics = self.path / "metrics.jsonl"
         self.policy = self.path / "policy.safetensors"
@@ -31,7 +32,7 @@ class RunFolder:
     @classmethod
     def next_free(cls, rules_name: str) -> "RunFolder":
         paths = (Path("runs", f"{rules_name}-{number}") for number in count(1))
-        return cls(next(path for path in paths if not path.exists()))
+        return cls(next(path for path in paths if not os.path.lexists(path)))
 
     @property
     def holds_a_run(self) -> bool:
@@ -72,3 +73,12 @@ class RunFolder:
         """Rename a checkpoint that does not open, so that it is neither used nor lost."""
         logging.getLogger("kafa").warning(f"{fault} Falling back to the checkpoint before it.")
         checkpoint.replace(checkpoint.with_suffix(".damaged"))
+
+
+def append_to(log: Path, content: bytes) -> None:
+    """A failed write names the file, which the system's own error does not."""
+    try:
+        with log.open("ab") as file:
+            file.write(content)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(log)) from None

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 import torch
 
+from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.user.shape import ModuleShape
 from kafa.agents.policy.policy_file import NewerFormat, load_policy
 from kafa.agents.policy.pretrained import find_policy
 from kafa.configs.errors import BadInput
 from kafa.configs.signals import stop_requests
 from kafa.envs.protocols import Agent
-from kafa.train.distributed import TrainingStopped, form_team
-from kafa.train.ppo.learner import Learner
+from kafa.train.distributed import TrainingStopped, check_team, form_team
+from kafa.train.ppo.learner import Learner, UnfitNetwork
 from kafa.train.ppo.opponent_pool import named_agents
 from kafa.train.recipe import LENGTH_FIELDS, Recipe, RecipeLike
 from kafa.train.run.folder import RunFolder
@@ -30,10 +32,11 @@ class Run(NamedTuple):
 
 
 @contextmanager
-def new_run(folder: RunFolder, recipe: Recipe, device: torch.device) -> Iterator[Run]:
+def new_run(folder: RunFolder, recipe: Recipe, device: torch.device, workers: int) -> Iterator[Run]:
     """Nothing is written until the whole recipe has proved sound."""
     _refuse_if_taken(folder)
     learner = _new_learner(recipe, device)
+    check_team(workers, learner.recipe.network)
     with named_agents(learner.recipe) as agents, folder.claimed():
         _refuse_if_taken(folder)  # Another run may have begun while the agents loaded.
         folder.write_recipe(learner.recipe)
@@ -42,7 +45,11 @@ def new_run(folder: RunFolder, recipe: Recipe, device: torch.device) -> Iterator
 
 @contextmanager
 def resumed_run(
-    folder: RunFolder, source: RecipeLike | None, overrides: dict[str, Any], device: torch.device
+    folder: RunFolder,
+    source: RecipeLike | None,
+    overrides: dict[str, Any],
+    device: torch.device,
+    workers: int,
 ) -> Iterator[Run]:
     """The run in `folder`. Any recipe or overrides must agree with it, except in its length."""
     if not folder.config.is_file():
@@ -50,11 +57,17 @@ def resumed_run(
     with folder.claimed():
         stored = Recipe.load(folder.config)
         asked = Recipe.load(source or stored, **overrides)
-        learner = _restore_learner(folder, device) or _new_learner(stored, device)
+        if isinstance(stored.network, ModuleShape):
+            stored = stored.model_copy(
+                update={"network": stored.network.with_code_of(asked.network)}
+            )
+        learner = _restore_learner(folder, device, stored.network) or _new_learner(stored, device)
         # What a repeated command leaves unsaid is as the run has it.
         said = {name: getattr(asked, name) for name in asked.model_fields_set}
         if "minutes" in said:
             said.setdefault("updates", None)
+        if isinstance(given := said.get("network"), ModuleShape):
+            said["network"] = _with_critic_of(stored.network, given)
         asked = stored.model_copy(update=said)
         length = {name: getattr(asked, name) for name in LENGTH_FIELDS}
         learner.recipe = learner.recipe.model_copy(update=length)
@@ -63,6 +76,7 @@ def resumed_run(
                 f"The run in {folder.path} has other settings: {', '.join(differences)}. "
                 "To change them, start a new run with --init."
             )
+        check_team(workers, learner.recipe.network)
         with named_agents(learner.recipe) as agents:
             _tell_of_length(learner, stored)
             folder.write_recipe(learner.recipe)
@@ -84,16 +98,22 @@ def carry_out(run: Run, workers: int, *, show_progress: bool) -> int | None:
         supervisor = Supervisor(learner, folder, show_progress=show_progress)
         with stop_requests() as stop, supervisor.watching():
             supervisor.save(with_curve=False)
-            with form_team(workers, learner.model.device) as team:
+            with form_team(workers, learner.model.device, learner.recipe.network) as team:
                 team.bytes_from_leader(learner.to_checkpoint())
                 run_updates(learner, agents, team, stop, supervisor.after_update)
             supervisor.save()
     except (OSError, TrainingStopped) as error:
-        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        cause = "The disk is full" if is_full else str(error).rstrip(".")
         kept = f" The last good checkpoint in {folder.path} is intact." * bool(folder.checkpoints())
-        raise TrainingStopped(f"{cause}.{kept}") from error
+        raise TrainingStopped(f"{_cause_of(error)}.{kept}") from error
     return stop.signal_number
+
+
+def _cause_of(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error).rstrip(".")
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    cause = "The disk is full" if is_full else error.strerror or str(error)
+    return f"Cannot write {error.filename}. {cause}" if error.filename else cause
 
 
 def _refuse_if_taken(folder: RunFolder) -> None:
@@ -113,7 +133,16 @@ def _new_learner(recipe: Recipe, device: torch.device) -> Learner:
     policy = load_policy(find_policy(recipe.init, recipe.rules))
     if "rules" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"rules": policy.rules})
-    adopted = recipe.model_copy(update={"network": policy.network.shape})
+    shape = policy.network.shape
+    if isinstance(shape, ModuleShape):
+        if not isinstance(recipe.network, ModuleShape):
+            raise BadInput(
+                f"{recipe.init} holds the weights of {shape.name}, and a policy names no code. "
+                f"To train it further, add --network FILE.py:{shape.name}."
+            )
+        recipe = recipe.model_copy(update={"network": _with_critic_of(shape, recipe.network)})
+        shape = recipe.network.model_copy(update={"critic_width": shape.critic_width})
+    adopted = recipe.model_copy(update={"network": shape})
     if "network" in recipe.model_fields_set and (differences := adopted.differences(recipe)):
         raise BadInput(f"{recipe.init} has another network: {', '.join(differences)}.")
     learner = Learner(adopted, device)
@@ -121,13 +150,20 @@ def _new_learner(recipe: Recipe, device: torch.device) -> Learner:
     return learner
 
 
-def _restore_learner(folder: RunFolder, device: torch.device) -> Learner | None:
+def _with_critic_of(earlier: Shape, given: Shape) -> Shape:
+    """Naming a user's network again says nothing of its critic."""
+    if "critic_width" in given.model_fields_set:
+        return given
+    return given.model_copy(update={"critic_width": earlier.critic_width})
+
+
+def _restore_learner(folder: RunFolder, device: torch.device, network: Shape) -> Learner | None:
     """From the newest checkpoint that opens. None if the run was stopped before its first."""
     damaged: list[tuple[Path, BadInput]] = []
     for path in folder.checkpoints():
         try:
-            learner = Learner.from_checkpoint(path.read_bytes(), path, device)
-        except NewerFormat:
+            learner = Learner.from_checkpoint(path.read_bytes(), path, device, network)
+        except (NewerFormat, UnfitNetwork):
             raise
         except BadInput as fault:
             damaged.append((path, fault))

@@ -10,12 +10,14 @@ from typing import TypeAlias
 
 import torch
 
+from kafa.agents.architectures.shape import Shape
 from kafa.configs.signals import StopRequest, stop_requests
 from kafa.envs.engine.randomness import derive
 from kafa.envs.engine.table import new_tables
 from kafa.envs.protocols import Agent
 from kafa.eval.statistics import Estimate
 from kafa.train.distributed import Team
+from kafa.train.ppo.actor_critic import seeded_torch
 from kafa.train.ppo.learner import Learner
 from kafa.train.ppo.opponent_pool import draw_seating, named_agents
 from kafa.train.ppo.rewards import hand_rewards, sweep_rate
@@ -25,18 +27,18 @@ from kafa.train.run.validation import gauge, rate
 
 GAUGE_EVERY_SECONDS = 15.0
 
-_SEATING, _PLAY, _REWARD, _SHUFFLE = range(4)  # Addresses under a rank's key for one update.
+_SEATING, _PLAY, _REWARD, _SHUFFLE, _TORCH = range(5)  # Addresses under a rank's key for an update.
 
 
 AfterUpdate: TypeAlias = Callable[[dict[str, float], dict[str, Estimate]], None]
 """What the leader does with an update's metrics and any ratings."""
 
 
-def follow(team: Team, device: torch.device) -> None:
-    """Train in step with the leader."""
+def follow(team: Team, device: torch.device, network: Shape | None) -> None:
+    """Train in step with the leader. `network` is the user's, if this process was given one."""
     with stop_requests() as stop:
         checkpoint = team.bytes_from_leader(b"")
-        learner = Learner.from_checkpoint(checkpoint, Path("The leader's state"), device)
+        learner = Learner.from_checkpoint(checkpoint, Path("The leader's state"), device, network)
         with named_agents(learner.recipe) as agents:
             run_updates(learner, agents, team, stop, lambda _metrics, _ratings: None)
 
@@ -79,9 +81,11 @@ def update(learner: Learner, agents: dict[str, Agent], team: Team) -> dict[str, 
         recipe.rules, team.share_of(recipe.tables), is_match=recipe.episode == "match"
     )
     opponents, seating = draw_seating(learner, agents, len(tables), derive(key, _SEATING))
-    decisions, hands = play_episodes(learner.model, opponents, seating, tables, derive(key, _PLAY))
-    rewards = hand_rewards(hands, recipe.reward, derive(key, _REWARD))
-    metrics = improve(learner, decisions, rewards, team, derive(key, _SHUFFLE))
+    model = learner.model
+    with seeded_torch(derive(key, _TORCH), model.device):
+        decisions, hands = play_episodes(model, opponents, seating, tables, derive(key, _PLAY))
+        rewards = hand_rewards(hands, recipe.reward, derive(key, _REWARD))
+        metrics = improve(learner, decisions, rewards, team, derive(key, _SHUFFLE))
     learner.counts.hands += int(team.add_up_numbers(len(hands))[0])
     learner.finish_update()
     return metrics | {"sweep_rate": sweep_rate(hands)}

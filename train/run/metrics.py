@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from kafa.configs.files import open_text, write_atomically
-from kafa.train.run.folder import RunFolder
+from kafa.train.run.folder import RunFolder, append_to
 from kafa.train.run.learning_curve import draw_curve
 
 METRICS_VERSION = 1
@@ -25,9 +25,9 @@ class MetricsLog:
         self._board: Any = None
         self._has_plots = all(map(find_spec, ("matplotlib", "tensorboard")))
         if self._has_plots:
-            from torch.utils.tensorboard import SummaryWriter
+            from kafa.train.run.tensorboard_file import TensorBoardFile
 
-            self._board = SummaryWriter(str(folder.tensorboard), purge_step=update + 1)
+            self._board = TensorBoardFile(folder.tensorboard, update + 1)
         else:
             logging.getLogger("kafa").info(
                 'TensorBoard logs and the learning curve need an extra: pip install ".[plots]"'
@@ -35,21 +35,15 @@ class MetricsLog:
 
     def add(self, row: Row) -> None:
         row = {name: value for name, value in row.items() if math.isfinite(value)}
-        with self._folder.metrics.open("a", encoding="utf-8") as file:
-            file.write(_line(row))
+        append_to(self._folder.metrics, _line(row).encode())
         if "margin_over_yardstick" in row:
             self._rated.append(row)
         if self._board:
-            for name, value in row.items():
-                self._board.add_scalar(name, value, row["update"])
+            self._board.add(int(row["update"]), row)
 
     def draw(self) -> None:
         if self._has_plots and self._rated:
             write_atomically(self._folder.curve, draw_curve(self._rated, self._yardstick))
-
-    def close(self) -> None:
-        if self._board:
-            self._board.close()
 
 
 def _line(row: Row) -> str:

@@ -1,7 +1,7 @@
 """What the leader does between updates: show progress, log and save."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from statistics import fmean
 
 from rich.console import Console
@@ -17,6 +17,11 @@ CHECKPOINT_EVERY_SECONDS = 30.0
 _LOG_EVERY_SECONDS = 5.0
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True  # Rich would exit, with the run unsaved.
+
+
 class Supervisor:
     def __init__(self, learner: Learner, folder: RunFolder, *, show_progress: bool) -> None:
         self._learner, self._folder = learner, folder
@@ -26,7 +31,7 @@ class Supervisor:
         self._logged_decisions = learner.counts.decisions
         self._strength = self._speed = ""
 
-        self._console = Console(stderr=True, quiet=not show_progress, soft_wrap=True)
+        self._console = _Console(stderr=True, quiet=not show_progress, soft_wrap=True)
         self._bar = Progress(
             BarColumn(bar_width=20),
             TaskProgressColumn(),
@@ -39,15 +44,20 @@ class Supervisor:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with closing(self._log), self._bar:
+        self._bar.start()
+        try:
             yield
+        finally:
+            with suppress(OSError):
+                self._bar.stop()
 
     def after_update(self, metrics: dict[str, float], ratings: dict[str, Estimate]) -> None:
         seconds = self._learner.counts.seconds
         self._unlogged.append(metrics)
         if ratings or seconds >= self._logged_at + _LOG_EVERY_SECONDS:
             self._write_metrics(ratings)
-        self._show(ratings.get("yardstick"))
+        with suppress(OSError):  # A terminal that has hung up must not keep the run from saving.
+            self._show(ratings.get("yardstick"))
         if seconds >= self._saved_at + CHECKPOINT_EVERY_SECONDS:
             self.save(with_curve=len(ratings) > 1)
         elif len(ratings) > 1:

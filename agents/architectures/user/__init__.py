@@ -1,0 +1,1 @@
+"""A user's own network: any torch module, or ONNX graph, from the observation to 52 logits."""

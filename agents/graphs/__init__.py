@@ -1,0 +1,1 @@
+"""ONNX graphs: tracing them from torch, reading them safely, and running them."""
