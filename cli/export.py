@@ -1,17 +1,19 @@
 """`kafa export`: writes a policy as one ONNX file, with what a game needs beside it."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
-from kafa.configs.files import check_outputs
+from kafa.configs.files import check_outputs, user_path
 
 
 def command(
     policy: Annotated[
-        str, typer.Argument(help="A .safetensors file, a run folder, or pretrained.")
+        str,
+        typer.Argument(
+            help="A .safetensors file, a run folder, pretrained, or your own .onnx graph."
+        ),
     ] = "pretrained",
     rules: Annotated[
         str | None,
@@ -35,8 +37,8 @@ def command(
     """Export a policy for a game: ONNX and a JavaScript module."""
     from kafa.export.api import FILE_NAMES, export_policy
 
-    folder = Path(out).expanduser()
-    check_outputs([json], [policy, folder, *(folder / name for name in FILE_NAMES)])
+    folder = user_path(out)
+    check_outputs([json], [policy, rules, folder, *(folder / name for name in FILE_NAMES)])
     manifest = export_policy(
         policy, out, rules, positions=positions, deals=deals, seed=seed, force=force
     )
@@ -49,7 +51,7 @@ def _as_text(manifest: dict[str, Any]) -> str:
     check, strength = manifest["check"], manifest["strength"]
     lines = [
         f"On {check['positions']:,} positions, its probabilities are within "
-        f"{check['largest_difference']:.1e} of PyTorch's.",
+        f"{check['largest_difference']:.1e} of {check['reference']}'s.",
         "",
         f"Margin over {strength['opponent']} in points a hand ({manifest['rules_name']}, "
         f"{strength['seating']}, {strength['deals']:,} deals, 95% intervals):",

@@ -1,36 +1,40 @@
-"""Train sb3-contrib's MaskablePPO in the single-seat env, then measure it against `random`.
+"""Train sb3-contrib's MaskablePPO in the single-seat env, measure it, and export it for a game.
 
-Usage: python examples/train_sb3.py [--steps 100000]
+Usage: python examples/train_sb3.py [--steps 100000] [--out DIR]
 """
 
 import argparse
 import sys
+import time
 import warnings
 
 import gymnasium
-import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from kafa.agents import load_agent
-from kafa.envs import View
+from kafa.agents import NetworkAgent, load_agent
 from kafa.eval.arena import measure_margin
+from kafa.export import export_policy
 
 
-class ModelAgent:
-    """An SB3 model as a kafa agent, which the arena can seat."""
+class Actor(torch.nn.Module):
+    """The part of SB3's policy that leads from the observation to 52 logits."""
 
     def __init__(self, model: MaskablePPO) -> None:
-        self.model = model
+        super().__init__()
+        self.body, self.head = model.policy.mlp_extractor.policy_net, model.policy.action_net
 
-    def act(self, view: View) -> int:
-        mask = np.zeros(52, np.int8)
-        mask[list(view.legal)] = 1
-        observation = {"observation": view.observation(), "action_mask": mask}
-        return int(self.model.predict(observation, action_masks=mask, deterministic=True)[0])
+    def forward(self, observation: torch.Tensor) -> torch.Tensor:
+        return self.head(self.body(observation))
+
+
+def without_mask(env: gymnasium.Env) -> gymnasium.Env:
+    """kafa's networks read the observation alone. SB3 gets the mask from `action_masks()`."""
+    space = env.observation_space["observation"]
+    return gymnasium.wrappers.TransformObservation(env, lambda both: both["observation"], space)
 
 
 def main() -> None:
@@ -38,6 +42,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--deals", type=int, default=250)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", default=time.strftime("runs/sb3-%Y%m%d-%H%M%S"))
     arguments = parser.parse_args()
     torch.set_num_threads(1)
 
@@ -47,9 +52,11 @@ def main() -> None:
 
     # Paying trick by trick tells a small network sooner which card was the mistake.
     settings = {"opponents": "random", "reward": "trick", "illegal": "raise"}
-    envs = make_vec_env("kafa/Hearts-v0", 32, arguments.seed, env_kwargs=settings)
+    envs = make_vec_env(
+        "kafa/Hearts-v0", 32, arguments.seed, env_kwargs=settings, wrapper_class=without_mask
+    )
     model = MaskablePPO(
-        "MultiInputPolicy",
+        "MlpPolicy",
         VecNormalize(envs, norm_obs=False),
         learning_rate=1e-3,
         n_steps=64,
@@ -61,8 +68,9 @@ def main() -> None:
     )
     model.learn(arguments.steps)
 
+    actor = Actor(model)
     margin = measure_margin(
-        ModelAgent(model), load_agent("random"), deals=arguments.deals, seed=arguments.seed
+        NetworkAgent(actor), load_agent("random"), deals=arguments.deals, seed=arguments.seed
     )
     print(
         f"Margin over random: {margin.value:+.2f} points a hand "
@@ -70,6 +78,10 @@ def main() -> None:
     )
     if margin.low <= 0:
         sys.exit("That is not clearly better than random; train for more steps.")
+
+    export_policy(actor, arguments.out, deals=arguments.deals)
+    print(f"Benchmark what you ship: kafa eval {arguments.out}/policy.onnx --vs heuristic")
+    print(f"Play it from JavaScript: node examples/play_hand.mjs {arguments.out}")
 
 
 if __name__ == "__main__":

@@ -3,17 +3,21 @@
 import json
 import logging
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from kafa.agents.architectures.memory import within_memory
 from kafa.agents.kinds import BASELINES
-from kafa.agents.policy.pretrained import find_policy
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
 from kafa.configs.extras import require_extra
+from kafa.configs.files import check_outputs, user_path
 from kafa.envs.engine.randomness import check_seed
-from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
+from kafa.envs.rules import Rules, RulesLike
 from kafa.export.folder import check_folder, write_folder
 from kafa.export.module import module_text, types_text
+
+if TYPE_CHECKING:
+    from torch import nn
 
 FILE_NAMES = ("policy.onnx", "manifest.json", "test-positions.json", "bot.mjs", "bot.d.mts")
 MIN_POSITIONS, MAX_POSITIONS = 1_000, 1_000_000
@@ -21,7 +25,7 @@ MIN_DEALS, MAX_DEALS = 10, 1_000_000
 
 
 def export_policy(
-    policy: str | Path,
+    policy: "str | Path | nn.Module",
     out: str | Path,
     rules: RulesLike | None = None,
     *,
@@ -30,60 +34,57 @@ def export_policy(
     seed: int = 0,
     force: bool = False,
 ) -> dict[str, Any]:
-    """Export a policy file, a run folder or `"pretrained"` into `out`. Returns the manifest.
+    """Export a policy into `out`. Returns the manifest.
 
+    It is a policy file, a run folder, `"pretrained"`, or your own network from observations to
+    logits, as a torch module or an .onnx file.
     `rules` default to the policy's own. The graph is checked on `positions` positions, and each
     level is measured on `deals` deals. An earlier export is replaced only with `force`.
     """
-    require_extra("export", "Exporting", "onnx", "onnxruntime")
+    require_extra("export", "Exporting", "onnx", "onnxruntime", "onnxscript")
     positions = check_count(
         "The number of positions", positions, MAX_POSITIONS, least=MIN_POSITIONS
     )
     deals = check_count("The number of deals", deals, MAX_DEALS, least=MIN_DEALS)
-    seed, folder = check_seed(seed), Path(out).expanduser()
+    seed, folder = check_seed(seed), user_path(out)
     _check_source(policy)
     asked = None if rules is None else Rules.load(rules)
     check_folder(folder, FILE_NAMES, force=force)
-    files = _build_files(policy, asked, positions, deals, seed)
+    inputs = [name for name in (policy, rules) if isinstance(name, str | Path)]
+    check_outputs([folder / name for name in FILE_NAMES], inputs)
+    with within_memory("Lower --positions."):
+        files = _build_files(policy, asked, positions, deals, seed)
     check_folder(folder, FILE_NAMES, force=force)
     write_folder(folder, files)
     return dict(json.loads(files["manifest.json"]))
 
 
-def _check_source(policy: str | Path) -> None:
-    is_baseline = str(policy).lower() in BASELINES and not Path(policy).exists()
-    if is_baseline or Path(policy).suffix.lower() == ".onnx":
+def _check_source(policy: object) -> None:
+    if isinstance(policy, str) and policy.lower() in BASELINES and not Path(policy).exists():
         raise BadInput(
-            f"Only a trained policy can be exported, not {policy}: give a .safetensors file, "
-            "a run folder or pretrained."
+            f"Only a trained policy can be exported, not {policy}: give a .safetensors or .onnx "
+            "file, a run folder or pretrained."
         )
 
 
 def _build_files(
-    source: str | Path, rules: Rules | None, positions: int, deals: int, seed: int
+    source: object, rules: Rules | None, positions: int, deals: int, seed: int
 ) -> dict[str, bytes]:
     # These bring in torch and onnx, so they wait until the arguments are known to be sound.
     from kafa.agents.policy.agent import PolicyAgent
     from kafa.agents.policy.onnx_agent import OnnxAgent
-    from kafa.agents.policy.policy_file import load_policy
     from kafa.export.checking import check_agreement, match_positions
     from kafa.export.levels import measure_levels
     from kafa.export.manifest import manifest_of, positions_text
     from kafa.export.onnx_file import build_onnx
+    from kafa.export.sources import open_source
 
-    notices, path = logging.getLogger("kafa"), find_policy(source, rules or DEFAULT_RULES)
-    policy = load_policy(path)
+    notices, policy = logging.getLogger("kafa"), open_source(source, rules)
     rules = rules or policy.rules
-    # `find_policy` has already given its own notice about a shipped policy's rules.
-    if path == Path(source).expanduser() and (differences := policy.rules.differences(rules)):
-        notices.warning(
-            f"{source} was trained under {policy.rules.name} rules, "
-            f"which differ from these in {', '.join(differences)}."
-        )
     content = build_onnx(policy, rules)
     graph, original = OnnxAgent(content, seed), PolicyAgent(policy, seed, temperature=1.0)
 
-    notices.info(f"Checking the graph against PyTorch on {positions:,} positions...")
+    notices.info(f"Checking the graph on {positions:,} positions...")
     agreement = check_agreement(graph, original, match_positions(original, rules, positions, seed))
     notices.info(f"Measuring the levels on {deals:,} deals each...")
     # A sample of its own, so that the levels do not depend on how long the check was.

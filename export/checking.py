@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from kafa.agents.architectures.user.network import GraphNetwork
+from kafa.agents.architectures.user.stored import StoredNetwork
 from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.onnx_agent import OnnxAgent
 from kafa.agents.policy.onnx_format import inputs_of
@@ -39,6 +41,8 @@ class Agreement:
     passing_positions: int
     batch_sizes: tuple[int, ...]
     largest_difference: float
+    reference: str
+    """What it differs from: "PyTorch", or "the source graph" where there is nothing else."""
 
 
 def match_positions(agent: Agent, rules: Rules, number: int, seed: int) -> Sights:
@@ -82,7 +86,10 @@ def policy_probabilities(policy: PolicyAgent, sights: Sights) -> NDArray[np.floa
 
 def check_agreement(graph: OnnxAgent, policy: PolicyAgent, sights: Sights) -> Agreement:
     """Runs every position at every batch size. Raises `ExportMismatch` at the first fault."""
-    largest, most = 0.0, max(BATCH_SIZES)
+    network, most = policy.policy.network, max(BATCH_SIZES)
+    reference = "the source graph" if type(network) is GraphNetwork else "PyTorch"
+    # A run's module is not here to ask. Its graph was held to it when the run was saved.
+    largest = inherited = network.difference if isinstance(network, StoredNetwork) else 0.0
     for start in range(0, len(sights), most):
         chunk = Sights(sights[start : start + most])
         wanted, legal = policy_probabilities(policy, chunk), legal_masks(chunk)
@@ -93,9 +100,9 @@ def check_agreement(graph: OnnxAgent, policy: PolicyAgent, sights: Sights) -> Ag
             ]
             cards, probabilities = map(np.concatenate, zip(*runs, strict=True))
             chosen = cards[:, None] == np.arange(NUM_CARDS)
-            difference = float(np.abs(probabilities - wanted).max())
+            difference = inherited + float(np.abs(probabilities - wanted).max())
             if not difference <= TOLERANCE:
-                fault = f"its probabilities differ from PyTorch's by {difference:.2g}"
+                fault = f"its probabilities differ from {reference}'s by {difference:.2g}"
             elif not (chosen & legal).any(1).all() or probabilities[~legal].any():
                 fault = "it offers an illegal card"
             elif (wanted.max(1) - wanted[chosen] > 2 * TOLERANCE).any():
@@ -107,4 +114,5 @@ def check_agreement(graph: OnnxAgent, policy: PolicyAgent, sights: Sights) -> Ag
                 f"The exported graph failed its check at batch size {size:,}: {fault}. "
                 "Nothing was written."
             )
-    return Agreement(len(sights), int((sights["phase"] == PASSING).sum()), BATCH_SIZES, largest)
+    passing = int((sights["phase"] == PASSING).sum())
+    return Agreement(len(sights), passing, BATCH_SIZES, largest, reference)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kafa import __version__
+from kafa.agents.graphs.observation_graph import BATCH_AXIS
 from kafa.agents.levels import LEVELS
 from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.onnx_agent import OnnxAgent
@@ -24,7 +25,6 @@ from kafa.envs.position.json_format import position_of
 from kafa.envs.view import View
 from kafa.export.checking import TOLERANCE, Agreement, policy_probabilities
 from kafa.export.levels import OPPONENT, SEATING, Level
-from kafa.export.onnx_file import BATCH_AXIS, OPSET
 
 NUM_TEST_POSITIONS = 200
 
@@ -68,7 +68,7 @@ def manifest_of(
         "rules_name": graph.rules.name,
         "rules": graph.rules.model_dump(),
         "source": {"sha256": policy.sha256, "rules_name": policy.rules.name},
-        "onnx": {"sha256": graph.sha256, "opset": OPSET},
+        "onnx": {"sha256": graph.sha256, "opset": graph.opset},
         "cards": {"numbering": "rank * 4 + suit", "padding": -1, "names": list(CARD_NAMES)},
         "pass_directions": list(DIRECTION_NAMES),
         "inputs": _describe(INPUT_SHAPES),

@@ -1,14 +1,21 @@
 """Turns a policy into the bytes of one self-contained ONNX file."""
 
-import copy
-import io
-import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 import onnx
 import torch
+from onnx import ModelProto, TensorProto, compose, helper, inliner, parser, version_converter
 
 from kafa import __version__
-from kafa.agents.graphs.reading import parts_of
+from kafa.agents.architectures.network import Network
+from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.user.network import ObservationNetwork
+from kafa.agents.graphs.observation_graph import BATCH_AXIS
+from kafa.agents.graphs.reading import STANDARD_DOMAINS, opset_of, parts_of
+from kafa.agents.graphs.templates import fill_template
+from kafa.agents.graphs.tracing import trace_template
 from kafa.agents.policy.onnx_format import (
     FORMAT,
     FORMAT_VERSION,
@@ -17,18 +24,23 @@ from kafa.agents.policy.onnx_format import (
     checksum_of,
 )
 from kafa.agents.policy.policy_file import Policy
+from kafa.configs.errors import BadInput
 from kafa.envs.rules import Rules
-from kafa.export.graph import PolicyGraph
+from kafa.export.graph import CARD_CHOICE, ObservationEncoder, PolicyGraph
 
-# Old enough for the runtimes that games already ship.
 OPSET = 17
-BATCH_AXIS = "batch"
+"""Old enough for the runtimes that games already ship. A user's operators may need a later one."""
 
 
 def build_onnx(policy: Policy, rules: Rules) -> bytes:
     """Equal policies and rules give equal bytes, on any machine with the same libraries."""
-    model = _trace(PolicyGraph(copy.deepcopy(policy.network).cpu(), rules).eval())
-    _tidy(model)
+    model = _join([*_stages_of(policy.network, rules), parser.parse_model(CARD_CHOICE)])
+    for part in parts_of(model):  # These tell of the machine that traced the graph.
+        for field in ("doc_string", "metadata_props"):
+            if hasattr(part, field):
+                part.ClearField(field)
+        if isinstance(part, onnx.NodeProto):
+            part.ClearField("name")
     model.producer_name, model.producer_version = "kafa", __version__
     metadata = {
         "format": FORMAT,
@@ -37,55 +49,72 @@ def build_onnx(policy: Policy, rules: Rules) -> bytes:
         "source_sha256": policy.sha256 or "",
         "checksum": checksum_of(model),
     }
-    onnx.helper.set_model_props(model, metadata)
-    onnx.checker.check_model(model)
+    helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString(deterministic=True))
 
 
-def _trace(graph: PolicyGraph) -> onnx.ModelProto:
-    example = tuple(torch.zeros((2, *shape), dtype=torch.int32) for shape in INPUT_SHAPES.values())
-    file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        # The tracing exporter needs no onnxscript, and writes old opsets directly.
-        torch.onnx.export(
-            graph,
-            example,
-            file,  # type: ignore[arg-type]
-            dynamo=False,
-            opset_version=OPSET,
-            input_names=list(INPUT_SHAPES),
-            output_names=list(OUTPUT_SHAPES),
-            dynamic_axes={name: {0: BATCH_AXIS} for name in (*INPUT_SHAPES, *OUTPUT_SHAPES)},
-        )
-    return onnx.load_model_from_string(file.getvalue())
+def _stages_of(network: Network, rules: Rules) -> list[ModelProto]:
+    """The graphs that lead from the inputs to the logits."""
+    if not isinstance(network, ObservationNetwork):
+        weights = network.state_dict(prefix="network.")
+        return [fill_template(_template(network.shape, rules), weights, "The policy")]
+    users = inliner.inline_local_functions(onnx.load_from_string(network.graph().session.content))
+    for node in parts_of(users.graph):
+        if isinstance(node, onnx.NodeProto) and node.domain not in STANDARD_DOMAINS:
+            raise BadInput(
+                f"{network.shape.name} cannot be exported: its operator "
+                f"{node.domain}.{node.op_type} is not one of ONNX's own, which every runtime has."
+            )
+    return [onnx.load_from_string(_template(None, rules)), users]
 
 
-def _tidy(model: onnx.ModelProto) -> None:
-    """Store each constant once, and drop what tells of the machine that traced the graph."""
-    graph = model.graph
-    names: dict[bytes, str] = {}
-    renamed = {port.name: port.name for port in (*graph.input, *graph.output, *graph.initializer)}
-    renamed[""] = ""  # An optional input that is left out.
-    steps = []
-    for node in graph.node:
-        if node.op_type == "Constant":
-            tensor = node.attribute[0].t
-            tensor.ClearField("name")
-            if (content := tensor.SerializeToString()) not in names:
-                tensor.name = names[content] = f"c{len(names)}"
-                graph.initializer.append(tensor)
-            renamed[node.output[0]] = names[content]
-            continue
-        node.ClearField("name")
-        node.input[:] = [renamed[name] for name in node.input]
-        node.output[:] = [renamed.setdefault(name, f"v{len(renamed)}") for name in node.output]
-        steps.append(copy.deepcopy(node))
-    del graph.node[:], graph.value_info[:]
-    graph.node.extend(steps)
-    for output, shape in zip(graph.output, OUTPUT_SHAPES.values(), strict=True):
-        element = output.type.tensor_type.elem_type
-        output.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, [BATCH_AXIS, *shape]))
-    for part in parts_of(model):
-        if hasattr(part, "doc_string"):
-            part.ClearField("doc_string")
+@lru_cache(maxsize=8)
+def _template(shape: Shape | None, rules: Rules) -> bytes:
+    """Of one of our architectures, or else of the observation. Tracing takes many seconds."""
+    example = {
+        name: torch.zeros((2, *size), dtype=torch.int32) for name, size in INPUT_SHAPES.items()
+    }
+    with torch.random.fork_rng(devices=[]):
+        module = PolicyGraph(shape.build(), rules) if shape else ObservationEncoder(rules)
+    return trace_template(module.eval(), example, ["result", "legal_set"])
+
+
+def _join(stages: Sequence[ModelProto]) -> ModelProto:
+    """Each stage's first output feeds the next. The last also gets the first's legal set."""
+    converted, opset = _in_one_opset(stages)
+    first, *_, last = graphs = [
+        compose.add_prefix(stage, f"{number}/").graph for number, stage in enumerate(converted)
+    ]
+
+    def wire(source: str, target: str) -> onnx.NodeProto:
+        return helper.make_node("Identity", [source], [target])
+
+    nodes = [wire(name, f"0/{name}") for name in INPUT_SHAPES]
+    nodes += [*first.node, wire(first.output[1].name, last.input[1].name)]
+    for before, after in pairwise(graphs):
+        ends = [before.output[0].name], [after.input[0].name]
+        nodes += [helper.make_node("Cast", *ends, to=TensorProto.FLOAT), *after.node]
+    nodes += [wire(port.name, name) for port, name in zip(last.output, OUTPUT_SHAPES, strict=True)]
+
+    inputs, outputs = (
+        [_port(name, shape) for name, shape in shapes.items()]
+        for shapes in (INPUT_SHAPES, OUTPUT_SHAPES)
+    )
+    weights = [tensor for graph in graphs for tensor in graph.initializer]
+    joined = helper.make_graph(nodes, "policy", inputs, outputs, weights)
+    return helper.make_model_gen_version(joined, opset_imports=[helper.make_opsetid("", opset)])
+
+
+def _port(name: str, shape: tuple[int, ...]) -> onnx.ValueInfoProto:
+    element = TensorProto.FLOAT if name == "probabilities" else TensorProto.INT32
+    return helper.make_tensor_value_info(name, element, [BATCH_AXIS, *shape])
+
+
+def _in_one_opset(stages: Sequence[ModelProto]) -> tuple[list[ModelProto], int]:
+    """The oldest, from `OPSET` up, in which all of them can be written."""
+    for opset in range(OPSET, max(map(opset_of, stages)) + 1):
+        try:
+            return [version_converter.convert_version(stage, opset) for stage in stages], opset
+        except Exception as error:  # Its errors, which come from C++, share no narrower base.
+            cause = str(error).rpartition("failed: ")[2]
+    raise BadInput(f"The graph cannot be written in a current opset of ONNX: {cause}")

@@ -74,7 +74,7 @@ class History:
         suits = _suit_of(tricks.float())
         follows = (suits == suits[:, :, :1].int()).float()
         # Within the led suit, a higher id is a higher card.
-        lead, second, third, last = (follows * (tricks + 1.0) - 1).split(1, 2)
+        lead, second, third, last = (follows * (tricks + 1.0) - 1).unsqueeze(3).unbind(2)
         best_of_two = torch.maximum(lead, second)
         best_of_three = torch.maximum(best_of_two, third)
         best = torch.maximum(best_of_three, last)

@@ -9,6 +9,7 @@ from kafa.configs.extras import require_extra
 from kafa.configs.files import read_bytes
 
 MAX_ONNX_BYTES = 512 << 20
+STANDARD_DOMAINS = ("", "ai.onnx")
 
 
 def read_file(path: Path) -> bytes:
@@ -30,6 +31,12 @@ def parse_model(content: bytes, name: str) -> Any:
 
 def metadata_of(model: Any) -> dict[str, str]:
     return {entry.key: entry.value for entry in model.metadata_props}
+
+
+def opset_of(model: Any) -> int:
+    return max(
+        (int(o.version) for o in model.opset_import if o.domain in STANDARD_DOMAINS), default=0
+    )
 
 
 def outside_weights(model: Any) -> list[Any]:

@@ -16,6 +16,7 @@ from kafa.agents.base import BuiltInAgent, sights_to_act
 from kafa.agents.graphs.observation_graph import ObservationGraph
 from kafa.agents.graphs.reading import (
     metadata_of,
+    opset_of,
     outside_weights,
     parse_model,
     read_file,
@@ -60,6 +61,7 @@ class OnnxAgent(BuiltInAgent):
         self.temperature = check_temperature(temperature)
         name = str(path or "The graph")
         model = parse_model(content, name)
+        self.opset = opset_of(model)
         self.plain_graph: ObservationGraph | None = None
         """None for an export. A plain graph names no rules: they are in its observation."""
         if metadata_of(model).get("format") == FORMAT:

@@ -99,6 +99,9 @@ class GraphNetwork(ObservationNetwork):
     def answer(self, observations: Observation) -> Answer:
         return Answer(torch.from_numpy(self.graph().card_logits(observations)), None)
 
+    def logits(self, sights: Sights) -> Logits:
+        return self.graph().logits(sights)
+
     def for_play(self) -> Callable[[Sights], Logits]:
         return self.graph().logits
 

@@ -93,7 +93,8 @@ class PolicyNetwork(Network):
 
     def suit_contexts(self, seen: Understanding) -> Tensor:
         """What each suit's cards are told of the position: (B, 4, card_width)."""
-        minor, hearts, spades = self.trunk_to_cards(seen.trunk).chunk(_SUIT_KINDS, 1)
+        by_kind = self.trunk_to_cards(seen.trunk).unflatten(1, (_SUIT_KINDS, -1))
+        minor, hearts, spades = by_kind.unbind(1)  # `chunk` would export only to a later opset.
         contexts: Tensor = self.suit_to_cards(seen.suits)
         return contexts + torch.stack([minor, minor, hearts, spades], 1)
 
