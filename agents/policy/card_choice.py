@@ -23,7 +23,9 @@ def parse_temperature(text: str) -> float:
     try:
         temperature = float(text)
     except ValueError:
-        raise BadInput(f"A temperature is a number, as in @0.5, not {quote(text)}.") from None
+        raise BadInput(
+            f"A temperature is a number, as in @0.5, or a level such as @easy, not {quote(text)}."
+        ) from None
     return check_temperature(temperature)
 
 

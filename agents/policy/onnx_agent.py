@@ -120,12 +120,6 @@ class OnnxAgent(BuiltInAgent):
         _, probabilities = self.run(inputs_of(sights))
         return logits_by_slot(np.log(probabilities.clip(SMALLEST_PROBABILITY)), sights)
 
-    def logits(self, sights: Sights) -> NDArray[np.float32]:
-        """(B, 13): one for each legal card, lowest id first. The rest mean nothing."""
-        inputs = inputs_of(sights)
-        by_slot = np.take_along_axis(self.run(inputs)[1], inputs["legal"], 1)
-        return np.log(by_slot.clip(SMALLEST_PROBABILITY))
-
     def run(self, inputs: dict[str, Numbers]) -> tuple[Numbers, NDArray[np.float32]]:
         """An export's outputs, `card` and `probabilities`, from one run on these inputs."""
         cards, probabilities = self._session.run(list(OUTPUT_SHAPES), inputs)

@@ -1,5 +1,7 @@
 """`kafa export`: what it writes, what it measures, and when it writes nothing."""
 
+import copy
+import errno
 import hashlib
 import json
 import os
@@ -69,8 +71,12 @@ def test_a_level_is_the_same_however_confident_the_policy_is():
 
 
 def test_a_graph_that_differs_leaves_nothing(kafa, tiny_policy, tmp_path, monkeypatch):
-    build = onnx_file.build_onnx
-    monkeypatch.setattr(onnx_file, "build_onnx", lambda policy, _: build(policy, Rules()))
+    def build_another(policy, rules, build=onnx_file.build_onnx):
+        other = copy.deepcopy(policy)
+        other.network.card_logit.weight.mul_(1.1)
+        return build(other, rules)
+
+    monkeypatch.setattr(onnx_file, "build_onnx", build_another)
     status, _, errors = kafa("export", tiny_policy, "--out", tmp_path / "a" / "b", *QUICK)
     assert (status, list(tmp_path.iterdir())) == (2, [])
     assert "differ from PyTorch's" in errors
@@ -80,11 +86,12 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
     def fail_the_second(_, calls=[]):  # noqa: B006
         calls.append(None)
         if len(calls) == 2:
-            raise OSError("No space left on device")
+            raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", fail_the_second)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="No space") as full:
         write_folder(tmp_path / "a" / "b", dict.fromkeys("xyz", b"content"))
+    assert full.value.filename == str(tmp_path / "a" / "b" / "y")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -94,13 +101,15 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
         (["absent.safetensors"], "Cannot read the policy"),
         (["file"], "damaged"),
         (["heuristic"], "Only a trained policy"),
-        (["old.onnx"], "Only a trained policy"),
+        (["absent.onnx"], "Cannot read the policy"),
+        (["--out", "~nouser/bot"], "no such user"),
+        (["--rules", "file", "--json", "file"], "another use"),
         (["--rules", "spto"], "'spot'"),
         (["--out", "file"], "not a writable folder"),
         (["--positions", "0"], "number of positions"),
         (["--deals", "1"], "number of deals"),
         (["--seed", "-1"], "seed"),
-        (["--json", "kafa-bot/policy.onnx"], "--json cannot be"),
+        (["--json", "kafa-bot/policy.onnx"], "another use"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(kafa, tmp_path, monkeypatch, arguments, cause):

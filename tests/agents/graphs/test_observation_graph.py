@@ -1,0 +1,56 @@
+"""Any ONNX graph from the observation to 52 logits is an agent."""
+
+import numpy as np
+import onnx
+import pytest
+from own_networks import linear_graph
+
+from helpers import random_views
+from kafa.agents import load_agent
+from kafa.configs.errors import BadInput
+from kafa.eval.arena import measure_margin
+
+WEIGHTS = np.random.default_rng(0).normal(size=(532, 52))
+
+
+@pytest.mark.parametrize(("batch", "beside"), [("B", None), (1, None), ("B", "mine.onnx.data")])
+def test_a_graph_plays_its_best_legal_card(tmp_path, caplog, batch, beside):
+    model = linear_graph(WEIGHTS, batch=batch)
+    onnx.save(model, tmp_path / "mine.onnx", save_as_external_data=bool(beside), location=beside)
+    agent = load_agent(tmp_path / "mine.onnx", "spot")
+    for view in random_views("spot"):
+        weights = np.zeros(52)
+        weights[list(view.legal)] = np.exp(view.observation() @ WEIGHTS)[list(view.legal)]
+        assert agent.act(view) == weights.argmax()
+        np.testing.assert_allclose(agent.probabilities(view), weights / weights.sum(), atol=1e-4)
+    assert measure_margin(agent, agent, "spot", deals=20, seed=0).value == 0
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (linear_graph(WEIGHTS[:500]), r"\(B, 532\).* It takes x\[FLOAT, Bx500\]"),
+        (linear_graph(WEIGHTS[:, :13]), r"logits of shape \(B, 52\).* y\[FLOAT, Bx13\]"),
+        (linear_graph(WEIGHTS * np.nan), "not finite"),
+        (linear_graph(WEIGHTS, then="ReduceMax"), r"logits of shape \(1, 52\) are expected"),
+        (linear_graph(WEIGHTS, then="Mystery"), "Mystery"),
+    ],
+    ids=["input", "output", "nan", "reduced", "operator"],
+)
+def test_an_unfit_graph_is_refused(tmp_path, model, cause):
+    onnx.save(model, tmp_path / "mine.onnx")
+    with pytest.raises(BadInput, match=cause):
+        load_agent(tmp_path / "mine.onnx")
+
+
+@pytest.mark.parametrize(
+    ("location", "cause"),
+    [("../a.data", "other files"), ("notes.txt", "other files"), ("absent.data", "Cannot read")],
+)
+def test_weights_are_read_only_from_a_data_file_beside_the_graph(tmp_path, location, cause):
+    model = linear_graph(WEIGHTS)
+    onnx.external_data_helper.set_external_data(model.graph.initializer[0], location)
+    (tmp_path / "mine.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(BadInput, match=cause):
+        load_agent(tmp_path / "mine.onnx")

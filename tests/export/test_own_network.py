@@ -1,0 +1,157 @@
+"""Users' networks export, from a run, a module or a graph, and play from JavaScript."""
+
+import json
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from own_networks import Answering, Awkward, linear_graph
+
+from helpers import ROOT
+from kafa.agents import load_agent
+from kafa.agents.architectures.sight_arrays import observations_of
+from kafa.agents.graphs.session import Session
+from kafa.agents.policy.network_agent import NetworkAgent
+from kafa.agents.policy.onnx_agent import OnnxAgent
+from kafa.agents.policy.onnx_format import inputs_of
+from kafa.configs.errors import BadInput
+from kafa.envs import Rules
+from kafa.eval.arena import measure_margin
+from kafa.export import export_policy
+from kafa.export.api import FILE_NAMES
+from kafa.export.checking import check_agreement, match_positions
+from kafa.export.onnx_file import _template, build_onnx
+from kafa.export.sources import open_source
+from kafa.train import Recipe, load_network, train
+from kafa.train.run.folder import RunFolder
+
+TRANSFORMER = f"{ROOT / 'examples' / 'train_transformer.py'}:CardTransformer"
+QUICK = {"positions": 1_000, "deals": 10}
+WEIGHTS = np.random.default_rng(0).normal(size=(532, 52)) / 4
+
+
+@pytest.fixture(scope="module")
+def sights():
+    return match_positions(load_agent("random"), Rules(), 300, seed=5)
+
+
+@pytest.fixture(scope="module")
+def transformer(tmp_path_factory):
+    """The example's run, killed and resumed, in `run`, and its export in `kafa-bot`."""
+    home = tmp_path_factory.mktemp("transformer")
+    run = RunFolder(home / "run")
+    recipe = Recipe.load(network=TRANSFORMER, updates=1_000, tables=4, validation_deals=2)
+    (home / "recipe.toml").write_text(recipe.to_toml())
+    always_saving = (
+        "from kafa.train.run import supervisor; supervisor.CHECKPOINT_EVERY_SECONDS = 0;"
+        "from kafa.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", always_saving, "train", home / "recipe.toml"]
+    with subprocess.Popen([*command, "--out", run.path, "--workers", "1"]) as process:
+        while len(run.checkpoints()) < 2:
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.kill()
+    length = int(run.checkpoints()[0].stem.removeprefix("update-")) + 1
+    assert train(out=run.path, resume=True, updates=length, workers=1).updates == length
+    export_policy(run.path, home / "kafa-bot", **QUICK)
+    return home
+
+
+def test_the_transformer_example_survives_kill_9_and_exports_as_it_plays(transformer, sights):
+    graph = OnnxAgent.load(transformer / "kafa-bot" / "policy.onnx")
+    module = NetworkAgent(load_network(transformer / "run", TRANSFORMER))
+    assert check_agreement(graph, module, sights).largest_difference < 1e-4
+    content = (transformer / "kafa-bot" / "policy.onnx").read_bytes()
+    onnx.checker.check_model(content, full_check=True)
+    for word in (b".py", b"site-packages", b"critic", bytes(ROOT)):
+        assert word not in content
+
+
+def test_javascript_plays_it_as_the_docs_and_the_example_do(transformer, runtime, node):
+    (transformer / "node_modules").symlink_to(runtime.parent)
+    page = (ROOT / "docs" / "networks.md").read_text("utf-8")
+    (transformer / "game.mjs").write_text(re.search(r"```js\n(.*?)```", page, re.DOTALL)[1])
+    move, hand = (
+        subprocess.run(
+            ["node", script], cwd=transformer, capture_output=True, text=True, check=True
+        )
+        for script in ("game.mjs", ROOT / "examples" / "play_hand.mjs")
+    )
+    assert move.stdout.strip() in ("3C", "9C", "KC")
+    assert len(set(re.findall(r"\b[2-9TJQKA][CDHS]\b", hand.stdout))) == 52
+
+
+def test_a_module_in_training_exports_its_eval_mode(tmp_path):
+    module = Awkward()
+    module(torch.rand(8, 532))
+    manifest = export_policy(module, tmp_path, **QUICK)
+    assert module.training
+    assert (manifest["check"]["reference"], manifest["onnx"]["opset"]) == ("PyTorch", 17)
+    assert {path.name for path in tmp_path.iterdir()} == set(FILE_NAMES)
+
+
+def test_a_graph_exports_with_the_same_ports(kafa, tmp_path, transformer):
+    onnx.save(linear_graph(WEIGHTS), tmp_path / "mine.onnx")
+    flags = ("--positions", 1_000, "--deals", 10, "--out", tmp_path)
+    status, out, _ = kafa("export", tmp_path / "mine.onnx", *flags)
+    assert status == 0
+    assert "of the source graph's" in out
+    ours, theirs = (
+        json.loads((folder / "manifest.json").read_text())
+        for folder in (tmp_path, transformer / "kafa-bot")
+    )
+    assert (ours["inputs"], ours["outputs"]) == (theirs["inputs"], theirs["outputs"])
+
+    shutil.copy(tmp_path / "mine.onnx", tmp_path / "policy.onnx")
+    status, _, error = kafa("export", tmp_path / "policy.onnx", *flags, "--force")
+    assert (status, "another use" in error) == (2, True)
+    with pytest.raises(BadInput, match="is an export already"):
+        export_policy(transformer / "kafa-bot" / "policy.onnx", tmp_path / "again")
+
+
+@pytest.mark.parametrize(("opset", "operator", "kept"), [(21, "Relu", 17), (21, "Gelu", 20)])
+def test_the_opset_is_the_oldest_that_has_the_operators(tmp_path, sights, opset, operator, kept):
+    onnx.save(linear_graph(WEIGHTS, opset=opset, then=operator), tmp_path / "mine.onnx")
+    graph = OnnxAgent(build_onnx(open_source(tmp_path / "mine.onnx", None), Rules()))
+    assert graph.opset == kept
+    draws = np.zeros(len(sights), np.int64)
+    wanted = OnnxAgent.load(tmp_path / "mine.onnx").act_batch(sights, draws)
+    np.testing.assert_equal(graph.act_batch(sights, draws), wanted)
+
+
+def test_the_observation_inside_the_graph_is_exact(sights):
+    """A network may well turn a share back into a whole number, to look up an embedding."""
+    (found,) = Session(_template(None, Rules()), "encoder").run(["result"], inputs_of(sights))
+    np.testing.assert_array_equal(found, observations_of(sights))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda logits: logits if logits.sum() > 0 else -logits, "branches in Python"),
+        (lambda logits: logits + torch.rand_like(logits), "may draw random numbers"),
+    ],
+)
+def test_a_module_that_no_graph_can_follow_is_refused(tmp_path, change, cause):
+    with pytest.raises(BadInput, match=f"Answering cannot be exported: .*{cause}"):
+        export_policy(Answering(change), tmp_path / "bot")
+    assert not (tmp_path / "bot").exists()
+
+
+def test_an_operator_that_is_not_onnxs_own_is_named(tmp_path):
+    onnx.save(linear_graph(WEIGHTS, then="Gelu", domain="com.microsoft"), tmp_path / "mine.onnx")
+    with pytest.raises(BadInput, match=r"operator com\.microsoft\.Gelu"):
+        export_policy(tmp_path / "mine.onnx", tmp_path / "bot")
+
+
+def test_the_cloning_example_learns_to_beat_random():
+    student = runpy.run_path(ROOT / "examples" / "train_by_cloning.py")["clone"](100)
+    assert measure_margin(NetworkAgent(student), load_agent("random"), deals=100, seed=0).low > 1
