@@ -1,7 +1,28 @@
 """Agents: baselines, trained policies, and adapters for other people's programs."""
 
+from typing import TYPE_CHECKING, Any
+
 from kafa.agents.loading import load_agent
 from kafa.agents.search.win_chances import win_chances
 from kafa.envs.protocols import Agent, BatchAgent, ObservationAgent, RankingAgent
 
-__all__ = ["Agent", "BatchAgent", "ObservationAgent", "RankingAgent", "load_agent", "win_chances"]
+if TYPE_CHECKING:
+    from kafa.agents.policy.network_agent import NetworkAgent
+
+__all__ = [
+    "Agent",
+    "BatchAgent",
+    "NetworkAgent",
+    "ObservationAgent",
+    "RankingAgent",
+    "load_agent",
+    "win_chances",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "NetworkAgent":  # It needs torch, which takes seconds to import.
+        from kafa.agents.policy.network_agent import NetworkAgent
+
+        return NetworkAgent
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

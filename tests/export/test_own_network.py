@@ -12,7 +12,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from own_networks import Answering, Awkward, linear_graph
 
 from helpers import ROOT
 from kafa.agents import load_agent
@@ -31,6 +30,7 @@ from kafa.export.onnx_file import _template, build_onnx
 from kafa.export.sources import open_source
 from kafa.train import Recipe, load_network, train
 from kafa.train.run.folder import RunFolder
+from own_networks import Answering, Awkward, linear_graph
 
 TRANSFORMER = f"{ROOT / 'examples' / 'train_transformer.py'}:CardTransformer"
 QUICK = {"positions": 1_000, "deals": 10}

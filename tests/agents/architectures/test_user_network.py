@@ -6,7 +6,6 @@ import sys
 import numpy as np
 import pytest
 import torch
-from own_networks import Answering, Awkward, Small
 from torch import nn
 
 from helpers import DATA, random_views
@@ -21,6 +20,7 @@ from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.export.checking import match_positions
 from kafa.train import load_network
+from own_networks import Answering, Awkward, Small
 
 
 def best_card(module, view):

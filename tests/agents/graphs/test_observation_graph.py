@@ -3,12 +3,12 @@
 import numpy as np
 import onnx
 import pytest
-from own_networks import linear_graph
 
 from helpers import random_views
 from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.eval.arena import measure_margin
+from own_networks import linear_graph
 
 WEIGHTS = np.random.default_rng(0).normal(size=(532, 52))
 

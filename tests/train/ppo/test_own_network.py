@@ -2,12 +2,12 @@
 
 import pytest
 import torch
-from own_networks import Answering, Awkward
 
 from kafa.train import Recipe
 from kafa.train.distributed import Team
 from kafa.train.ppo.learner import Learner
 from kafa.train.run.loop import update
+from own_networks import Answering, Awkward
 
 
 def trained(tiny, network, updates=2, **settings):

@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from own_networks import Answering, Awkward, Small
 
 from helpers import DATA, random_views
 from kafa.agents import load_agent
@@ -13,6 +12,7 @@ from kafa.agents.policy.network_agent import NetworkAgent
 from kafa.configs.errors import BadInput
 from kafa.train import Recipe, load_network, train
 from kafa.train.run.folder import RunFolder
+from own_networks import Answering, Awkward, Small
 
 STORED = DATA / "module-policy-v1.safetensors"
 NET_FILE = """
