@@ -9,7 +9,7 @@ from typing import Any
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
-from kafa.configs.files import check_outputs
+from kafa.configs.files import check_outputs, user_path
 from kafa.envs.engine.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
@@ -59,7 +59,7 @@ def train_hidden(
     """
     rules, seed = Rules.load(rules), check_seed(seed)
     hands = check_count("The number of hands", hands, MAX_HANDS)
-    path = Path(os.path.expanduser(out))
+    path = user_path(out)
     check_outputs([path])
     if os.path.lexists(path):
         raise BadInput(f"{out} exists, and a model is never overwritten: name a new file.")

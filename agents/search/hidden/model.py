@@ -19,7 +19,7 @@ from kafa.agents.policy.policy_file import (
 from kafa.agents.search.hidden.network import HiddenNetwork
 from kafa.agents.search.hidden.past_passes import PASS_ODDS_SHAPE, PassOdds
 from kafa.configs.errors import BadInput
-from kafa.configs.files import write_atomically
+from kafa.configs.files import read_bytes, user_path, write_atomically
 from kafa.configs.settings import validate
 from kafa.envs.rules import Rules
 
@@ -53,14 +53,8 @@ class HiddenModel:
 
     @classmethod
     def load(cls, source: str | Path) -> "HiddenModel":
-        path = Path(source)
-        try:
-            with path.open("rb") as file:
-                content = file.read(MAX_MODEL_BYTES + 1)
-        except OSError as error:
-            raise BadInput(f"Cannot read the hidden-card model {path}: {error.strerror}.") from None
-        if len(content) > MAX_MODEL_BYTES:
-            raise BadInput(f"{path} is too large for a hidden-card model: the limit is 4 MB.")
+        path = user_path(source)
+        content = read_bytes(path, "hidden-card model", MAX_MODEL_BYTES)
         tensors, metadata = unpack(content, path, FORMAT, FORMAT_VERSION)
         try:
             rules, notes = json.loads(metadata["rules"]), json.loads(metadata["training"])

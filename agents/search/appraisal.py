@@ -1,0 +1,73 @@
+"""What each move of one position is expected to bring, how sure that is, and why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from kafa.agents.search.moves import equivalent_cards
+from kafa.agents.search.outcomes import Figures, Outcomes
+from kafa.agents.search.reasons import Reason, reason_for
+from kafa.envs.cards import Card, cards_in
+from kafa.envs.engine.table import PASSING
+
+
+@dataclass(frozen=True)
+class Option:
+    """A move's means over the deals. A `ci95` is a half-width, and 0 when no deal was left out."""
+
+    cards: tuple[Card, ...]
+    """One card or, during the pass, all those still to give."""
+    expected_points: float
+    """The seat's own score for the whole hand."""
+    points_ci95: float
+    win_chance: float
+    win_chance_ci95: float
+    loss: float
+    """The margin that it gives up to the first option, in the same deals."""
+    loss_ci95: float
+    reason: Reason | None
+    """Against the first option, whose own is against the next that plays differently."""
+
+
+@dataclass(frozen=True)
+class Appraisal:
+    options: tuple[Option, ...]
+    """The expert's choice, then the others from best to worst."""
+    deals: int
+    is_exact: bool
+    """Whether those are all the deals that fit."""
+
+
+def appraisal_of(outcomes: Outcomes, chosen: int, chances: Figures | None = None) -> Appraisal:
+    """From the outcomes of one sight, whose deals are a sample unless they have `chances`."""
+    sight, moves = outcomes.sights[0], outcomes.moves[0]
+    values = np.average(outcomes.values()[0], 1, chances)
+    slots = sorted(np.flatnonzero(moves).tolist(), key=lambda slot: (slot != chosen, -values[slot]))
+    points, wins, margins = outcomes.points()[0], outcomes.win_chances()[0], outcomes.margins()[0]
+
+    options = []
+    for slot in slots:
+        against = chosen if slot != chosen else slots[min(1, len(slots) - 1)]
+        figures = (
+            *_estimate(points[slot], chances),
+            *_estimate(wins[slot], chances),
+            *_estimate(margins[chosen] - margins[slot], chances),
+        )
+        reason = reason_for(outcomes, 0, slot, against, chances) if len(slots) > 1 else None
+        cards = cards_in(moves[slot])
+        options.append(Option(cards, *figures, reason))
+        if sight["phase"] != PASSING:
+            if slot == chosen:
+                reason = reason_for(outcomes, 0, slot, slot, chances)
+            twins = cards_in(equivalent_cards(sight, cards[0]) & ~moves[slot])
+            options += [Option((twin,), *figures, reason) for twin in twins]
+    return Appraisal(tuple(options), points.shape[1], chances is not None)
+
+
+def _estimate(figures: Figures, chances: Figures | None) -> tuple[float, float]:
+    """The mean, and the half-width of its 95% interval."""
+    mean, deals = float(np.average(figures, weights=chances)), len(figures)
+    if chances is not None:
+        return mean, 0.0
+    return mean, float(stdtrit(deals - 1, 0.975) * figures.std(ddof=1) / np.sqrt(deals))
