@@ -1,16 +1,29 @@
 """Asks any agent to rank the legal cards of one position."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
 from kafa.agents.base import require_move
+from kafa.agents.loading import opened_agent
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import NUM_CARDS, PASS_SIZE, Card
 from kafa.envs.engine.randomness import Stream, derive_range, root_key
 from kafa.envs.protocols import Agent, RankingAgent
 from kafa.envs.running.agent_moves import ask_agent
 from kafa.envs.view import View
+
+if TYPE_CHECKING:
+    from kafa.agents.search.appraisal import Appraisal, Option
+
+
+@runtime_checkable
+class AppraisingAgent(Protocol):
+    """An agent that looks ahead, as `expert` does."""
+
+    def appraise(self, view: View) -> "Appraisal": ...
 
 
 @dataclass(frozen=True)
@@ -23,19 +36,31 @@ class Advice:
     """By legal card, from a `RankingAgent`."""
     cards_to_pass: tuple[Card, ...] = ()
     """During the pass, all the cards that it would still give away."""
+    appraisal: "Appraisal | None" = None
+    """What each move is expected to bring, from an `AppraisingAgent`."""
 
     @property
     def card(self) -> Card:
         return self.ranking[0]
 
+    def option_for(self, card: Card) -> "Option | None":
+        """The appraisal of a card or, during the pass, of the best pass that holds it."""
+        options = self.appraisal.options if self.appraisal else ()
+        return next((option for option in options if card in option.cards), None)
 
-def advise(agent: Agent, view: View, seed: int = 0) -> Advice:
-    """The agent's order of the legal cards.
+
+def advise(agent: Agent | str | Path, view: View, seed: int = 0) -> Advice:
+    """The order of the legal cards, by an agent or by the one that a name stands for.
 
     An agent without `probabilities` is asked again and again, each time with its earlier
     choices taken out of `legal`.
     """
     require_move(view)
+    if isinstance(agent, str | Path):
+        with opened_agent(agent, view.rules, seed) as named:
+            return advise(named, view, seed)
+    if isinstance(agent, AppraisingAgent):
+        return _rank_by_appraisal(agent.appraise(view), view)
     if isinstance(agent, RankingAgent):
         chances = _probabilities(agent, view)
         ranking = sorted(view.legal, key=lambda card: -chances[card])
@@ -50,6 +75,12 @@ def advise(agent: Agent, view: View, seed: int = 0) -> Advice:
         later = replace(view, hand=kept, legal=kept, passed=tuple(sorted((*view.passed, *cards))))
         cards.append(_first_choice(agent, later, seed))
     return replace(advice, cards_to_pass=tuple(cards))
+
+
+def _rank_by_appraisal(appraisal: "Appraisal", view: View) -> Advice:
+    ranking = dict.fromkeys(card for option in appraisal.options for card in option.cards)
+    cards_to_pass = appraisal.options[0].cards if view.is_passing else ()
+    return Advice(tuple(ranking), cards_to_pass=cards_to_pass, appraisal=appraisal)
 
 
 def _first_choice(agent: Agent, view: View, seed: int) -> Card:

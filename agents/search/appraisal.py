@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from kafa.agents.search.moves import equivalent_cards
-from kafa.agents.search.outcomes import Figures, Outcomes
+from kafa.agents.search.moves import Priors, equivalent_cards
+from kafa.agents.search.outcomes import Figures, Outcomes, hand_points
 from kafa.agents.search.reasons import Reason, reason_for
 from kafa.envs.cards import Card, cards_in
 from kafa.envs.engine.table import PASSING
+
+_LEAST_SWING = 0.05  # In win chance.
 
 
 @dataclass(frozen=True)
@@ -39,23 +41,29 @@ class Appraisal:
     """Whether those are all the deals that fit."""
 
 
-def appraisal_of(outcomes: Outcomes, chosen: int, chances: Figures | None = None) -> Appraisal:
-    """From the outcomes of one sight, whose deals are a sample unless they have `chances`."""
+def appraisal_of(
+    outcomes: Outcomes, chosen: int, priors: Priors, chances: Figures | None = None
+) -> Appraisal:
+    """From the outcomes of one sight, whose deals are a sample unless they have `chances`.
+
+    `priors`, by card, put the cards of a pass in the policy's order.
+    """
     sight, moves = outcomes.sights[0], outcomes.moves[0]
     values = np.average(outcomes.values()[0], 1, chances)
     slots = sorted(np.flatnonzero(moves).tolist(), key=lambda slot: (slot != chosen, -values[slot]))
     points, wins, margins = outcomes.points()[0], outcomes.win_chances()[0], outcomes.margins()[0]
+    swing, win_swing = hand_points(outcomes.sights) / 2, max(np.ptp(wins[slots]) / 2, _LEAST_SWING)
 
     options = []
     for slot in slots:
         against = chosen if slot != chosen else slots[min(1, len(slots) - 1)]
         figures = (
-            *_estimate(points[slot], chances),
-            *_estimate(wins[slot], chances),
-            *_estimate(margins[chosen] - margins[slot], chances),
+            *_estimate(points[slot], chances, swing),
+            *_estimate(wins[slot], chances, win_swing),
+            *_estimate(margins[chosen] - margins[slot], chances, swing * (slot != chosen)),
         )
         reason = reason_for(outcomes, 0, slot, against, chances) if len(slots) > 1 else None
-        cards = cards_in(moves[slot])
+        cards = tuple(sorted(cards_in(moves[slot]), key=lambda card: -priors[card]))
         options.append(Option(cards, *figures, reason))
         if sight["phase"] != PASSING:
             if slot == chosen:
@@ -65,9 +73,13 @@ def appraisal_of(outcomes: Outcomes, chosen: int, chances: Figures | None = None
     return Appraisal(tuple(options), points.shape[1], chances is not None)
 
 
-def _estimate(figures: Figures, chances: Figures | None) -> tuple[float, float]:
-    """The mean, and the half-width of its 95% interval."""
+def _estimate(figures: Figures, chances: Figures | None, swing: float) -> tuple[float, float]:
+    """The mean, and the half-width of its 95% interval.
+
+    That allows for one more deal, `swing` away, so a sample that never varied is not called sure.
+    """
     mean, deals = float(np.average(figures, weights=chances)), len(figures)
     if chances is not None:
         return mean, 0.0
-    return mean, float(stdtrit(deals - 1, 0.975) * figures.std(ddof=1) / np.sqrt(deals))
+    variance = figures.var(ddof=1) + swing**2 / deals
+    return mean, float(stdtrit(deals - 1, 0.975) * np.sqrt(variance / deals))

@@ -29,7 +29,9 @@ def best_slots(
         endings = list_endings(look, Sights(sights[rows]), moves[rows], keys[rows])
         slots[rows] = list(map(best_of_ending, endings, priors[rows]))
     if len(rows := np.flatnonzero(has_choice & ~small)):
-        slots[rows] = _race(look, Sights(sights[rows]), moves[rows], priors[rows], keys[rows], deals)
+        slots[rows] = _race(
+            look, Sights(sights[rows]), moves[rows], priors[rows], keys[rows], deals
+        )
     return slots
 
 

@@ -19,7 +19,9 @@ _LEAST_DOUBT, _MOST_DOUBT = 0.5, 8.0
 _STANDARD_ERRORS = 1.5
 
 
-def merits(values: Figures, priors: Priors, deals: float, chances: Figures | None = None) -> Figures:
+def merits(
+    values: Figures, priors: Priors, deals: float, chances: Figures | None = None
+) -> Figures:
     """Each move's mean gain over the policy's, less what it must gain to be believed."""
     gains = values - values[0]
     means = np.average(gains, 1, chances)

@@ -9,9 +9,10 @@ from kafa.agents.search.appraisal import Appraisal, appraisal_of
 from kafa.agents.search.choosing import MOST_MOVES, best_of_ending, best_slots
 from kafa.agents.search.endings import is_small, list_endings
 from kafa.agents.search.lookahead import LookAhead, before_the_pass
+from kafa.agents.search.moves import Moves, finish_passes, set_aside
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import NUM_CARDS, Card, CardSet
+from kafa.envs.cards import NUM_CARDS, Card, CardSet, cards_in
 from kafa.envs.engine.randomness import Key, Keys, derive
 from kafa.envs.engine.table import PASSING, Cards, Sights
 from kafa.envs.rules import Rules
@@ -20,6 +21,7 @@ from kafa.envs.view import View
 DEFAULT_DEALS = 256
 MAX_DEALS = 100_000
 _LEAST_DEALS_APPRAISED = 64  # Fewer give intervals that cannot be trusted.
+_PASSES_APPRAISED = 6
 _DEALS_AT_ONCE = 1 << 15  # Of all the sights that are searched together, which bounds the memory.
 _MOST_SIGHTS_AT_ONCE = 64
 _PASSES_REMEMBERED = 1 << 16
@@ -53,18 +55,28 @@ class ExpertAgent(BuiltInAgent):
         return np.asarray((self.look.priors(sights) * is_in_move).argmax(1))
 
     def appraise(self, view: View) -> Appraisal:
-        """Every legal card, or the likely passes, in the same deals. The first is `act`'s."""
+        """Every legal card, or some pass with each, in the same deals. The first is `act`'s."""
         sights = sights_to_act(view)
         keys = self._keys_for(sights)
         moves, priors = self.look.likely_moves(sights, MOST_MOVES)
+        by_card = self.look.priors(sights)[0]
         if is_small(sights)[0]:
             (ending,) = list_endings(self.look, sights, moves, keys)
-            return appraisal_of(ending.outcomes, best_of_ending(ending, priors[0]), ending.chances)
+            slot = best_of_ending(ending, priors[0])
+            return appraisal_of(ending.outcomes, slot, by_card, ending.chances)
         best = self._best_moves(sights, keys)[0]
-        if best not in moves:
-            moves[0, -1] = best
+        if view.is_passing:
+            moves = self._passes_with_every_card(sights, [best, *moves[0, :_PASSES_APPRAISED]])
         outcomes = self.look.roll_out(sights, moves, keys, max(self.deals, _LEAST_DEALS_APPRAISED))
-        return appraisal_of(outcomes, moves[0].tolist().index(best))
+        return appraisal_of(outcomes, moves[0].tolist().index(best), by_card)
+
+    def _passes_with_every_card(self, sights: Sights, likely: list[CardSet]) -> Moves:
+        """Those passes and, for each card that is in none, the policy's best pass with it."""
+        left_out = cards_in(sights["legal"][0] & ~np.bitwise_or.reduce(likely))
+        begun = Sights(np.repeat(sights, len(left_out)))
+        set_aside(begun, 1 << np.array(left_out, np.int64))
+        others = finish_passes(self.look.policy, begun) & sights["legal"][0]
+        return np.array([list(dict.fromkeys([*likely, *others]))], np.int64)
 
     def _keys_for(self, sights: Sights) -> Keys:
         return np.array([derive(self._key, _address_of(sights[0]))])
@@ -107,7 +119,9 @@ class ExpertAgent(BuiltInAgent):
 def load_expert(rules: Rules, seed: int = 0, setting: str | None = None) -> ExpertAgent:
     """`expert`, or `expert@N` with N as the setting."""
     if setting is not None and not (setting.isdecimal() and len(setting) < 10):
-        raise BadInput(f"The expert takes a number of deals, as in expert@64, not {quote(setting)}.")
+        raise BadInput(
+            f"The expert takes a number of deals, as in expert@64, not {quote(setting)}."
+        )
     deals = DEFAULT_DEALS if setting is None else int(setting)
     return ExpertAgent(LookAhead.load(rules), seed, deals)
 

@@ -108,7 +108,10 @@ def _by_card(sights: Sights, logits: NDArray[np.float32]) -> Priors:
 
 @kernel
 def _distinct_cards(sights: Sights, by_card: Priors, most: int) -> tuple[Moves, Priors]:
-    moves, priors = np.zeros((len(sights), most), np.int64), np.zeros((len(sights), most), np.float32)
+    moves, priors = (
+        np.zeros((len(sights), most), np.int64),
+        np.zeros((len(sights), most), np.float32),
+    )
     for row in range(len(sights)):
         untried = sights[row].legal
         for slot in range(min(most, HAND_SIZE)):

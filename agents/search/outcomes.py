@@ -12,14 +12,7 @@ from kafa.envs.cards import HAND_SIZE, NUM_SEATS
 from kafa.envs.engine.cardsets import ALL_HEARTS, JACK, PENALTY_CARDS, QUEEN
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.scoring import points_in, sweeper
-from kafa.envs.engine.table import (
-    MOON_NONE,
-    NO_SEAT,
-    Indices,
-    Sights,
-    Tables,
-    rules_of,
-)
+from kafa.envs.engine.table import MOON_NONE, NO_SEAT, Indices, Sights, Tables, rules_of
 
 Figures: TypeAlias = NDArray[np.float64]
 

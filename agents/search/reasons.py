@@ -35,9 +35,11 @@ class Reason:
     @property
     def text(self) -> str:
         if self.code in _SHARE_TEXTS:
-            return f"{_SHARE_TEXTS[self.code]} in {self.value:.0%} of deals, against {self.other:.0%}"
+            return (
+                f"{_SHARE_TEXTS[self.code]} in {self.value:.0%} of deals, against {self.other:.0%}"
+            )
         if self.code == "same":
-            return "ends the same in every deal"
+            return "in every deal, ends the same"
         digits = 1 if abs(self.value - self.other) >= 0.1 else 2
         verb = "scores" if self.code == "own_points" else "leaves the best-placed rival"
         return f"{verb} {self.value:.{digits}f} points on average, against {self.other:.{digits}f}"

@@ -58,4 +58,6 @@ def play_examples(
         draws = chance.integers(2**63 - 1, size=len(rows))
         apply_cards(tables, rows, ask_agent(agents[player], tables, rows, draws))
     order = chance.permutation(sum(map(len, sights)))
-    return Examples(Sights(np.concatenate(sights).take(order)), np.concatenate(truths)[order], tables)
+    return Examples(
+        Sights(np.concatenate(sights).take(order)), np.concatenate(truths)[order], tables
+    )

@@ -54,7 +54,9 @@ class Learner:
     def model(self) -> HiddenModel:
         kept, passed = self._pass_counts
         notes = {"hands": self.hands, "seed": self.seed, "styles": STYLES}
-        return HiddenModel(self._network, np.log(passed / kept).astype(np.float32), self.rules, notes)
+        return HiddenModel(
+            self._network, np.log(passed / kept).astype(np.float32), self.rules, notes
+        )
 
     def validate(self) -> Surprise:
         key = root_key(self.seed, Stream.VALIDATION)

@@ -153,7 +153,9 @@ def _write_inputs(sights: Sights, holdings: Any, suits: Any, rivals: Any, clues:
             if sight.direction != rival + 1:
                 may_hold &= ~sight.passed[sight.turn]
             _write_rival(sight, rival + 1, hidden, may_hold, rivals[row, rival])
-            _read_plays(sight, rival + 1, holdings[row, rival], rivals[row, rival], clues[row, rival])
+            _read_plays(
+                sight, rival + 1, holdings[row, rival], rivals[row, rival], clues[row, rival]
+            )
             for suit in range(NUM_SUITS):
                 out = holdings[row, rival, suit]
                 _write_holding(sight, rival + 1, suit, may_hold, clues[row, rival], out)

@@ -9,13 +9,7 @@ from typing import Any
 import torch
 
 from kafa import __version__
-from kafa.agents.policy.policy_file import (
-    load_weights,
-    pack,
-    under_prefix,
-    unpack,
-    with_prefix,
-)
+from kafa.agents.policy.policy_file import load_weights, pack, under_prefix, unpack, with_prefix
 from kafa.agents.search.hidden.network import HiddenNetwork
 from kafa.agents.search.hidden.past_passes import PASS_ODDS_SHAPE, PassOdds
 from kafa.configs.errors import BadInput

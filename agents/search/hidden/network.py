@@ -37,7 +37,9 @@ class HiddenNetwork(nn.Module):
         summaries = self.rival_summary(torch.cat([clubs + diamonds, hearts, spades], 2)).relu()
         summaries = summaries + self.table_summary(summaries.sum(1, keepdim=True))
         minor, hearts, spades = self.rival_to_holdings(summaries).chunk(_SUIT_KINDS, 2)
-        context = torch.cat([minor, minor, hearts, spades], 2).view(-1, NUM_RIVALS, NUM_SUITS, WIDTH)
+        context = torch.cat([minor, minor, hearts, spades], 2).view(
+            -1, NUM_RIVALS, NUM_SUITS, WIDTH
+        )
         context = context + self.suit_to_holdings(holdings.sum(1, keepdim=True))
 
         holdings = holdings + context.add_(self.first_block(holdings)).relu_()

@@ -14,8 +14,15 @@ from numpy.typing import NDArray
 from kafa.agents.architectures.facts import NUM_RIVALS
 from kafa.agents.search.hidden.inputs import NUM_CLUES, Clues
 from kafa.envs.cards import NUM_CARDS, NUM_RANKS, NUM_SEATS, NUM_SUITS, CardSet, Suit
-from kafa.envs.engine.cardsets import QUEEN, count, lowest, rank_of, suit_cards, suit_of
-from kafa.envs.engine.cardsets import without_lowest
+from kafa.envs.engine.cardsets import (
+    QUEEN,
+    count,
+    lowest,
+    rank_of,
+    suit_cards,
+    suit_of,
+    without_lowest,
+)
 from kafa.envs.engine.hidden_cards import ByRival, Weights
 from kafa.envs.engine.kernels import kernel, lean_kernel
 from kafa.envs.engine.table import Sights, seat_after

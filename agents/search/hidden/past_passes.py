@@ -69,9 +69,7 @@ def guess_passes(tables: Tables, viewers: Indices, odds: PassOdds) -> None:
 
 
 @kernel
-def _draw_pass(
-    table: Table, giver: Seat, odds: PassOdds, scores: NDArray[np.float64]
-) -> CardSet:
+def _draw_pass(table: Table, giver: Seat, odds: PassOdds, scores: NDArray[np.float64]) -> CardSet:
     """Three cards in proportion to their odds: the first to finish in an exponential race."""
     cards = rest = _first_hand(table, seat_after(giver, table.direction))
     while rest:
