@@ -3,7 +3,9 @@ import json
 
 import pytest
 
-from helpers import ROOT
+from helpers import DATA, ROOT, cards
+from kafa.agents.advice import advise
+from kafa.envs.position.json_format import read_position
 
 POSITION = ROOT / "examples" / "agents" / "position.json"
 
@@ -88,3 +90,52 @@ def test_the_default_agent_is_the_shipped_policy(kafa):
     assert (result["agent"], result["card"]) == ("pretrained", result["ranking"][0]["card"])
     assert chances == sorted(chances, reverse=True)
     assert sum(chances) == pytest.approx(1, abs=1e-4)
+
+
+def test_the_expert_gives_figures_and_a_reason_for_every_card(kafa):
+    result = advice(kafa, POSITION, "--agent", "expert@64")
+    best, *others = result["ranking"]
+    assert (result["card"], result["deals"], result["is_exact"]) == ("QS", 64, False)
+    assert (best["loss"], best["loss_ci95"], len(others)) == (0, 0, 3)
+    assert others[-1]["expected_points"] > best["expected_points"] + best["points_ci95"]
+    assert 0 < others[-1]["win_chance"] < best["win_chance"] < 1
+    assert others[-1]["reason"]["text"].startswith("takes Q♠ in")
+    assert others[-1]["reason"]["against"] == ["QS"]
+
+
+def test_the_expert_shows_an_ending_without_intervals(kafa):
+    ending = DATA / "endings" / "spot-match-03.json"
+    status, out, _ = kafa("advise", ending, "--agent", "expert")
+    assert status == 0
+    assert "match with this hand in 100% of deals, against 0% with" in out
+    assert "Played out in all 3 deals that fit." in out
+    assert "±" not in out
+
+
+def test_the_expert_shows_whole_passes_and_ranks_each_card_by_its_best(kafa, tmp_path):
+    hand = "2C 3C 4C 5C 2D 3D 4D 5D 2H 2S QS KS AS"
+    (tmp_path / "p.json").write_text(json.dumps({"seat": 2, "pass_direction": "left", "hand": hand}))
+    status, out, _ = kafa(
+        "advise", tmp_path / "p.json", "--agent", "expert@16", "--json", tmp_path / "out.json"
+    )
+    result = json.loads((tmp_path / "out.json").read_text())
+    assert (status, result["pass"]) == (0, result["passes"][0]["pass"])
+    assert f" 2  {' '.join(result['passes'][1]['pass'])} " in out
+    assert sorted(row["card"] for row in result["ranking"]) == sorted(hand.split())
+    assert all(row["card"] in row["pass"] and row["win_chance"] > 0 for row in result["ranking"])
+
+
+def test_the_function_takes_a_name():
+    assert advise("duck", read_position(POSITION)).card == cards("QS")[0]
+
+
+@pytest.mark.parametrize("victim", ["p.json", "rules.toml", "bot.py"])
+def test_the_json_never_replaces_an_input(kafa, tmp_path, victim):
+    (tmp_path / "p.json").write_text(POSITION.read_text())
+    (tmp_path / "rules.toml").write_text("passing = true")
+    agent = user_agent(tmp_path, "def act(self, view): return view.legal[0]")
+    before = (tmp_path / victim).read_text()
+    inputs = tmp_path / "p.json", "--rules", tmp_path / "rules.toml", "--agent", agent
+    status, _, err = kafa("advise", *inputs, "--json", tmp_path / victim)
+    assert (status, "another use" in err) == (2, True)
+    assert (tmp_path / victim).read_text() == before

@@ -42,14 +42,14 @@ _LENGTH_WITH_QUEEN = _LENGTH + _LENGTHS
 NUM_ODDS = PATTERN_ODDS + _LENGTH_WITH_QUEEN + _LENGTHS
 
 # Limits on log-odds, so that no deal that the rules allow is ever ruled out.
-_LIMIT = 6.0
+_LIMIT = 14.0
 _PATTERN_LIMIT = 100.0
 
 
 @kernel
 def card_weights(sights: Sights, odds: Odds, clues: Clues) -> Weights:
     """(B, 4, 52): the weight of each card with each seat."""
-    weights = np.ones((len(odds), NUM_SEATS, NUM_CARDS))
+    weights = np.full((len(odds), NUM_SEATS, NUM_CARDS), -np.inf)
     for row in range(len(odds)):
         for rival in range(NUM_RIVALS):
             out = weights[row, seat_after(sights[row].turn, rival + 1)]
@@ -60,8 +60,11 @@ def card_weights(sights: Sights, odds: Odds, clues: Clues) -> Weights:
                 while cards:
                     card, cards = lowest(cards), without_lowest(cards)
                     out[card] += odds[row, rival, suit_of(card), CLUE_ODDS + clue]
-            for card in range(NUM_CARDS):
-                out[card] = math.exp(min(max(out[card], -_LIMIT), _LIMIT))
+        for card in range(NUM_CARDS):
+            by_seat = weights[row, :, card]
+            most = max(by_seat[0], by_seat[1], by_seat[2], by_seat[3])
+            for seat in range(NUM_SEATS):
+                by_seat[seat] = math.exp(max(by_seat[seat] - most, -_LIMIT))
     return weights
 
 

@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+
+from helpers import random_views
+from kafa.agents.search.lookahead import LookAhead
+
+
+@pytest.fixture(scope="package")
+def look():
+    return LookAhead.load()
+
+
+@pytest.fixture(scope="package")
+def sights():
+    """Decisions from all through one hand, from its first pass to its last tricks."""
+    views = [view for view in random_views(seed=3) if len(view.legal) > 1]
+    assert views[0].is_passing
+    return np.concatenate([view.sights() for view in views[::4]])

@@ -1,0 +1,119 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from helpers import cards, random_views
+from kafa.agents import load_agent
+from kafa.agents.search.evidence import in_doubt, merits
+from kafa.agents.search.expert import ExpertAgent
+from kafa.agents.search.lookahead import LookAhead
+from kafa.configs.errors import BadInput
+from kafa.envs import Game, View
+from kafa.envs.hidden import HiddenCards
+from kafa.envs.rules import Rules
+
+ODD_RULES = Rules(
+    passing=False,
+    lead_any_club=True,
+    must_break_hearts=False,
+    jack_points=-10,
+    no_tricks_points=-5,
+    queen_points=0,
+    moon="subtract",
+    match_points=10,
+)
+
+
+def test_moving_hidden_cards_changes_neither_its_card_nor_its_figures(look):
+    for view in list(random_views(seed=4))[1:50:12]:
+        games = [HiddenCards(view).game(key) for key in (1, 2)]
+        assert (games[0].table["hands"] != games[1].table["hands"]).any()
+        first, second = (ExpertAgent(look, 7, 16).appraise(game.view()) for game in games)
+        assert first == second
+        assert first.options[0].cards[0] == ExpertAgent(look, 7, 16).act(games[1].view())
+
+
+def test_a_batch_plays_as_its_rows_do_alone(look, sights):
+    draws = np.arange(len(sights))
+    together = ExpertAgent(look, deals=32).act_batch(sights, draws)
+    alone = ExpertAgent(look, seed=1, deals=32)
+    assert together.tolist() == [alone.act_batch(sights[[row]], draws[[row]])[0] for row in draws]
+
+
+def test_the_seed_chooses_the_deals(look):
+    view = next(view for view in random_views() if len(view.plays) > 20 and len(view.legal) > 2)
+    first, second = (ExpertAgent(look, seed, 16).appraise(view) for seed in (0, 1))
+    assert first != second
+    assert sorted(option.cards[0] for option in first.options) == list(view.legal)
+
+
+def test_a_pass_is_chosen_whole_even_by_an_agent_that_forgot_it(look):
+    game = Game(seed=5, pass_direction="left")
+    options = ExpertAgent(look, deals=16).appraise(game.view()).options
+    assert {card for option in options for card in option.cards} == set(game.view().legal)
+    for _ in range(3):
+        game.move(ExpertAgent(look, deals=16).act(game.view()))
+    assert game.view(0).passed == tuple(sorted(options[0].cards))
+
+
+def test_it_completes_a_pass_that_someone_else_began(look):
+    game = Game(seed=5, pass_direction="left")
+    game.move(int(look.priors(game.view().sights())[0].argsort()[-13]))
+    options = ExpertAgent(look, deals=16).appraise(game.view()).options
+    assert all(len(option.cards) == 2 for option in options)
+    assert all(set(option.cards) <= set(game.view().legal) for option in options)
+
+
+@pytest.mark.parametrize("rules", ["spot", "omnibus", ODD_RULES], ids=["spot", "omnibus", "odd"])
+def test_it_plays_a_hand_under_other_rules(rules):
+    expert, game = load_agent("expert@4", rules), Game(rules, seed=1)
+    while not game.is_over:
+        view = game.view()
+        game.move(expert.act(view) if view.seat == 0 else view.legal[-1])
+    assert game.table["num_played"] == 52
+
+
+def test_effort_goes_to_close_decisions(look, monkeypatch):
+    rolled = []
+    roll_out = LookAhead.roll_out
+    monkeypatch.setattr(
+        LookAhead, "roll_out", lambda *given: rolled.append(given[4]) or roll_out(*given)
+    )
+    totals = []
+    for view in (view for view in random_views(seed=2) if 16 <= len(view.plays) < 32):
+        rolled.clear()
+        ExpertAgent(look, deals=128).act(view)
+        totals.append(sum(rolled))
+    assert max(totals) == 128
+    assert any(0 < total < 128 for total in totals)
+
+
+def test_the_policy_is_left_only_on_evidence():
+    noise, priors = np.tile([5.0, -5.0], 512), np.array([0.9, 0.1], np.float32)
+    values = np.stack([0 * noise, noise + 0.6])
+    assert merits(values[:, :8], priors, 8).argmax() == 0
+    assert in_doubt(values[:, :64], priors).all()
+    assert merits(values, priors, 1024).argmax() == 1
+    assert in_doubt(values + np.array([[0], [5]]), priors).tolist() == [False, True]
+
+
+def test_a_reason_names_the_queen(look):
+    plays = tuple(zip((0, 1, 2, 3, 3), cards("2C 5C 9C AC 4S"), strict=True))
+    hand = tuple(sorted(cards("3C 4C 6C 2D 3D 4D 5D 2H 3H 3S 2S AS")))
+    view = View(0, hand, tuple(sorted(cards("2S 3S AS"))), (), (), plays, "hold", (0,) * 4, Rules())
+    best, twin, worst = ExpertAgent(look, deals=64).appraise(view).options
+    assert {*best.cards, *twin.cards} == set(cards("2S 3S"))
+    assert (twin.loss, twin.reason.code) == (0, "same")
+    assert worst.loss > worst.loss_ci95 > 0
+    assert (worst.reason.code, worst.reason.against) == ("takes_queen", best.cards)
+    assert worst.reason.value > 0.5 > worst.reason.other
+    assert best.reason == replace(
+        worst.reason, value=worst.reason.other, other=worst.reason.value, against=worst.cards
+    )
+
+
+@pytest.mark.parametrize("setting", ["0", "-1", "0.5", "many", "100001", "9" * 5000, ""])
+def test_a_bad_number_of_deals_is_refused(setting):
+    with pytest.raises(BadInput, match="number of deals"):
+        load_agent(f"expert@{setting}")

@@ -1,0 +1,91 @@
+import json
+
+import numpy as np
+import pytest
+import safetensors.torch
+
+from helpers import DATA, cards, random_views
+from kafa.agents import load_agent
+from kafa.agents.search.hidden.beliefs import Beliefs
+from kafa.agents.search.hidden.model import HiddenModel
+from kafa.configs.errors import BadInput
+from kafa.envs import View
+from kafa.envs.engine.completing import could_arise
+from kafa.envs.engine.sampling import count_deals
+from kafa.envs.position.json_format import read_position
+from kafa.envs.rules import Rules
+from kafa.train.hidden_cards.examples import Examples, play_examples
+from kafa.train.hidden_cards.scoring import surprise_of
+
+STORED = DATA / "hidden-model-v1.safetensors"
+
+
+def test_sampled_tables_differ_and_could_all_have_led_to_the_sight(look, sights):
+    tables = look.beliefs(sights).sample(np.arange(len(sights)), 6).reshape(len(sights), 6)
+    for sight, its_tables, deals in zip(sights, tables, count_deals(sights), strict=True):
+        seat = int(sight["turn"])
+        for number, table in enumerate(its_tables):
+            assert View.from_table(table, seat) == View.from_table(sight, seat)
+            assert could_arise(its_tables[number : number + 1])
+        assert deals < 1e6 or len(np.unique(its_tables["hands"], axis=0)) == 6
+
+
+def test_sampling_agrees_with_the_chances_of_the_listed_deals(look):
+    sights = (view.sights() for view in random_views(seed=1))
+    beliefs = look.beliefs(next(sight for sight in sights if 6 <= count_deals(sight)[0] <= 40))
+    tables, _, chances = beliefs.every_deal(np.array([0]))
+    sampled = beliefs.sample(np.array([0]), 4000)["hands"]
+    shares = [(sampled == hands).all(1).mean() for hands in tables["hands"]]
+    assert chances.min() > 0
+    assert chances.sum() == pytest.approx(1) == sum(shares)
+    assert shares == pytest.approx(chances, abs=0.04)
+
+
+@pytest.mark.parametrize("game", ["maca-kizi", "spot"])
+@pytest.mark.parametrize("style", ["pretrained", "heuristic"])
+def test_the_shipped_models_find_cards_better_than_an_even_guess(game, style):
+    rules = Rules.load(game)
+    model = HiddenModel.shipped(rules)
+    sights, hands, tables = play_examples(rules, [load_agent(style, rules)], [1], 100, 5)
+    surprise = surprise_of(model, Examples(sights[:150], hands[:150], tables), 0)
+    assert model.rules == rules
+    assert surprise.model < surprise.uniform - 0.05
+
+
+def test_a_rival_that_passed_a_low_club_is_thought_short_of_clubs(look):
+    hand = "2C 3C 4C 5D 6D 7D 8D 2H 3H 4H 2S 3S 4S"
+
+    def share_void(received):
+        view = View(
+            0, tuple(sorted(cards(hand))), (0,), tuple(cards("JD QH AS")),
+            tuple(sorted(cards(received))), (), "left", (0,) * 4, Rules(),
+        )  # fmt: skip
+        givers = look.beliefs(view.sights()).sample(np.array([0]), 500)["hands"][:, 3]
+        return (givers & 0x1111111111111 == 0).mean()
+
+    assert share_void("3C 4C 4H") > 0.2 > share_void("7D 8D 4H")
+
+
+def test_the_first_file_format_still_gives_the_same_odds():
+    model = HiddenModel.load(STORED)
+    sights = read_position(DATA / "endings" / "spot-points-04.json").sights()
+    _, _, chances = Beliefs.about(sights, model).every_deal(np.array([0]))
+    expected = json.loads((DATA / "hidden-model-v1-chances.json").read_text())
+    assert chances == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (STORED.read_bytes()[:5000], "is damaged"),
+        (STORED.read_bytes()[:-4] + b"\1\2\3\4", "checksum"),
+        (STORED.read_bytes().replace(b'"format_version": "1"', b'"format_version": "7"'), "'7'"),
+        ((DATA / "policy-v1.safetensors").read_bytes(), "not a kafa hidden-card model"),
+        (safetensors.torch.save({}) + bytes(5 << 20), "the limit is 4 MB"),
+    ],
+    ids=["cut", "changed", "newer", "policy", "large"],
+)
+def test_a_bad_file_is_refused(tmp_path, content, message):
+    (tmp_path / "model").write_bytes(content)
+    with pytest.raises(BadInput, match=message):
+        HiddenModel.load(tmp_path / "model")
