@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.pretrained import load_pretrained
+from kafa.agents.policy.pretrained import pretrained_path
 from kafa.agents.search.hidden.beliefs import Beliefs
 from kafa.agents.search.hidden.model import HiddenModel
 from kafa.agents.search.moves import (
@@ -50,7 +50,7 @@ class LookAhead:
         """`pretrained` and the shipped model, or else those in the files given."""
         rules = Rules.load(rules)
         return cls(
-            load_pretrained(rules) if policy is None else PolicyAgent.load(policy, rules),
+            PolicyAgent.load(policy, rules) if policy else PolicyAgent.load(pretrained_path(rules)),
             HiddenModel.shipped(rules) if hidden_model is None else HiddenModel.load(hidden_model),
         )
 
