@@ -12,10 +12,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from kafa.configs.files import atomic_file, user_path
-from kafa.envs.cards import NUM_CARDS
-from kafa.envs.encoding.observation import OBSERVATION_SIZE, write_observation
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import Sights
+from kafa.envs.encoding.many_tables import masks_of, observations_of
 from kafa.eval.records.moves import FINISHED_HAND, Moves, count_moves, moves_of
 from kafa.eval.records.replay import ReplayedHand
 
@@ -86,21 +83,9 @@ def _scores(hands: NDArray[Any], moves: Moves) -> NDArray[np.int32]:
     return by_seat[np.arange(len(by_seat)), moves.sights["turn"]]
 
 
-def _masks(sights: Sights) -> NDArray[np.int8]:
-    return (sights["legal"][:, None] >> np.arange(NUM_CARDS) & 1).astype(np.int8)
-
-
-@kernel
-def _observations(sights: Sights) -> NDArray[np.float32]:
-    observations = np.empty((len(sights), OBSERVATION_SIZE), np.float32)
-    for row in range(len(sights)):
-        write_observation(sights[row], sights[row].turn, observations[row])
-    return observations
-
-
 _ARRAYS: dict[str, Callable[[NDArray[Any], Moves], NDArray[Any]]] = {
-    "observation": lambda _, moves: _observations(moves.sights),
-    "action_mask": lambda _, moves: _masks(moves.sights),
+    "observation": lambda _, moves: observations_of(moves.sights),
+    "action_mask": lambda _, moves: masks_of(moves.sights),
     "action": lambda _, moves: moves.cards,
     "seat": lambda _, moves: moves.sights["turn"].astype(np.int64),
     "hand": lambda hands, _: _for_each_move(hands, hands["number"]),

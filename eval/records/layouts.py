@@ -95,14 +95,11 @@ def _find_header(head: list[tuple[int, str]], path: str | Path) -> tuple[int, He
 
 
 def _is_action_line(text: str, *, is_first: bool) -> bool:
-    """Nearly all numbers. Under a heading, a short one is more likely a row of someone's table."""
+    """Under a heading, only a whole one counts: others are more likely rows of someone's table."""
     words = re.findall(r"\w+", text)
-    short = sum(len(word) <= 2 for word in words)
-    return (
-        len(words) >= (1 if is_first else NUM_CARDS)
-        and words[0].isdecimal()
-        and short >= 0.9 * len(words)
-    )
+    if is_first:
+        return bool(words) and words[0].isdecimal() and max(map(len, words[:NUM_CARDS])) <= 3
+    return len(words) > 2 * NUM_CARDS and all(map(str.isdecimal, words))
 
 
 def _refuse_whole_json(start: str, path: str | Path) -> None:

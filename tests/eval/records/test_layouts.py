@@ -158,6 +158,7 @@ REFUSED = {
     "columns are 'pair', 'direction', 'tricks'": "pair,direction,tricks\n" + "0,left,N2CEJC\n" * 9,
     "needs the columns pass_direction, plays and passes": "hand;north;east\n" + "1;0;13\n" * 9,
     "not in a layout that kafa reads. It starts with": '{"game": 1, "tricks": []}\n' * 9,
+    "It lacks plays; its": as_csv(HANDS).replace("plays", "tricks"),
     "is one JSON array": json.dumps(HANDS, indent=2),
     "is one JSON array, but": json.dumps(HANDS * 50),
     "spread over many lines": json.dumps(HANDS[0], indent=2),
