@@ -1,0 +1,1 @@
+"""Reviews of recorded play: what each decision cost, and where each player loses points."""

@@ -1,0 +1,71 @@
+"""A review in words and rounded figures, as the terminal and the report both show it."""
+
+from itertools import islice
+
+from kafa.envs.cards import NUM_SEATS
+from kafa.eval.records.replay_text import plural
+from kafa.eval.report.figures import points
+from kafa.eval.review.results import KINDS, Decision, PlayerReview, Review
+
+LISTED_PLAYERS = 100
+LEGEND = (
+    "Loss is the margin a hand given up to pretrained in the same seat. Luck is the rest of the "
+    "margin scored: the cards, and what the others did."
+)
+
+
+def terms(review: Review) -> str:
+    skipped = f", {len(review.skipped):,} skipped" if review.skipped else ""
+    stopped = "" if review.is_complete else " before the review was stopped"
+    return (
+        f"{plural(len(review.hands), 'hand')}{stopped}{skipped}; "
+        f"{plural(len(review.decisions), 'decision')}, over {review.deals:,} sampled deals, "
+        f"seed {review.seed}. Intervals are 95%."
+    )
+
+
+def players_table(review: Review) -> list[list[str]]:
+    """A row of headings, then a row for each of the players with the most hands."""
+    return [["Player", "Hands", "Loss a hand", "Luck", "Margin", "Mistakes"]] + [
+        [
+            player.name,
+            f"{player.hands:,}",
+            *(points(each, "+") for each in (player.loss_per_hand, player.luck_per_hand)),
+            points(player.margin_per_hand, "+"),
+            f"{player.mistakes:,} of {player.decisions:,}",
+        ]
+        for player in listed_players(review)
+    ]
+
+
+def kinds_table(review: Review) -> list[list[str]]:
+    return [["Loss a hand", *map(str.capitalize, KINDS)]] + [
+        [player.name, *(points(player.loss_by_kind[kind], "+") for kind in KINDS)]
+        for player in listed_players(review)
+    ]
+
+
+def listed_players(review: Review) -> list[PlayerReview]:
+    busiest = sorted(review.agents, key=lambda player: -player.hands)[:LISTED_PLAYERS]
+    return sorted(busiest, key=lambda player: player.loss_per_hand.value)
+
+
+def unlisted_players(review: Review) -> str:
+    more = len(review.agents) - LISTED_PLAYERS
+    return f"The JSON result also has {plural(more, 'player')} with fewer hands." * (more > 0)
+
+
+def worst_mistakes(review: Review, most: int) -> list[Decision]:
+    found = min(most, sum(player.mistakes for player in review.agents))
+    return list(islice((decision for decision in review.decisions if decision.is_mistake), found))
+
+
+def stage(decision: Decision) -> str:
+    """As in `trick 3, follow`."""
+    trick = len(decision.view.plays) // NUM_SEATS + 1
+    return "the pass" if decision.kind == "pass" else f"trick {trick}, {decision.kind}"
+
+
+def cost(decision: Decision) -> str:
+    chance = decision.win_chance_loss
+    return points(decision.loss) + (f" ({-chance.value:+z.0%} to win)" if chance else "")

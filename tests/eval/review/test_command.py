@@ -1,0 +1,158 @@
+import gc
+import json
+import signal
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from helpers import DATA
+from kafa.envs.position import parse_position
+from kafa.eval.records.replay import replay_file
+from kafa.eval.review import api, decisions
+from kafa.eval.review.api import ReviewInterrupted, review_record
+from kafa.eval.review.results import KINDS
+
+QUICK = ("--deals", 4)
+
+
+def reviewed(kafa, path, *options):
+    status, out, err = kafa("review", path, *QUICK, "--json", "-", *options)
+    assert (status, err) == (0, "")
+    return json.loads(out)
+
+
+@pytest.fixture
+def two_hands(record, tmp_path):
+    (path := tmp_path / "two.jsonl").write_text("\n".join(record.read_text().splitlines()[:2]))
+    return path
+
+
+def test_a_weak_player_s_loss_is_found_and_adds_up(record):
+    review = review_record(record, player="RANDOM", deals=12)
+    (random,) = review.agents
+    assert (random.name, random.hands, random.decisions) == ("random", 8, len(review.decisions))
+    assert random.loss_per_hand.value > 4
+    assert random.mistakes == sum(each.is_mistake for each in review.decisions) > 0
+    for kind in KINDS:
+        total = sum(each.loss_to_pretrained for each in review.decisions if each.kind == kind)
+        assert random.loss_by_kind[kind].value == pytest.approx(total / 8)
+    parts = sum(part.value for part in random.loss_by_kind.values())
+    assert random.loss_per_hand.value == pytest.approx(parts)
+
+    own = np.mean([hand.scores[hand.names.index("random")] for hand in replay_file(record)])
+    every = np.mean([sum(hand.scores) for hand in replay_file(record)])
+    assert random.margin_per_hand.value == pytest.approx((every - own) / 3 - own)
+    assert random.luck_per_hand.value - parts == pytest.approx(random.margin_per_hand.value)
+    assert review.decisions[:2] == list(review.decisions)[:2]
+
+
+def test_each_decision_is_a_position_and_the_worst_come_first(kafa, two_hands, tmp_path):
+    result = reviewed(kafa, two_hands)
+    assert [(each["name"], each["hands"]) for each in result["agents"]] == [
+        ("pretrained", 6),
+        ("random", 2),
+    ]
+    assert result["agents"][0]["loss_per_hand"] == 0
+    losses = [each["loss"] for each in result["decisions"]]
+    assert losses == sorted(losses, reverse=True)
+
+    hands = [json.loads(line) for line in two_hands.read_text().splitlines()]
+    for each in result["decisions"]:
+        hand, position = hands[each["line"] - 1], each["position"]
+        assert " ".join([*hand["passes"], hand["plays"]]).split()[each["move"] - 1] == each["card"]
+        assert {each["card"], each["best"]} <= set(position["legal"])
+        assert parse_position(position).seat == each["seat"]
+        assert (each["card"] == each["best"]) == (set(each["cards"]) == set(each["best_cards"]))
+        assert each["card"] != each["best"] or each["loss"] == 0
+    (path := tmp_path / "worst.json").write_text(json.dumps(result["decisions"][0]["position"]))
+    assert kafa("advise", path)[0] == 0
+
+
+def test_neither_workers_nor_the_other_players_change_a_result(kafa, two_hands):
+    result = reviewed(kafa, two_hands)
+    assert reviewed(kafa, two_hands, "--workers", 3) == result
+    alone = reviewed(kafa, two_hands, "--player", "random")
+    assert alone["agents"] == result["agents"][1:]
+    assert alone["decisions"] == [e for e in result["decisions"] if e["player"] == "random"]
+    assert reviewed(kafa, two_hands, "--player", "random", "--seed", 1) != alone | {"seed": 1}
+
+
+def test_the_stored_result_has_today_s_fields(kafa):
+    def shape(value):
+        if isinstance(value, dict):
+            return {name: shape(part) for name, part in value.items() if name != "position"}
+        return None
+
+    stored = json.loads((DATA / "review-result-v1.json").read_text())
+    ours = reviewed(kafa, DATA / "record-v1.csv", "--player", "heuristic")
+    assert shape(stored).keys() <= shape(ours).keys()
+    assert shape(stored["agents"][0]).items() <= shape(ours["agents"][0]).items()
+    fields = {name for each in ours["decisions"] for name in each}
+    assert all(each.keys() <= fields for each in stored["decisions"])
+    # A hand of a match is judged with the totals that stood before it.
+    totals = {each["line"]: each["position"]["totals"] for each in ours["decisions"]}
+    assert (totals[4], totals[5]) == ([0, 0, 0, 0], [26, 24, 62, 17])
+
+
+def test_a_bad_hand_is_reported_and_skipped(kafa, two_hands, tmp_path):
+    first, second = two_hands.read_text().splitlines()
+    two_hands.write_text("\n".join([first[:-40], second]))
+    status, out, err = kafa("review", two_hands, *QUICK, "--json", tmp_path / "out.json")
+    result = json.loads((tmp_path / "out.json").read_text())
+    assert (status, result["hands"], [each["line"] for each in result["skipped"]]) == (2, 1, [1])
+    assert err.count("line 1") == 1
+    assert "1 hand, 1 skipped" in out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--player", "randon"], "Did you mean 'random'"),
+        (["--deals", "1"], "from 2 to"),
+        (["--workers", "0"], "from 1 to"),
+        (["--report", "two.jsonl"], "another use"),
+        (["--rules", "h.toml", "--json", "h.toml"], "another use"),
+    ],
+)
+def test_refusals_come_before_the_work(options, message, kafa, two_hands, monkeypatch):
+    monkeypatch.chdir(two_hands.parent)
+    monkeypatch.setattr(api, "_review", None)
+    status, out, err = kafa("review", two_hands, *options)
+    assert (status, out, message in err) == (2, "", True)
+
+
+def test_ctrl_c_keeps_what_is_finished(kafa, record, two_hands, tmp_path, monkeypatch):
+    add = api.Ledger.add
+
+    def add_then_interrupt(ledger, hand):
+        add(ledger, hand)
+        if hand.line == 2:
+            signal.raise_signal(signal.SIGINT)
+
+    expected = reviewed(kafa, two_hands, "--player", "random")
+    monkeypatch.setattr(api.Ledger, "add", add_then_interrupt)
+    outputs = ("--json", tmp_path / "out.json", "--report", tmp_path / "out.html")
+    status, _, err = kafa("review", record, *QUICK, "--player", "random", *outputs)
+    result = json.loads((tmp_path / "out.json").read_text())
+    assert (status, result["complete"], "after 2 hands" in err) == (130, False, True)
+    assert (result["agents"], result["decisions"]) == (expected["agents"], expected["decisions"])
+    assert "before the review was stopped" in (tmp_path / "out.html").read_text()
+    with pytest.raises(ReviewInterrupted) as interruption:
+        review_record(record, player="random", deals=2)
+    assert len(interruption.value.result.hands) == 2
+
+
+def test_memory_does_not_grow_with_the_file(kafa, record, tmp_path, monkeypatch):
+    line = record.read_text().splitlines()[0]
+    judged = decisions.review_seat(next(replay_file(record)).table, 0, deals=2)[:3]
+    monkeypatch.setattr(decisions, "review_decisions", lambda *_: judged)
+    peaks = []
+    for copies in (1, 150, 450):
+        (path := tmp_path / "long.jsonl").write_text(f"{line}\n" * copies)
+        gc.collect()
+        tracemalloc.start()
+        assert kafa("review", path, "--player", "random", "--json", tmp_path / "out.json")[0] == 0
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < peaks[1] * 1.25
