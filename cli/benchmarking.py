@@ -1,7 +1,9 @@
-"""What `kafa eval` and `kafa tournament` share: options, and running a job to its outputs."""
+"""What `eval`, `tournament` and `compare` share: options, and running a job to its outputs."""
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -11,7 +13,9 @@ from typer import Option
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, RulesOption, SeedOption, write_json
 from kafa.configs.counts import torchrun_place
+from kafa.configs.errors import BadInput
 from kafa.configs.files import check_outputs, write_atomically
+from kafa.configs.signals import stop_requests
 
 EXIT_INTERRUPTED = 130
 
@@ -58,57 +62,74 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def run_benchmark(
+    plan: Callable[..., Any],
     names: list[str],
     rules: str,
     *,
     json: str | None,
     csv: Path | None,
     report: Path | None = None,
-    record: Path | None = None,
-    is_tournament: bool = False,
     **options: Any,
 ) -> None:
     """Play, then print and write the result, also if a failure or Ctrl-C cuts the run short."""
-    from kafa.eval import RunFailed, RunInterrupted, to_csv, to_html, to_json
-    from kafa.eval.api import RunOptions, plan_run
-    from kafa.eval.report.terminal import print_result, progress_display
-    from kafa.eval.results import Evaluation, Tournament, evaluation_of, tournament_of
+    from kafa.eval import RunFailed, RunInterrupted
+    from kafa.eval.report.terminal import progress_display
+    from kafa.eval.run.entrants import files_read
     from kafa.eval.run.jobs import Share
-
-    def publish(result: Evaluation | Tournament | None) -> None:
-        if result is None:
-            return
-        # Files come first: a reader such as `head` may close the terminal's pipe.
-        if csv:
-            write_atomically(csv, to_csv(result))
-        if report and isinstance(result, Tournament):
-            write_atomically(report, to_html(result))
-        write_json(to_json(result), json)
-        if json != STANDARD_OUTPUT:
-            print_result(result)
 
     share = Share(*torchrun_place() or ())
     if share.start > 0:
         logging.getLogger("kafa").setLevel(logging.ERROR)  # Rank 0 does the talking.
-    else:
-        inputs = [rules, *names, *(name.rpartition(":")[0] for name in names)]
-        check_outputs([json, csv, report, record], inputs)
-    agents = [(None, name) for name in names]
-    run = plan_run(agents, rules, cast(RunOptions, options), record, is_tournament)
-    if share.start > 0:
-        run.assist(share)
+        plan(names, rules, **options).assist(share)
         return
-    summarise: Any = tournament_of if is_tournament else evaluation_of
-    try:
-        unit = "matches" if run.job.format.is_match else "deals"
-        with progress_display(unit, run.job.deals) as on_progress:
-            result = run.finish(summarise, on_progress, share)
-    except RunFailed as failure:
-        publish(failure.result)
-        raise
-    except RunInterrupted as interruption:
-        publish(interruption.result)
-        finished = interruption.result.setup.deals if interruption.result else 0
-        typer.echo(f"Interrupted after {finished:,} of {run.job.deals:,} {unit}.", err=True)
-        raise typer.Exit(EXIT_INTERRUPTED) from None
-    publish(result)
+    check_outputs([json, csv, report, options.get("record")], files_read(names, rules))
+    run = plan(names, rules, **options)
+    unit = "matches" if run.job.format.is_match else "deals"
+    stop: RunFailed | RunInterrupted | None = None
+    # A terminal that closes sends SIGHUP more than once, and the second must not cost the files.
+    with stop_requests():
+        try:
+            with progress_display(unit, None if run.is_enough else run.job.deals) as on_progress:
+                result = run.finish(on_progress, share)
+        except (RunFailed, RunInterrupted) as reason:
+            stop, result = reason, reason.result
+        problems = _publish(result, json, csv, report) if result else []
+    if isinstance(stop, RunInterrupted):
+        finished = result.setup.deals if result else 0
+        with suppress(OSError):
+            typer.echo(f"Interrupted after {finished:,} of {run.job.deals:,} {unit}.", err=True)
+    elif stop:
+        problems.append(str(stop))
+    if problems:
+        raise BadInput("\n".join(problems))
+    if stop:
+        raise typer.Exit(EXIT_INTERRUPTED)
+
+
+def _publish(result: Any, json: str | None, csv: Path | None, report: Path | None) -> list[str]:
+    """Give every output its chance, and say what kept any from being written."""
+    from kafa.eval import to_csv, to_html, to_json
+    from kafa.eval.report.terminal import print_result
+
+    def write_file(path: Path | None, text_of: Callable[[Any], str]) -> None:
+        if path:  # A file's name, and so an agent's, need not be valid Unicode.
+            write_atomically(path, text_of(result).encode(errors="backslashreplace"))
+
+    # Files come first: a reader such as `head` may close the terminal's pipe.
+    outputs = [
+        partial(write_file, csv, to_csv),
+        partial(write_file, report, to_html),
+        partial(write_json, to_json(result), json),
+        *([] if json == STANDARD_OUTPUT else [partial(print_result, result)]),
+    ]
+    problems = []
+    for output in outputs:
+        try:
+            output()
+        except BrokenPipeError:
+            raise
+        except BadInput as error:
+            problems.append(str(error))
+        except OSError as error:
+            problems.append(f"Cannot write {error.filename or 'the output'}: {error.strerror}.")
+    return problems

@@ -25,4 +25,6 @@ def command(
     **options: Any,
 ) -> None:
     """Measure one agent against another, on duplicate deals."""
-    run_benchmark([agent, vs], seating=seating, record=record, **options)
+    from kafa.eval.api import plan_evaluation
+
+    run_benchmark(plan_evaluation, [agent, vs], seating=seating, record=record, **options)

@@ -18,4 +18,6 @@ def command(
     **options: Any,
 ) -> None:
     """Rank a field of agents: every pair plays the same deals."""
-    run_benchmark(agents, is_tournament=True, seating=seating, report=report, **options)
+    from kafa.eval.api import plan_tournament
+
+    run_benchmark(plan_tournament, agents, seating=seating, report=report, **options)

@@ -1,22 +1,29 @@
-"""The benchmark: duplicate deals, statistics, tournaments, records and speed measurements."""
+"""The benchmark: duplicate deals, tournaments, comparisons, records and speed measurements."""
 
-from kafa.eval.api import evaluate, run_tournament
+from kafa.eval.api import compare, evaluate, run_tournament
+from kafa.eval.comparison.partings import Parting
+from kafa.eval.comparison.results import Comparison, Contender
 from kafa.eval.duplicate_deals import benchmark_deal
+from kafa.eval.report.csv_format import to_csv
 from kafa.eval.report.html import to_html
-from kafa.eval.report.json_and_csv import to_csv, to_json
+from kafa.eval.report.json_format import to_json
 from kafa.eval.results import AgentResult, Evaluation, Standing, Tournament
 from kafa.eval.run.failures import RunFailed, RunInterrupted
 from kafa.eval.statistics import Estimate
 
 __all__ = [
     "AgentResult",
+    "Comparison",
+    "Contender",
     "Estimate",
     "Evaluation",
+    "Parting",
     "RunFailed",
     "RunInterrupted",
     "Standing",
     "Tournament",
     "benchmark_deal",
+    "compare",
     "evaluate",
     "run_tournament",
     "to_csv",

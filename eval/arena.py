@@ -20,8 +20,9 @@ from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.running.agent_moves import ask_agent
 from kafa.envs.running.play_out import close_hands, play_out, start_next_hands
 from kafa.eval.duplicate_deals import MAX_DEALS, SEATINGS, SIDE_A, SIDE_B, agents_key, deal_tables
+from kafa.eval.estimates import Estimates
 from kafa.eval.statistics import Estimate, Moments
-from kafa.eval.tally import NUM_COLUMNS, PENALTY, Sides, Tally, count_hands, count_matches, ratio_of
+from kafa.eval.tally import NUM_COLUMNS, Sides, Tally, count_hands, count_matches
 
 TABLES_PER_BATCH = 2_048
 """Enough to hide Python's overhead, and few enough to stay in the processor's cache."""
@@ -151,11 +152,6 @@ def split_deals(deals: int, opening: int, usual: int, most: int) -> Iterator[ran
         first = stop
 
 
-def margin_in(tally: Tally) -> Estimate:
-    """B's penalty per hand minus A's: positive when A is the better."""
-    return tally.moments.difference(ratio_of(SIDE_B, PENALTY), ratio_of(SIDE_A, PENALTY))
-
-
 def measure_margin(
     a: Agent,
     b: Agent,
@@ -178,4 +174,4 @@ def measure_margin(
     total = next(tallies)
     for tally in tallies:
         total.add(tally)
-    return margin_in(total)
+    return Estimates(total.moments, format.rules).margin()

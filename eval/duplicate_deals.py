@@ -35,6 +35,11 @@ SEATINGS = {"1v3": _seatings(1), "2v2": _seatings(2), "all": _seatings(1, 2, 3)}
 """For each protocol, one row a table: the side that holds each seat."""
 
 
+def seating_name(protocol: str, row: int) -> str:
+    """The side in each seat, as in `BABB`."""
+    return "".join("AB"[side] for side in SEATINGS[protocol][row])
+
+
 def deal_tables(
     rules: Rules, seed: int, deals: range, stream: Stream, *, is_match: bool = False
 ) -> Tables:

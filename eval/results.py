@@ -6,26 +6,15 @@ from functools import cache
 from importlib import metadata
 from itertools import pairwise
 
-import numpy as np
-
 from kafa import __version__
-from kafa.envs.engine.table import DIRECTION_CYCLE, DIRECTION_NAMES
 from kafa.envs.rules import Rules
 from kafa.eval import tally as columns
-from kafa.eval.arena import margin_in
 from kafa.eval.duplicate_deals import SEATINGS, SIDE_A, SIDE_B
+from kafa.eval.estimates import NEVER, Estimates, Standings
 from kafa.eval.run.entrants import Entrant
 from kafa.eval.run.jobs import Job, Sums
-from kafa.eval.statistics import Estimate, Ratio, deals_to_settle
-from kafa.eval.tally import RANKING_COLUMNS, WHOLE_WIN, Tally, ratio_of
-
-_NEVER = Estimate(0.0, 0.0, 0.0)
-_SOURCES = {
-    "hearts": columns.FROM_HEARTS,
-    "queen": columns.FROM_QUEEN,
-    "moons": columns.FROM_MOONS,
-    "bonuses": columns.FROM_BONUSES,
-}
+from kafa.eval.statistics import Estimate, deals_to_settle
+from kafa.eval.tally import Tally, ratio_of
 
 
 @dataclass(frozen=True)
@@ -142,43 +131,31 @@ class Tournament:
 
 
 def evaluation_of(job: Job, sums: Sums, stopped: str | None) -> Evaluation:
-    return _pair_results(job, sums, _setup_of(job, sums, stopped))[0]
+    return pair_results(job, sums, setup_of(job, sums, stopped))[0]
 
 
 def tournament_of(job: Job, sums: Sums, stopped: str | None) -> Tournament:
-    setup, standings = _setup_of(job, sums, stopped), sums.standings
-    assert standings is not None
-    places = np.arange(len(standings.sums)).reshape(len(job.entrants), -1, len(RANKING_COLUMNS))
-
-    def score_terms(entrant: int, sign: float = 1.0) -> list[tuple[float, Ratio]]:
-        own, others = (dict(zip(RANKING_COLUMNS, side, strict=True)) for side in places[entrant])
-        if setup.is_match:
-            return [(sign, Ratio(own[columns.WINS], own[columns.WINS_PLAYED_FOR]))]
-        return [
-            (sign, Ratio(others[columns.PENALTY], others[columns.HANDS])),
-            (-sign, Ratio(own[columns.PENALTY], own[columns.HANDS])),
-        ]
-
+    assert sums.standings is not None
+    setup = setup_of(job, sums, stopped)
+    pooled = [Estimates(tally.moments, setup.rules) for tally in sums.entrants]
+    standings, in_wins = Standings(sums.standings, pooled[0].margin_swing), setup.is_match
     order = sorted(
-        range(len(job.entrants)), key=lambda each: -standings.combination(score_terms(each)).value
+        range(len(pooled)), key=lambda each: -standings.score(each, in_wins=in_wins).value
     )
-    leads = {
-        ahead: standings.combination(score_terms(ahead) + score_terms(behind, -1.0))
-        for ahead, behind in pairwise(order)
-    }
+    leads = {pair[0]: standings.lead(*pair, in_wins=in_wins) for pair in pairwise(order)}
     ranking = tuple(
         Standing(
             rank,
             _agent_result(job.entrants[entrant], sums.entrants[entrant], SIDE_A, setup),
-            margin_in(sums.entrants[entrant]),
+            pooled[entrant].margin(),
             leads.get(entrant),
         )
         for rank, entrant in enumerate(order, start=1)
     )
-    return Tournament(setup, ranking, _pair_results(job, sums, setup))
+    return Tournament(setup, ranking, pair_results(job, sums, setup))
 
 
-def _setup_of(job: Job, sums: Sums, stopped: str | None) -> Setup:
+def setup_of(job: Job, sums: Sums, stopped: str | None) -> Setup:
     return Setup(
         rules=job.format.rules,
         seed=job.format.seed,
@@ -202,19 +179,19 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def _pair_results(job: Job, sums: Sums, setup: Setup) -> tuple[Evaluation, ...]:
+def pair_results(job: Job, sums: Sums, setup: Setup) -> tuple[Evaluation, ...]:
     results = []
     for pair, tally in zip(job.pairs, sums.pairs, strict=True):
         a, b = (_agent_result(job.entrants[pair[side]], tally, side, setup) for side in range(2))
-        wins = [ratio_of(side, columns.WINS, columns.WINS_PLAYED_FOR) for side in range(2)]
+        estimates = Estimates(tally.moments, setup.rules)
         swept = ratio_of(SIDE_A, columns.TABLES_SWEPT, columns.TABLES)
         results.append(
             Evaluation(
                 setup=setup,
                 agents=(a, b),
                 hands=int(tally.moments.sums[swept.denominator]),
-                margin=margin_in(tally),
-                win_margin=tally.moments.difference(*wins) if setup.is_match else None,
+                margin=estimates.margin(),
+                win_margin=estimates.win_margin() if setup.is_match else None,
                 swept_hands=tally.moments.rate(swept),
             )
         )
@@ -222,39 +199,25 @@ def _pair_results(job: Job, sums: Sums, setup: Setup) -> tuple[Evaluation, ...]:
 
 
 def _agent_result(entrant: Entrant, tally: Tally, side: int, setup: Setup) -> AgentResult:
-    moments = tally.moments
+    estimates = Estimates(tally.moments, setup.rules)
 
     def rate(column: int, is_possible: bool = True) -> Estimate:
-        return moments.rate(ratio_of(side, column)) if is_possible else _NEVER
+        return tally.moments.rate(ratio_of(side, column)) if is_possible else NEVER
 
-    by_direction = {
-        DIRECTION_NAMES[direction]: ratio_of(
-            side, columns.PENALTY_BY_DIRECTION + direction, columns.HANDS_BY_DIRECTION + direction
-        )
-        for direction in DIRECTION_CYCLE
-    }
-    wins = ratio_of(side, columns.WINS, columns.WINS_PLAYED_FOR)
-    totals = ratio_of(side, columns.FINAL_TOTALS, columns.MATCHES)
     return AgentResult(
         name=entrant.name,
         sha256=entrant.sha256,
-        penalty_per_hand=moments.mean(ratio_of(side, columns.PENALTY)),
-        penalty_by_direction={
-            name: moments.mean(ratio)
-            for name, ratio in by_direction.items()
-            if moments.sums[ratio.denominator]
-        },
-        penalty_by_source={
-            name: moments.mean(ratio_of(side, column)) for name, column in _SOURCES.items()
-        },
+        penalty_per_hand=estimates.penalty(side),
+        penalty_by_direction=estimates.penalty_by_direction(side),
+        penalty_by_source=estimates.penalty_by_source(side),
         moon_rate=rate(columns.MOONS_SHOT, setup.has_moon),
         moon_conceded_rate=rate(columns.MOONS_CONCEDED, setup.has_moon),
         sweep_rate=rate(columns.SWEEPS, not setup.has_moon),
         near_miss_rate=rate(columns.NEAR_MISSES),
         queen_rate=rate(columns.QUEENS),
         clean_rate=rate(columns.CLEAN_HANDS),
-        win_rate=moments.rate(wins, WHOLE_WIN) if setup.is_match else None,
-        final_total=moments.mean(totals) if setup.is_match else None,
+        win_rate=estimates.win_rate(side) if setup.is_match else None,
+        final_total=estimates.final_total(side) if setup.is_match else None,
         score_counts=dict(sorted(tally.scores[side].items())),
         ms_per_decision=1000 * tally.seconds[side] / tally.decisions[side],
     )

@@ -10,13 +10,19 @@ from numpy.typing import NDArray
 TAIL = 0.025
 # A difference of this many standard errors is found significant four times in five.
 _ERRORS_TO_SETTLE = 2.8
+# What comes this often in so many deals on average is missing from them one time in twenty.
+_UNSEEN = 3.0
+# Deals that vary as much as this many swings would are enough for Student's interval alone.
+_AMPLE_SWINGS = 25
+# The variation, in swings, that a sequential interval begins with. It is tightest at eight times.
+_PRIOR_SWINGS = 16
 
 Weights: TypeAlias = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A measured value and its 95% interval, which is infinite if one deal is all there is."""
+    """A measured value and its 95% interval, which is infinite if the deals give none."""
 
     value: float
     low: float
@@ -31,6 +37,13 @@ class Estimate:
     def half_width(self) -> float:
         return (self.high - self.low) / 2
 
+    def is_within(self, reach: float) -> bool:
+        """Whether all of the interval is this close to zero."""
+        return -reach < self.low and self.high < reach
+
+    def clipped(self, least: float, most: float) -> "Estimate":
+        return Estimate(self.value, max(self.low, least), min(self.high, most))
+
     def __neg__(self) -> "Estimate":
         return Estimate(0.0 - self.value, 0.0 - self.high, 0.0 - self.low)
 
@@ -40,6 +53,10 @@ class Ratio(NamedTuple):
 
     numerator: int
     denominator: int
+
+
+Terms: TypeAlias = list[tuple[float, Ratio]]
+"""A weighted sum of ratios."""
 
 
 class Moments:
@@ -52,55 +69,79 @@ class Moments:
         rows = np.ascontiguousarray(rows, np.float64).reshape(len(rows), -1)
         self.deals = len(rows)
         self.sums: Weights = rows.sum(axis=0)
+        self.filled: NDArray[np.intp] = np.count_nonzero(rows, axis=0)
         # Unlike `@`, this starts no BLAS threads to compete with the workers.
         self.products: Weights = np.einsum("di,dj->ij", rows, rows)
 
     def add(self, other: "Moments") -> None:
         self.deals += other.deals
         self.sums += other.sums
+        self.filled += other.filled
         self.products += other.products
 
-    def mean(self, ratio: Ratio) -> Estimate:
-        return self.combination([(1.0, ratio)])
+    def mean(self, ratio: Ratio, swing: float = 0.0) -> Estimate:
+        return self.combination([(1.0, ratio)], swing)
 
-    def difference(self, first: Ratio, second: Ratio) -> Estimate:
-        return self.combination([(1.0, first), (-1.0, second)])
+    def difference(self, first: Ratio, second: Ratio, swing: float = 0.0) -> Estimate:
+        return self.combination([(1.0, first), (-1.0, second)], swing)
 
-    def combination(self, terms: list[tuple[float, Ratio]]) -> Estimate:
-        """A weighted sum of ratios, with Student's interval."""
-        value, variance = self._value_and_variance(terms)
-        if self.deals < 2:
+    def combination(self, terms: Terms, swing: float = 0.0) -> Estimate:
+        """Student's interval, widened for rare deals that a small sample may have missed.
+
+        `swing` is how far such a deal may lie from the mean. Without it, deals that are all alike
+        give no interval.
+        """
+        value, variance, deals = self.summary(terms)
+        if deals < 2 or not (variance or swing):
             return Estimate(value, -math.inf, math.inf)
-        reach = _errors(self.deals) * math.sqrt(variance)
+        unseen = max(swing**2 - variance * deals**2 / _AMPLE_SWINGS, 0.0)
+        reach = math.sqrt(_errors(deals) ** 2 * variance + unseen * (_UNSEEN / deals) ** 2)
         return Estimate(value, value - reach, value + reach)
 
-    def rate(self, ratio: Ratio, unit: int = 1) -> Estimate:
+    def sequential(self, terms: Terms, swing: float) -> Estimate:
+        """An interval that holds at every look at once, so that a run may stop on what it shows.
+
+        This is Robbins's normal-mixture boundary, with the summed squares seen so far as its clock.
+        """
+        value, variance, deals = self.summary(terms)
+        if deals < 2:
+            return Estimate(value, -math.inf, math.inf)
+        prior = _PRIOR_SWINGS * swing**2
+        squares = prior + _doubt(deals) * variance * deals**2
+        reach = math.sqrt(squares * math.log(squares / prior / (2 * TAIL) ** 2)) / deals
+        return Estimate(value, value - reach, value + reach)
+
+    def rate(self, ratio: Ratio, unit: int = 1, most: float = 1.0) -> Estimate:
         """A share of trials, in which `unit` counts make one event. Sound for rare events too.
 
         This is the Clopper-Pearson interval for as many independent trials as would give the
         same variance. Few events say little about how they bunch within deals, so the estimate
-        of that starts from one imagined event that fills its whole deal.
+        of that starts from one imagined event that fills its whole deal. Where trials compete
+        for an event, as seats do for a win, `most` is the highest share that there can be.
         """
         from scipy.special import betaincinv
 
-        share, variance = self._value_and_variance([(1.0, ratio)])
-        trials = float(self.sums[ratio.denominator]) / unit
+        value, variance, _ = self.summary([(1.0, ratio)])
+        share, variance = min(value / most, 1.0), variance / most**2
+        trials = float(self.sums[ratio.denominator]) * most / unit
         rarer = min(share, 1 - share) * trials if self.deals > 1 else 0.0
         bunching = 0.0
         if rarer:
-            # A variance from few deals is itself uncertain, as in Student's interval.
-            doubt = (_errors(self.deals) / _errors(math.inf)) ** 2
-            bunching = doubt * variance * trials / (share * (1 - share))
+            bunching = _doubt(self.deals) * variance * trials / (share * (1 - share))
         independent = trials * (rarer + 1) / (rarer * bunching + trials / self.deals)
         hits, misses = share * independent, (1 - share) * independent
         return Estimate(
-            share,
-            float(betaincinv(hits, misses + 1, TAIL)) if hits else 0.0,
-            float(betaincinv(hits + 1, misses, 1 - TAIL)) if misses else 1.0,
+            value,
+            most * float(betaincinv(hits, misses + 1, TAIL)) if hits else 0.0,
+            most * float(betaincinv(hits + 1, misses, 1 - TAIL)) if misses else most,
         )
 
-    def _value_and_variance(self, terms: list[tuple[float, Ratio]]) -> tuple[float, float]:
-        """By the delta method, which is exact when all deals have the same denominators."""
+    def summary(self, terms: Terms) -> tuple[float, float, int]:
+        """The value, its variance, and how many deals bear on it: a pass direction has a quarter.
+
+        The variance is by the delta method, which is exact when those have the same denominators.
+        """
+        deals = int(min(self.filled[ratio.denominator] for _, ratio in terms))
         value, slopes = 0.0, np.zeros(len(self.sums))
         for weight, (numerator, denominator) in terms:
             quotient = float(self.sums[numerator] / self.sums[denominator])
@@ -111,7 +152,7 @@ class Moments:
         variance = math.fsum(parts[parts != 0])
         if variance < 1e-14 * np.abs(parts).sum():
             variance = 0.0  # Only rounding error is left when all deals give the same value.
-        return value, variance * self.deals / max(self.deals - 1, 1)
+        return value, variance * deals / max(deals - 1, 1), deals
 
 
 def _errors(deals: float) -> float:
@@ -119,6 +160,11 @@ def _errors(deals: float) -> float:
     from scipy.special import stdtrit  # Slow to import, and workers only add sums.
 
     return float(stdtrit(deals - 1, 1 - TAIL))
+
+
+def _doubt(deals: int) -> float:
+    """What to multiply a variance by, since one from few deals is itself uncertain."""
+    return (_errors(deals) / _errors(math.inf)) ** 2
 
 
 def deals_to_settle(difference: Estimate, deals: int) -> int | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+from kafa.eval.comparison.results import Comparison
 from kafa.eval.results import AgentResult, Evaluation, Setup, Tournament
 from kafa.eval.statistics import Estimate, deals_to_settle
 
@@ -34,6 +35,12 @@ def percent(rate: Estimate) -> str:
     return f"{value}% ({low} to {high})"
 
 
+def percentage_points(difference: Estimate) -> str:
+    """`+1.20 ± 0.80 percentage points`, for a difference of rates."""
+    scaled = Estimate(100 * difference.value, 100 * difference.low, 100 * difference.high)
+    return f"{points(scaled, '+')} percentage points"
+
+
 def milliseconds(time: float) -> str:
     """Two significant digits or more, and never an exponent."""
     return f"{time:,.{max(1 - math.floor(math.log10(time or 1)), 0)}f} ms"
@@ -44,22 +51,29 @@ def score_text(score: Estimate, setup: Setup) -> str:
     return percent(score) if setup.is_match else points(score, "+")
 
 
-def terms(result: Evaluation | Tournament) -> str:
+def terms(result: Evaluation | Tournament | Comparison) -> str:
     setup = result.setup
     finished = f"{setup.deals:,}" + (f" of {setup.deals_asked:,}" if setup.stopped else "")
     unit = "match deal" if setup.is_match else "deal"
     return (
         f"{setup.rules.name} rules, {setup.seating} seating, seed {setup.seed}: "
-        f"{finished} {unit}{'' if setup.deals_asked == 1 else 's'}, {result.hands:,} hands"
+        f"{finished} {unit}{'' if finished == '1' else 's'}, {result.hands:,} hands"
     )
 
 
-def verdict(pair: Evaluation) -> str:
+def verdict(pair: Evaluation | Comparison) -> str:
     """Who is better, or that the deals do not tell."""
     a, b = (agent.name for agent in pair.agents)
     if a == b:
         a, b = f"{a} (A)", f"{b} (B)"
     lead = pair.lead
+    if isinstance(pair, Comparison) and pair.negligible:
+        size = f"{100 * pair.negligible:g}% in win rate"
+        size = size if pair.setup.is_match else f"{pair.negligible:g} points a hand"
+        if pair.is_negligible:
+            return f"The difference between {a} and {b} is too small to matter: under {size}."
+        if not lead.is_significant:
+            return f"Undecided: the difference between {a} and {b} may be none, or over {size}."
     if lead.is_significant:
         winner, loser = (a, b) if lead.value > 0 else (b, a)
         if pair.setup.is_match:

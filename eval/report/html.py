@@ -5,7 +5,7 @@ from itertools import permutations
 
 from kafa.envs.cards import NUM_SEATS
 from kafa.eval.report import figures
-from kafa.eval.report.json_and_csv import repeat_command
+from kafa.eval.report.json_format import repeat_command
 from kafa.eval.report.pages import render
 from kafa.eval.report.plots import Bins
 from kafa.eval.results import Tournament

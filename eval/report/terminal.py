@@ -1,29 +1,53 @@
 """Results and progress in the terminal."""
 
+import json
+import re
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import monotonic
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
 
+from kafa.envs.cards import card_name, card_names
+from kafa.envs.position.json_format import position_of
+from kafa.eval.comparison.partings import Parting
+from kafa.eval.comparison.results import Comparison
 from kafa.eval.report import figures
 from kafa.eval.results import Evaluation, Tournament
 from kafa.eval.run.runner import Progress
 
 _SECONDS_BETWEEN_LINES = 10
 _UNLIMITED_WIDTH = 10_000
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-def print_result(result: Evaluation | Tournament) -> None:
-    # Agents' names are the user's text, never markup.
+def plain_console() -> Console:
+    """Standard output, on which users' text is never taken for markup."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = _UNLIMITED_WIDTH
+    return console
+
+
+def printable(text: str) -> str:
+    """The text on one line, with `\\r` and its like spelt out, and what the console cannot show."""
+    text = _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if not "±".encode(encoding, "ignore"):
+        text = text.replace("±", "+/-")
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def print_result(result: Evaluation | Tournament | Comparison) -> None:
+    console = plain_console()
     console.print(f"{figures.terms(result)}. Intervals are 95%.")
     if isinstance(result, Evaluation):
         _print_evaluation(console, result)
+    elif isinstance(result, Comparison):
+        _print_comparison(console, result)
     else:
         _print_tournament(console, result)
 
@@ -31,16 +55,17 @@ def print_result(result: Evaluation | Tournament) -> None:
 def _print_evaluation(console: Console, result: Evaluation) -> None:
     (a, b), setup = result.agents, result.setup
     rows = figures.diagnosis(result.agents, setup)
-    _print_table(console, ["Per seat", f"A: {a.name}", f"B: {b.name}"], rows)
+    print_table(console, ["Per seat", f"A: {a.name}", f"B: {b.name}"], rows)
     rare = "moon" if setup.has_moon else "sweep"
     console.print(f"Hands with a {rare}: {figures.percent(result.swept_hands)}")
-    console.print(f"Margin: {figures.points(result.margin, '+')} (B's penalty per hand minus A's)")
-    console.print(figures.verdict(result), style="bold")
+    margin = printable(figures.points(result.margin, "+"))
+    console.print(f"Margin: {margin} (B's penalty per hand minus A's)")
+    console.print(printable(figures.verdict(result)), style="bold")
 
 
 def _print_tournament(console: Console, result: Tournament) -> None:
     headings, *rows = figures.ranking_table(result)
-    _print_table(console, headings, rows, labels=2)
+    print_table(console, headings, rows, labels=2)
     names = [standing.agent.name for standing in result.ranking]
 
     def cell(name: str, other: str) -> str:
@@ -50,49 +75,100 @@ def _print_tournament(console: Console, result: Tournament) -> None:
 
     grid = ([name, *(cell(name, other) for other in names)] for name in names)
     console.print(figures.grid_caption(result.setup))
-    _print_table(console, ["", *names], grid)
+    print_table(console, ["", *names], grid)
     sentences = figures.open_places(result) or ["Each agent's lead over the next is significant."]
-    console.print("\n".join(sentences), style="bold")
+    console.print("\n".join(map(printable, sentences)), style="bold")
 
 
-def _print_table(
+def _print_comparison(console: Console, result: Comparison) -> None:
+    (a, b), setup = result.agents, result.setup
+    rows = [["Margin", *(figures.points(each.margin, "+") for each in (a, b))]]
+    if a.win_rate and b.win_rate:
+        rows.append(["Matches won", figures.percent(a.win_rate), figures.percent(b.win_rate)])
+    rows.append(["Time per decision", *(figures.milliseconds(x.ms_per_decision) for x in (a, b))])
+    print_table(console, [f"Against {result.field}", f"A: {a.name}", f"B: {b.name}"], rows)
+    console.print(
+        f"They part in {result.parted_hands:,} of the {result.shared_hands:,} hands that they "
+        f"begin alike.{' These swung the most, in points for A:' if result.partings else ''}"
+    )
+    if result.partings:
+        headings = ["Swing", "Match.hand" if setup.is_match else "Deal", "Holding", "To", "A", "B"]
+        print_table(console, headings, (_parting_row(each, result) for each in result.partings), 6)
+        console.print("The first, for kafa advise (--json has them all):")
+        console.print(json.dumps(position_of(result.partings[0].view)), soft_wrap=True, end="\n\n")
+    difference = printable(figures.points(result.difference, "+"))
+    console.print(f"Difference: {difference} (A's margin minus B's)")
+    if result.win_difference:
+        console.print(
+            f"In matches won: {printable(figures.percentage_points(result.win_difference))}"
+        )
+    console.print(printable(figures.verdict(result)), style="bold")
+
+
+def _parting_row(parting: Parting, result: Comparison) -> list[str]:
+    view, trick = parting.view, card_names(card for _, card in parting.view.trick)
+    task = f"pass {view.pass_direction}" if view.is_passing else f"follow {trick}"
+    return [
+        f"{parting.swing:+z.1f}",
+        f"{parting.deal}.{parting.hand}" if result.setup.is_match else str(parting.deal),
+        card_names(sorted(view.hand, key=lambda card: card_name(card)[-1])),
+        task if trick or view.is_passing else "lead",
+        *map(card_names, parting.cards),
+    ]
+
+
+def print_table(
     console: Console, headings: list[str], rows: Iterable[list[str]], labels: int = 1
 ) -> None:
     """Outside a terminal the table is Markdown, ready to be pasted."""
+
+    def cell(text: str) -> str:
+        text = printable(text)
+        return text if console.is_terminal else re.sub(r"(\\*)\|", r"\1\1\\|", text)
+
     columns = [
-        Column(heading, justify="left" if place < labels else "right", overflow="fold")
+        Column(cell(heading), justify="left" if place < labels else "right", overflow="fold")
         for place, heading in enumerate(headings)
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD if console.is_terminal else box.MARKDOWN)
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(cell, row))
     console.print(table)
 
 
 @contextmanager
-def progress_display(unit: str, total: int) -> Iterator[Progress]:
-    """A bar on standard error or, where that is a log, a line now and then."""
-    console = Console(stderr=True)
+def progress_display(unit: str, total: int | None) -> Iterator[Progress]:
+    """A bar on standard error or, where that is a log, a line now and then.
+
+    `total` is `None` if it is not known. A terminal that has gone stops no work.
+    """
+    console, goal = Console(stderr=True), f" of {total:,} {unit}" if total else f" {unit}"
     if not console.is_terminal:
         last_line = monotonic()
 
-        def log(finished: int, asked: int) -> None:
+        def log(finished: int, _asked: int) -> None:
             nonlocal last_line
             if monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
                 last_line = monotonic()
-                console.print(f"{finished:,} of {asked:,} {unit}")
+                with suppress(OSError):
+                    print(f"{finished:,}{goal}", file=sys.stderr)
 
         yield log
         return
-    columns = (
+    bar = progress.Progress(
         progress.BarColumn(),
-        f"{{task.completed:,}} of {{task.total:,}} {unit}",
+        "{task.completed:,}" + goal,
         progress.TimeElapsedColumn(),
-        "left:",
-        progress.TimeRemainingColumn(),
+        *(["left:", progress.TimeRemainingColumn()] if total else []),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        speed_estimate_period=3600,
     )
-    with progress.Progress(
-        *columns, console=console, transient=True, refresh_per_second=4, speed_estimate_period=3600
-    ) as bar:
-        task = bar.add_task("", total=total)
+    task = bar.add_task("", total=total)
+    bar.start()
+    try:
         yield lambda finished, _asked: bar.update(task, completed=finished)
+    finally:
+        with suppress(OSError):
+            bar.stop()

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -11,7 +12,7 @@ from kafa.agents.kinds import FACTORY
 from kafa.agents.loading import AgentSpec, parse_agent
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.protocols import Agent
-from kafa.envs.rules import Rules
+from kafa.envs.rules import Rules, RulesLike
 
 AgentLike: TypeAlias = str | Path | Agent
 
@@ -64,13 +65,21 @@ def enter(agent: AgentLike, rules: Rules, name: str | None = None) -> tuple[Entr
         loaded = None if spec.kind.is_outside else spec.load(rules)
         sha256 = _script_hash(spec) if spec.kind == FACTORY else getattr(loaded, "sha256", None)
         return Entrant(name or str(agent), spec, loaded is None, sha256, spec.kind.is_slow), loaded
-    if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
+    can_act = any(callable(getattr(agent, way, None)) for way in ("act", "act_observations"))
+    if isinstance(agent, type) or not can_act:
         raise BadInput(f"An agent is a name or an object with act(view), not {quote(agent)}.")
     # A user's subclass of one of our agents is the user's code.
     is_ours = type(agent).__module__.startswith("kafa.") and not getattr(agent, "is_outside", False)
     name = name or str(getattr(agent, "name", type(agent).__name__))
     sha256, is_slow = getattr(agent, "sha256", None), bool(getattr(agent, "is_slow", False))
     return Entrant(name, agent, not is_ours, sha256, is_slow), agent if is_ours else None
+
+
+def files_read(agents: Iterable[AgentLike], rules: RulesLike) -> list[str | Path]:
+    """What a run with these may read, and so must not write."""
+    specs = [parse_agent(agent) for agent in agents if isinstance(agent, str | Path)]
+    rule_files = [rules] if isinstance(rules, str | Path) else []
+    return [*rule_files, *(path for spec in specs for path in spec.files)]
 
 
 def _script_hash(factory: AgentSpec) -> str | None:

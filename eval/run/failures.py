@@ -14,26 +14,30 @@ from kafa.configs.errors import BadInput
 from kafa.envs.engine.table import TABLE
 from kafa.envs.view import View
 from kafa.eval.arena import Room
-from kafa.eval.duplicate_deals import SEATINGS
+from kafa.eval.duplicate_deals import seating_name
 from kafa.eval.run.jobs import Job
 
 if TYPE_CHECKING:
+    from kafa.eval.comparison.results import Comparison
     from kafa.eval.results import Evaluation, Tournament
 
 
 class RunFailed(BadInput):
     """An agent or a worker failed. `result` holds the deals that finished, if any did."""
 
-    result: "Evaluation | Tournament | None" = None
+    result: "Evaluation | Tournament | Comparison | None" = None
 
 
 class RunInterrupted(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM stopped the run. `result` holds the deals that finished, if any did."""
+    """Ctrl-C or a signal stopped the run. `result` holds the deals that finished, if any did."""
 
-    result: "Evaluation | Tournament | None" = None
+    result: "Evaluation | Tournament | Comparison | None" = None
 
 
-IDLE, STARTING, MOVING = range(3)
+SECONDS_TO_CLOSE = 3.0
+"""An agent has at least this long to close, however short the move timeout."""
+
+IDLE, STARTING, MOVING, CLOSING = range(4)
 _NOTE = np.dtype(
     [
         ("deadline", np.float64),
@@ -69,6 +73,11 @@ class MoveNote:
         if moves:
             note["deadline"] = monotonic() + moves * (self._job.move_timeout or math.inf)
 
+    def closing(self, entrant: int) -> None:
+        seconds = max(self._job.move_timeout or math.inf, SECONDS_TO_CLOSE)
+        self._note["entrant"], self._note["activity"] = entrant, CLOSING
+        self._note["deadline"] = monotonic() + seconds
+
     def done(self) -> None:
         if self.is_overdue:
             raise self.timeout()
@@ -92,11 +101,13 @@ class MoveNote:
         name, reason = self._job.entrants[note["entrant"]].name, reason + _raised_at(cause)
         if note["activity"] == STARTING:
             return RunFailed(f"Agent {name!r} could not start. {reason}")
+        if note["activity"] == CLOSING:
+            return RunFailed(f"Agent {name!r} failed in close(). {reason}")
         table = note["table"]
         place = f"deal {note['deal']}"
         if format.is_match:
             place = f"hand {table['hand_number']} of match {place}"
-        sides = "".join("AB"[side] for side in SEATINGS[format.seating][note["seating"]])
+        sides = seating_name(format.seating, note["seating"])
         position = position_of(View.from_table(table, int(table["turn"])))
         return RunFailed(
             f"Agent {name!r} failed in {place} (seed {format.seed}, seating {sides}). {reason}\n"

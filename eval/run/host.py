@@ -18,16 +18,21 @@ from kafa.envs.protocols import Agent, moves_in_batches
 from kafa.envs.running.agent_moves import AgentFailure, ask_agent
 from kafa.envs.view import View
 from kafa.eval.arena import Duel, Player, Room, player_of
+from kafa.eval.comparison.partings import Footsteps
 from kafa.eval.duplicate_deals import SEATINGS, SIDE_A, SIDE_B, agents_key
 from kafa.eval.records.writing import format_tables
 from kafa.eval.run.failures import MoveNote
 from kafa.eval.run.jobs import Job, Share, Sums
 from kafa.eval.statistics import Moments
-from kafa.eval.tally import RANKING_COLUMNS, Tally
+from kafa.eval.tally import RANKING_COLUMNS, Counts, Tally
 
 # Deals have the addresses from 0 up under the agents' key.
 _LOADING_ADDRESS = -2
 _SEED_BITS = 31  # Any language's generator takes a seed of this size.
+
+
+class _AllBatched(Exception):
+    """The outside agents, now started, turn out to want larger batches."""
 
 
 @dataclass
@@ -42,6 +47,9 @@ class Host:
     """In a worker, the global random generators are ours to seed."""
     batched_agents: dict[int, Agent] = field(default_factory=dict)
     """Those of kafa's own agents that have been loaded, by entrant."""
+    before_closing: Callable[[Sums], None] = lambda _: None
+    """Is shown each batch's sums before its agents are closed, which may fail."""
+    _seen_batched: set[int] = field(default_factory=set)
 
     def warm_up(self) -> None:
         """Load agents and compile kernels, so that no move is timed with that in it."""
@@ -49,39 +57,72 @@ class Host:
             if not entrant.is_outside and index not in self.batched_agents:
                 self.batched_agents[index] = entrant.load(self.job.format.rules, 0)
         format = replace(self.job.format, seating="2v2", is_match=False)
-        for agent in self.batched_agents.values() or [RandomAgent()]:
+        entrants = self.job.entrants
+        quick = [each for index, each in self.batched_agents.items() if not entrants[index].is_slow]
+        for agent in quick or [RandomAgent()]:
             duel = Duel(format, range(1), [player_of(agent)] * 2)
             duel.play(lambda room: View.from_table(room.tables[0], 0))
 
     def play(self, share: Share) -> Generator[Sums, None, None]:
-        for deals in self.job.batches(share):
-            records: list[bytes] = []
-            with _one_torch_thread():
-                duels = [self._play_pair(pair, deals, records) for pair in self.job.pairs]
-            sums = Sums([duel.tally() for duel in duels], [], None, b"".join(records))
-            if self.job.is_tournament:
-                sums.entrants, sums.standings = _against_the_field(self.job, duels)
-            yield sums
+        try:
+            for deals in self.job.batches(share):
+                with one_torch_thread(), ExitStack() as open_agents:
+                    play = self._play_pairs if self.job.positions is None else self._play_both
+                    sums = play(deals, open_agents)
+                    self.before_closing(sums)
+                yield sums
+        except _AllBatched:
+            # Every process finds this within its first batch, so they all cut the deals alike.
+            self.job = replace(self.job, are_all_batched=True)
+            yield from self.play(share)
 
-    def _play_pair(self, pair: tuple[int, int], deals: range, records: list[bytes]) -> Duel:
-        format = self.job.format
-        key = derive(derive(agents_key(format.seed, format.stream), _LOADING_ADDRESS), deals.start)
-        names = [self.job.entrants[index].name for index in pair]
+    def _play_pairs(self, deals: range, open_agents: ExitStack) -> Sums:
+        job, format = self.job, self.job.format
+        records: list[bytes] = []
 
         def record(room: Room) -> None:
             match_numbers = room.deals * len(SEATINGS[format.seating]) + room.seatings
             numbers = match_numbers if format.is_match else room.deals
+            names = [entrant.name for entrant in job.entrants]
             records.append(format_tables(room.tables, names, room.sides, numbers))
 
-        with ExitStack() as open_agents:
-            players = [
-                self._seat(entrant, side, derive(key, side), open_agents)
-                for side, entrant in enumerate(pair)
-            ]
-            self._seed_generators(_seed_from(key))
-            duel = Duel(format, deals, players)
-            duel.play(record if self.job.is_recorded else None)
-        return duel
+        on_hands = record if job.is_recorded else None
+        duels = [
+            Duel(format, deals, self._seat_pair(pair, deals, open_agents)).play(on_hands)
+            for pair in job.pairs
+        ]
+        sums = Sums([duel.tally() for duel in duels], [], None, b"".join(records))
+        if job.is_tournament:
+            sums.entrants, sums.standings = _against_the_field(job, duels)
+        return sums
+
+    def _play_both(self, deals: range, open_agents: ExitStack) -> Sums:
+        """A comparison: A against the field, and then B in A's footsteps."""
+        format, (with_a, with_b) = self.job.format, self.job.pairs
+        steps = Footsteps(format, deals, self.job.positions or 0)
+        a = Duel(format, deals, self._seat_pair(with_a, deals, open_agents)).play(steps.note_a)
+        players = steps.follow(*self._seat_pair(with_b, deals, open_agents))
+        b = Duel(format, deals, players).play(steps.note_b)
+        b.seconds[SIDE_A] = steps.seconds_of_b
+        standings = _side_by_side(np.stack([a.counts, b.counts]))
+        return Sums([a.tally(), b.tally()], [], standings, partings=steps.partings)
+
+    def _seat_pair(
+        self, pair: tuple[int, int], deals: range, open_agents: ExitStack
+    ) -> list[Player]:
+        """The players of a duel, in the place of the last one's."""
+        open_agents.close()
+        job, format = self.job, self.job.format
+        key = derive(derive(agents_key(format.seed, format.stream), _LOADING_ADDRESS), deals.start)
+        players = [
+            self._seat(entrant, side, derive(key, side), open_agents)
+            for side, entrant in enumerate(pair)
+        ]
+        outside = {index for index, entrant in enumerate(job.entrants) if entrant.is_outside}
+        if outside and outside == self._seen_batched and not (job.are_all_batched or job.batch):
+            raise _AllBatched
+        self._seed_generators(_seed_from(key))
+        return players
 
     def _seat(self, entrant: int, side: int, key: Key, open_agents: ExitStack) -> Player:
         if entrant in self.batched_agents:
@@ -120,17 +161,21 @@ class Host:
         if isinstance(agent, ProgramAgent) and not entrant.is_object:
             agent.move_timeout = self.job.move_timeout
         if hasattr(agent, "close") and not entrant.is_object:
-            open_agents.callback(self._close, entrant.name, agent.close)
+            open_agents.callback(self._close, index, agent.close)
+        if moves_in_batches(agent) and not getattr(agent, "is_slow", False):
+            self._seen_batched.add(index)
         self.note.done()
         return agent
 
-    @staticmethod
-    def _close(name: str, close: Callable[[], None]) -> None:
+    def _close(self, index: int, close: Callable[[], None]) -> None:
+        self.note.closing(index)
         try:
             close()
         except Exception as error:
             # Its moves are all made, so the results stand.
+            name = self.job.entrants[index].name
             print(f"Warning: agent {name!r} raised {error!r} on closing.", file=sys.stderr)
+        self.note.done()
 
     def _ask(self, entrant: int, agent: Agent, room: Room, rows: Indices) -> Cards:
         self.check_stop()
@@ -159,7 +204,7 @@ def _seed_from(key: Key) -> int:
 
 
 @contextmanager
-def _one_torch_thread() -> Iterator[None]:
+def one_torch_thread() -> Iterator[None]:
     """Threads change the order of a network's sums, and so now and then its choice."""
     with ExitStack() as restore:
         if torch := sys.modules.get("torch"):
@@ -183,4 +228,8 @@ def _against_the_field(job: Job, duels: list[Duel]) -> tuple[list[Tally], Moment
                 decisions[pooled_side] += duel.decisions[side]
                 seconds[pooled_side] += duel.seconds[side]
         tallies.append(Tally(Moments(pooled), scores, decisions, seconds))
-    return tallies, Moments(counts[..., RANKING_COLUMNS].swapaxes(0, 1))
+    return tallies, _side_by_side(counts)
+
+
+def _side_by_side(counts_by_entrant: Counts) -> Moments:
+    return Moments(counts_by_entrant[..., RANKING_COLUMNS].swapaxes(0, 1))

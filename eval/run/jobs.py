@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from kafa.eval.arena import TABLES_PER_BATCH, Format, split_deals
+from kafa.eval.comparison.partings import Partings
 from kafa.eval.duplicate_deals import SEATINGS
 from kafa.eval.run.entrants import Entrant
 from kafa.eval.statistics import Moments
@@ -13,9 +14,12 @@ from kafa.eval.tally import Tally
 
 # The tables in an opening batch, a usual one and the largest. Outside agents may be slow, and
 # start afresh for each batch, so theirs are a balance between prompt progress and few starts.
+# Those that move in batches gain more from long calls than kafa's own do.
 _SEARCH_TABLES = (1, 1, 1)
 _OUTSIDE_TABLES = (1, 16, 256)
 _OUTSIDE_MATCHES = (1, 4, 32)
+_OUTSIDE_BATCHED_TABLES = (256, TABLES_PER_BATCH, TABLES_PER_BATCH)
+_OUTSIDE_BATCHED_MATCHES = (256, 512, 512)
 _BATCHED_TABLES = (256, 256, TABLES_PER_BATCH)
 _BATCHED_MATCHES = (64, 64, 512)
 
@@ -43,6 +47,12 @@ class Job:
     isolate: bool = False
     is_recorded: bool = False
     is_tournament: bool = False
+    positions: int | None = None
+    """In a comparison: how many of the positions where the two part to keep."""
+    negligible: float | None = None
+    """In a comparison that stops once it is decided: the difference that does not matter."""
+    are_all_batched: bool = False
+    """Whether the outside agents all move in batches. Only starting them tells."""
 
     @property
     def has_outside_agents(self) -> bool:
@@ -52,6 +62,8 @@ class Job:
         """The deals of each batch. Nothing about the workers decides where a batch ends."""
         if any(entrant.is_slow for entrant in self.entrants):
             tables = _SEARCH_TABLES
+        elif self.are_all_batched:
+            tables = _OUTSIDE_BATCHED_MATCHES if self.format.is_match else _OUTSIDE_BATCHED_TABLES
         elif self.has_outside_agents:
             tables = _OUTSIDE_MATCHES if self.format.is_match else _OUTSIDE_TABLES
         else:
@@ -71,8 +83,9 @@ class Sums:
     entrants: list[Tally]
     """In a tournament: each entrant as side A, and all its opponents together as side B."""
     standings: Moments | None
-    """In a tournament: the `RANKING_COLUMNS` of those tallies side by side, to compare them."""
+    """Those tallies' `RANKING_COLUMNS` side by side; in a comparison, those of the two pairs."""
     records: bytes = b""
+    partings: Partings | None = None
 
     @property
     def deals(self) -> int:
@@ -85,3 +98,5 @@ class Sums:
             mine.add(theirs)
         if self.standings and other.standings:
             self.standings.add(other.standings)
+        if self.partings and other.partings:
+            self.partings.add(other.partings)

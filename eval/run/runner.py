@@ -5,11 +5,12 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from kafa.configs.files import atomic_file
 from kafa.configs.signals import stop_requests
 from kafa.envs.protocols import Agent
+from kafa.eval.comparison.results import Comparison
 from kafa.eval.results import Evaluation, Tournament
 from kafa.eval.run.failures import MoveNote, RunFailed, RunInterrupted
 from kafa.eval.run.host import Host
@@ -17,25 +18,23 @@ from kafa.eval.run.jobs import Job, Share, Sums
 from kafa.eval.run.torchrun import Ranks
 from kafa.eval.run.workers import play_in_workers
 
-Result = TypeVar("Result", Evaluation, Tournament)
+Result = TypeVar("Result", Evaluation, Tournament, Comparison)
 Progress = Callable[[int, int], None]
 """Is told the number of deals finished and the number asked for."""
 
 
 @dataclass
-class Run:
+class Run(Generic[Result]):
     job: Job
     loaded: dict[int, Agent]
     """Kafa's own agents, by entrant."""
-    workers: int = 1
+    workers: int
+    summarise: Callable[[Job, Sums, str | None], Result]
     record: Path | None = None
+    is_enough: Callable[[Job, Sums], bool] | None = None
+    """Is asked after each batch whether the run can end there."""
 
-    def finish(
-        self,
-        summarise: Callable[[Job, Sums, str | None], Result],
-        on_progress: Progress | None = None,
-        share: Share | None = None,
-    ) -> Result:
+    def finish(self, on_progress: Progress | None = None, share: Share | None = None) -> Result:
         """Play all deals, with other ranks' help if `share` is only a part of them."""
         total: Sums | None = None
         stop: RunFailed | RunInterrupted | None = None
@@ -51,14 +50,16 @@ class Run:
                         total.add(sums)
                     if on_progress:
                         on_progress(total.deals, self.job.deals)
+                    if self.is_enough and self.is_enough(self.job, total):
+                        break
             except RunFailed as failure:
                 stop = failure
             except KeyboardInterrupt:
                 stop = RunInterrupted("Interrupted.")
         if stop is None:
             assert total is not None
-            return summarise(self.job, total, None)
-        stop.result = summarise(self.job, total, str(stop)) if total else None
+            return self.summarise(self.job, total, None)
+        stop.result = self.summarise(self.job, total, str(stop)) if total else None
         raise stop
 
     def assist(self, share: Share) -> None:

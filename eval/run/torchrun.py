@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
+from itertools import count
 
 from kafa.configs.errors import BadInput
 from kafa.eval.run.failures import RunFailed
@@ -42,8 +43,13 @@ class Ranks:
     def gather(self, own_batches: Iterator[Sums]) -> Generator[Sums, None, None]:
         """On rank 0: every rank's batches, in order."""
         try:
-            for number, _ in enumerate(self._job.batches()):
-                yield self._receive(number) if number % self._share.step else next(own_batches)
+            missing = self._job.deals
+            for number in count():
+                sums = self._receive(number) if number % self._share.step else next(own_batches)
+                missing -= sums.deals
+                yield sums
+                if not missing:
+                    return
         except self._network_error as error:
             raise RunFailed(f"The connection to the other ranks was lost: {error}") from None
         finally:

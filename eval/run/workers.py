@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from enum import Enum
 from itertools import cycle, islice
 from pathlib import Path
 from queue import Empty, Queue
@@ -22,14 +23,13 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NoReturn
 
 from kafa.configs.errors import BadInput
-from kafa.eval.run.failures import MoveNote, RunFailed
+from kafa.eval.run.failures import SECONDS_TO_CLOSE, MoveNote, RunFailed
 from kafa.eval.run.host import Host
 from kafa.eval.run.jobs import Job, Share, Sums
 
 POLL_SECONDS = 0.02
 BATCHES_AHEAD = 4
 """How far one process may run ahead of the batch that is awaited, which bounds memory."""
-_SECONDS_TO_CLOSE = 3.0
 _GOODBYE = b"."
 
 _START = (
@@ -37,6 +37,13 @@ _START = (
     "from kafa.eval.run.workers import serve; serve()"
 )
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
+
+
+class _Word(Enum):
+    """What a worker says besides its sums and its failure."""
+
+    CLOSED = "The agents of the last batch are closed."
+    DONE = "Its share has no more batches."
 
 
 def play_in_workers(
@@ -52,14 +59,21 @@ def play_in_workers(
         crew.extend(_Worker(job, folder / str(place)) for place in range(workers))
         for place, worker in enumerate(crew):
             worker.assign(share.part(place, workers))
-        for _, worker in zip(job.batches(share), cycle(crew), strict=False):
-            yield worker.next_batch(check_stop)
+        for worker in cycle(crew):
+            if not isinstance(sums := worker.receive(check_stop), Sums):
+                return
+            try:
+                worker.receive(check_stop)
+            except (RunFailed, KeyboardInterrupt):
+                yield sums  # Its moves were all made, whatever became of closing its agents.
+                raise
+            yield sums
 
 
 class _Worker:
     def __init__(self, job: Job, note_path: Path) -> None:
         self._job, self._note_path, self._note = job, note_path, MoveNote(job, note_path)
-        self._messages: Queue[Sums | str | None] = Queue(BATCHES_AHEAD)
+        self._messages: Queue[Sums | _Word | str | None] = Queue(2 * BATCHES_AHEAD)
         # A session of its own keeps Ctrl-C away, and holds all that the worker starts.
         self.process: Any = subprocess.Popen(
             [sys.executable, "-P", "-c", _START],
@@ -72,7 +86,7 @@ class _Worker:
         self._reader.start()
 
     def assign(self, share: Share) -> None:
-        with suppress(OSError):  # `next_batch` reports a worker that is already dead.
+        with suppress(OSError):  # `receive` reports a worker that is already dead.
             pickle.dump(sys.path, self.process.stdin)
             pickle.dump((self._job, share, self._note_path), self.process.stdin)
             self.process.stdin.flush()
@@ -83,7 +97,7 @@ class _Worker:
                 self._messages.put(pickle.load(pipe))
         self._messages.put(None)
 
-    def next_batch(self, check_stop: Callable[[], None]) -> Sums:
+    def receive(self, check_stop: Callable[[], None]) -> Sums | _Word:
         while True:
             check_stop()
             try:
@@ -94,7 +108,7 @@ class _Worker:
                 elif self._note.is_overdue:
                     raise self._note.timeout() from None
                 continue
-            if isinstance(message, Sums):
+            if isinstance(message, Sums | _Word):
                 return message
             raise RunFailed(message) if message else self._note.failure(self._how_it_ended())
 
@@ -110,7 +124,7 @@ class _Worker:
         _kill_group(self.process)
         self.process.wait()
         # Unblock the reader, so that it ends and lets go of the pipe.
-        for _ in range(round(_SECONDS_TO_CLOSE / POLL_SECONDS)):
+        for _ in range(round(SECONDS_TO_CLOSE / POLL_SECONDS)):
             if self._reader.is_alive():
                 with suppress(Empty):
                     self._messages.get(timeout=POLL_SECONDS)
@@ -120,7 +134,7 @@ def _dismiss(crew: list[_Worker]) -> None:
     for worker in crew:
         with suppress(OSError), worker.process.stdin as lifeline:
             lifeline.write(_GOODBYE)
-    deadline = time.monotonic() + _SECONDS_TO_CLOSE
+    deadline = time.monotonic() + SECONDS_TO_CLOSE
     for worker in crew:
         worker.finish(deadline)
 
@@ -152,21 +166,26 @@ def serve() -> None:
         watcher.start()
         with suppress(BrokenPipeError):
             _send_batches(Host(job, MoveNote(job, note_path), owns_process=True), share, results)
-        watcher.join()
+        while True:  # On Windows, no signal ends a longer wait.
+            time.sleep(POLL_SECONDS)
     if is_orphaned.is_set() or not job.has_outside_agents:
         _end_session()
     # An ordinary exit flushes the agents' files, and the parent then ends what they started.
 
 
 def _send_batches(host: Host, share: Share, results: BinaryIO) -> None:
+    def send(message: Sums | _Word | str) -> None:
+        pickle.dump(message, results)
+        results.flush()
+
+    host.before_closing = send
     try:
         host.warm_up()
-        for sums in host.play(share):
-            pickle.dump(sums, results)
-            results.flush()
+        for _ in host.play(share):
+            send(_Word.CLOSED)
+        send(_Word.DONE)
     except BadInput as error:
-        pickle.dump(str(error), results)
-        results.flush()
+        send(str(error))
 
 
 def _unwind(*_: object) -> NoReturn:
@@ -178,8 +197,11 @@ def _leave_with_parent(lifeline: int, is_orphaned: threading.Event) -> None:
     """The parent says goodbye on this pipe. If it is killed, the pipe just closes."""
     if os.read(lifeline, 1) != _GOODBYE:
         is_orphaned.set()
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(_SECONDS_TO_CLOSE)
+    if hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    else:  # On Windows, `os.kill` would end the process without running the handler.
+        signal.raise_signal(signal.SIGTERM)
+    time.sleep(SECONDS_TO_CLOSE)
     _end_session()
 
 

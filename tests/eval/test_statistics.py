@@ -33,6 +33,19 @@ def test_one_deal_gives_no_interval():
     assert moments([26], 4).mean(FIRST_OVER_SECOND) == Estimate(6.5, -math.inf, math.inf)
 
 
+def test_deals_that_are_all_alike_give_no_certainty():
+    alike = moments(np.full(100, 26), 4)
+    assert alike.mean(FIRST_OVER_SECOND) == Estimate(6.5, -math.inf, math.inf)
+    assert alike.mean(FIRST_OVER_SECOND, swing=10).half_width == pytest.approx(0.3)
+
+
+def test_deals_that_add_nothing_to_a_ratio_add_no_freedom():
+    padded = moments([9, 0, 0, 0, 30, 0, 0, 0, 14], [4, 0, 0, 0, 4, 0, 0, 0, 4])
+    expected = stats.ttest_1samp(np.array([9, 30, 14]) / 4, 0).confidence_interval()
+    found = padded.mean(FIRST_OVER_SECOND)
+    assert (found.low, found.high) == pytest.approx(tuple(expected))
+
+
 def test_an_event_never_seen_is_bounded_by_the_number_of_deals():
     rate = moments(np.zeros(100), 12).rate(FIRST_OVER_SECOND)
     assert (rate.value, rate.low) == (0, 0)

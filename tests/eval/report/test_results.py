@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import json
+import re
 import shlex
 from html.parser import HTMLParser
 from pathlib import Path
@@ -17,28 +18,37 @@ from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.eval import evaluate, run_tournament, to_csv, to_html, to_json
+from kafa.eval.duplicate_deals import SEATINGS
 
 FIELD = ["random", "heuristic", "duck"]
 
 
-def assert_holds(found, stored):
+def assert_holds(found, stored, unchecked=()):
     """Every stored field is still there with its value, times and versions aside."""
     if isinstance(stored, dict):
+        assert stored.keys() <= found.keys()
         for key in stored.keys() - {"ms_per_decision", "versions"}:
-            assert_holds(found[key], stored[key])
+            if not key.endswith(unchecked):
+                assert_holds(found[key], stored[key], unchecked)
     elif isinstance(stored, list):
         for pair in zip(found, stored, strict=True):
-            assert_holds(*pair)
+            assert_holds(*pair, unchecked)
     else:
         assert found == pytest.approx(stored)
 
 
-@pytest.mark.parametrize("name", ["eval-result-v1.json", "tournament-result-v1.json"])
-def test_a_stored_result_is_repeated_by_its_own_command(kafa, name):
-    stored = json.loads((DATA / name).read_text())
+# These two were stored with intervals that are too narrow for so few deals.
+OVERSURE = ("_ci95", "significant", "deals_to_settle", "verdict")
+
+
+@pytest.mark.parametrize(
+    ("kind", "unchecked"), [("eval", OVERSURE), ("tournament", OVERSURE), ("compare", ())]
+)
+def test_a_stored_result_is_repeated_by_its_own_command(kafa, kind, unchecked):
+    stored = json.loads((DATA / f"{kind}-result-v1.json").read_text())
     status, printed, _ = kafa(*shlex.split(stored["command"])[1:], "--json", "-")
     assert status == 0
-    assert_holds(json.loads(printed), stored)
+    assert_holds(json.loads(printed), stored, unchecked)
 
 
 def test_a_stored_csv_keeps_its_columns():
@@ -129,16 +139,18 @@ def test_a_tournaments_pairs_are_evaluations_and_its_scores_their_means():
         assert standing.margin.value == pytest.approx(np.mean(margins))
 
 
-def test_ranking_intervals_are_taken_over_deals():
-    def scores(deals):
-        ranking = run_tournament(["duck", "random", "shooter"], deals=deals).ranking
-        return {standing.agent.name: standing.margin.value * deals for standing in ranking}
+def test_ranking_intervals_are_taken_over_deals(tmp_path):
+    def margins(name, other):
+        evaluate(name, other, deals=200, seating="2v2", record=tmp_path / "hands.jsonl")
+        lines = (tmp_path / "hands.jsonl").read_text().splitlines()
+        scores = np.reshape([json.loads(line)["scores"] for line in lines], (200, 6, 4))
+        return (scores * (2 * SEATINGS["2v2"] - 1)).mean(axis=(1, 2)) * 2
 
-    first, second, _ = run_tournament(["duck", "random", "shooter"], deals=6).ranking
-    sums = [scores(deals) for deals in range(1, 7)]
+    field = ["heuristic", "duck", "shooter"]
+    first, second, _ = run_tournament(field, deals=200).ranking
     ahead, behind = (
-        np.diff([each[standing.agent.name] for each in sums], prepend=0)
-        for standing in (first, second)
+        np.mean([margins(name, other) for other in field if other != name], axis=0)
+        for name in (first.agent.name, second.agent.name)
     )
     for found, by_deal in [(first.margin, ahead), (first.lead_over_next, ahead - behind)]:
         expected = stats.ttest_1samp(by_deal, 0).confidence_interval()
@@ -211,3 +223,26 @@ def test_names_stay_text_in_every_output(options):
     rows = csv.DictReader(io.StringIO(to_csv(tournament)))
     assert {row["agent"] for row in rows} == {names[0], "'=1+1"}
     assert json.dumps(to_json(tournament), allow_nan=False)
+
+
+@pytest.mark.parametrize("seating", ["2v2", "all"])
+def test_a_cell_of_the_grid_is_significant_exactly_when_its_mirror_is(seating):
+    verdicts = set()
+    for seed in range(12):
+        rules = Rules(match_points=30)
+        pair = run_tournament(FIELD[1:], rules, matches=12, seed=seed, seating=seating)
+        cell, mirror = (
+            pair.head_to_head("heuristic", "duck"),
+            pair.head_to_head("duck", "heuristic"),
+        )
+        assert (cell.low, cell.high) == pytest.approx((0.5 - mirror.high, 0.5 - mirror.low))
+        verdicts.add(is_significant := pair.pairs[0].lead.is_significant)
+        assert to_html(pair).count('style="--depth') == 2 * is_significant
+    assert verdicts == {True, False}
+
+
+def test_the_column_that_stays_in_view_holds_the_names():
+    html = to_html(run_tournament(FIELD, deals=4))
+    assert re.search(r"th\.name \{ position: sticky", html)
+    ranking = html[html.index("<tbody>") : html.index("</tbody>")]
+    assert sorted(re.findall(r'class="name" title="(\w+)"', ranking)) == sorted(FIELD)

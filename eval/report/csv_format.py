@@ -1,0 +1,74 @@
+"""Results as CSV. docs/benchmark.md explains the rows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kafa.envs.engine.table import DIRECTION_CYCLE, DIRECTION_NAMES
+from kafa.eval.comparison.results import Comparison
+from kafa.eval.report.json_format import Result, estimate_fields, setup_fields
+from kafa.eval.results import AgentResult, Tournament
+from kafa.eval.statistics import Estimate
+
+_FORMULA_START = re.compile(r"\s*[-=+@\t\r]")
+
+
+def to_csv(result: Result) -> str:
+    """One row for each side of each pair, after one for each ranked agent in a tournament."""
+    setup = result.setup
+    shared = setup_fields(setup) | {"kafa_version": setup.versions["kafa"]}
+    shared["rule_options"] = " ".join(f"{name}={value}" for name, value in setup.rules)
+    rows = [row | shared for row in _rows(result)]
+    return _line(rows[0]) + "".join(_line(map(row.get, rows[0])) for row in rows)
+
+
+def _line(cells: Iterable[object]) -> str:
+    # `csv` quotes a carriage return only if its own lines end with one.
+    csv.writer(text := io.StringIO(), lineterminator="\r\n").writerow(map(_as_cell, cells))
+    return text.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _as_cell(value: object) -> object:
+    """A spreadsheet would run a name such as `=cmd()`; after an apostrophe it stays text."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
+
+
+def _rows(result: Result) -> Iterator[dict[str, Any]]:
+    if isinstance(result, Comparison):
+        leads = {"difference": result.difference, "win_difference": result.win_difference}
+        for side, agent in zip("AB", result.agents, strict=True):
+            own = {name: lead if side == "A" else -lead for name, lead in leads.items() if lead}
+            row = {"agent": agent.name, "opponent": result.field, "side": side}
+            yield row | _columns(own | vars(agent)) | {"sha256": agent.sha256}
+        return
+    if isinstance(result, Tournament):
+        for standing in result.ranking:
+            yield {"rank": standing.rank} | _row(standing.agent, None, None, standing.margin)
+    for pair in result.pairs if isinstance(result, Tournament) else [result]:
+        a, b = pair.agents
+        yield _row(a, b.name, "A", pair.margin)
+        yield _row(b, a.name, "B", -pair.margin)
+
+
+def _row(
+    agent: AgentResult, opponent: str | None, side: str | None, margin: Estimate
+) -> dict[str, Any]:
+    row: dict[str, Any] = {"agent": agent.name, "opponent": opponent, "side": side}
+    row |= _columns({"margin": margin} | vars(agent))
+    for name in (DIRECTION_NAMES[direction] for direction in DIRECTION_CYCLE):
+        penalty = agent.penalty_by_direction.get(name)
+        row[f"penalty_{name}"] = penalty and penalty.value
+    row |= {f"penalty_from_{name}": each.value for name, each in agent.penalty_by_source.items()}
+    return row | {"ms_per_decision": agent.ms_per_decision, "sha256": agent.sha256}
+
+
+def _columns(values: dict[str, Any]) -> dict[str, Any]:
+    """Three for each estimate among the values."""
+    row: dict[str, Any] = {}
+    for name, value in values.items():
+        if isinstance(value, Estimate):
+            middle, (low, high) = estimate_fields(**{name: value}).values()
+            row |= {name: middle, f"{name}_low": low, f"{name}_high": high}
+    return row
