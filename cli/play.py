@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from pathlib import Path
 from threading import Thread
 from typing import Annotated
 
@@ -10,6 +11,7 @@ import typer
 from kafa.cli.options import RulesOption
 from kafa.configs.errors import BadInput
 from kafa.configs.extras import require_extra
+from kafa.configs.files import user_path
 
 
 def command(
@@ -17,14 +19,14 @@ def command(
         list[str] | None,
         typer.Argument(
             help="Agents for Left, Top and Right in turn; the page offers any more. "
-            "By default, pretrained.",
+            "By default, medium.",
             show_default=False,
         ),
     ] = None,
     rules: RulesOption = "maca-kizi",
     hints: Annotated[
         str, typer.Option(metavar="AGENT", help="The agent behind the hint button.")
-    ] = "pretrained",
+    ] = "expert",
     seed: Annotated[
         int | None, typer.Option(help="Fixes the deals. By default they differ each run.")
     ] = None,
@@ -33,10 +35,20 @@ def command(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8452,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    saves: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            envvar="KAFA_SAVES",
+            help="Where matches are kept. By default, in your state folder.",
+        ),
+    ] = None,
 ) -> None:
     """Play a match against the bots, in the browser."""
-    require_extra("play", "kafa play", "starlette", "uvicorn")
+    require_extra("play", "kafa play", "starlette", "uvicorn", "platformdirs")
     import webbrowser
+
+    from platformdirs import user_state_path
 
     from kafa.play.guard import is_loopback
     from kafa.play.lobby import Lobby
@@ -44,13 +56,17 @@ def command(
 
     if not host.strip():
         raise BadInput("--host needs an address, such as 127.0.0.1.")
-    lobby = Lobby(agents or (), rules, seed, hints)
+    folder = user_path(saves or user_state_path("kafa", appauthor=False) / "matches")
+    lobby = Lobby(agents or (), rules, seed, hints, folder)
     with listen(host, port) as listener:
         lobby.rehearse()
         if not is_loopback(host):
             logging.getLogger("kafa").warning("Anyone who can reach this machine can open a table.")
         url = page_url(listener)
         typer.echo(f"The table is at {url} (Ctrl-C closes it)")
+        if saved := lobby.saves.table_ids():
+            # A browser remembers its match for one address only.
+            typer.echo(f"Your last match is at {url}?table={saved[0]}")
         if browser:
             # Some browsers hold their caller until they close.
             Thread(target=webbrowser.open, args=[url], daemon=True).start()

@@ -2,13 +2,14 @@
 
 import asyncio
 import mimetypes
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any
 
+import anyio
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import from_json
 from starlette.applications import Starlette
@@ -23,13 +24,14 @@ from kafa.configs.errors import BadInput
 from kafa.configs.settings import validate
 from kafa.envs.cards import Card, parse_card
 from kafa.play.guard import Guard
-from kafa.play.lobby import NUM_OPPONENTS, Lobby
+from kafa.play.lobby import Lobby
+from kafa.play.match import NUM_OPPONENTS
 from kafa.play.refusal import Refusal
-from kafa.play.snapshot import snapshot
 
 MAX_BODY_BYTES = 16_384
 STATIC = Path(__file__).parent / "static"
 
+_MAX_WAITING_REQUESTS = 256
 _SpeltCard = Annotated[Card, BeforeValidator(parse_card)]
 
 
@@ -55,69 +57,79 @@ class _Play(_Step):
     card: _SpeltCard
 
 
+class _HintQuery(BaseModel):
+    step: int | None = None
+
+
+class _ReviewQuery(BaseModel):
+    hand: int | None = None
+
+
 class _Api:
-    """One method a route. Each takes the table's id and the request's JSON, where it has them."""
+    """One method a route. Each takes the table's id, if it has one, then the JSON or the query."""
 
     def __init__(self, lobby: Lobby) -> None:
         self._lobby = lobby
 
-    def menu(self) -> Response:
+    def menu(self, _: Any) -> Response:
         return JSONResponse(self._lobby.menu())
 
     def open_table(self, body: Any) -> Response:
         wish = validate(_NewTable, body, "Bad request")
-        return self.state(self._lobby.open_table(wish.rules, wish.opponents, wish.replaces))
+        return self.state(self._lobby.open_table(wish.rules, wish.opponents, wish.replaces), {})
 
-    def state(self, table: str) -> Response:
-        return JSONResponse({"id": table, **snapshot(self._lobby.match(table))})
+    def state(self, table: str, _: Any) -> Response:
+        return JSONResponse(self._lobby.table(table).state())
 
     def pass_cards(self, table: str, body: Any) -> Response:
         move = validate(_Pass, body, "Bad request")
-        self._lobby.match(table).pass_cards(move.step, move.cards)
-        return self.state(table)
+        return JSONResponse(self._lobby.table(table).pass_cards(move.step, move.cards))
 
     def play_card(self, table: str, body: Any) -> Response:
         move = validate(_Play, body, "Bad request")
-        self._lobby.match(table).play_card(move.step, move.card)
-        return self.state(table)
+        return JSONResponse(self._lobby.table(table).play_card(move.step, move.card))
 
     def advance(self, table: str, body: Any) -> Response:
-        self._lobby.match(table).advance(validate(_Step, body, "Bad request").step)
-        return self.state(table)
+        move = validate(_Step, body, "Bad request")
+        return JSONResponse(self._lobby.table(table).advance(move.step))
 
     def next_hand(self, table: str, body: Any) -> Response:
-        self._lobby.match(table).next_hand(validate(_Step, body, "Bad request").step)
-        return self.state(table)
+        move = validate(_Step, body, "Bad request")
+        return JSONResponse(self._lobby.table(table).next_hand(move.step))
 
-    def hint(self, table: str) -> Response:
-        return JSONResponse(self._lobby.hint(table))
+    def hint(self, table: str, query: Any) -> Response:
+        wish = validate(_HintQuery, query, "Bad request")
+        return JSONResponse(self._lobby.table(table).hint(wish.step))
 
-    def record(self, table: str) -> Response:
-        match = self._lobby.match(table)
-        if not match.record:
+    def review(self, table: str, query: Any) -> Response:
+        wish = validate(_ReviewQuery, query, "Bad request")
+        return JSONResponse(self._lobby.table(table).review(wish.hand))
+
+    def record(self, table: str, _: Any) -> Response:
+        record = self._lobby.match(table).record
+        if not record:
             raise Refusal(HTTPStatus.CONFLICT, "No hand has been finished yet.")
         headers = {"Content-Disposition": 'attachment; filename="kafa-match.jsonl"'}
-        return Response(match.record, media_type="application/jsonl", headers=headers)
+        return Response(record, media_type="application/jsonl", headers=headers)
 
 
 def create_app(lobby: Lobby, host: str = "127.0.0.1") -> Starlette:
     """The web application for a server that listens on `host`. It closes `lobby` when it stops."""
-    # One thread does all the games' work, so neither the lobby nor any agent needs a lock.
-    worker = ThreadPoolExecutor(1, "kafa-table")
+    # Requests have threads apart from those that read the page's files.
+    threads = anyio.CapacityLimiter(_MAX_WAITING_REQUESTS)
 
     def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
         async def endpoint(request: Request) -> Response:
-            arguments = list(request.path_params.values())
-            if method == "POST":
-                arguments.append(await _read_json(request))
-            return await asyncio.wrap_future(worker.submit(handler, *arguments))
+            given = await _read_json(request) if method == "POST" else dict(request.query_params)
+            job = partial(handler, *request.path_params.values(), given)
+            work = anyio.to_thread.run_sync(job, abandon_on_cancel=True, limiter=threads)
+            return await _unless_hung_up(request, work)
 
         return Route(path, endpoint, methods=[method])
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         yield
-        worker.shutdown(wait=False, cancel_futures=True)
         lobby.close()
 
     api = _Api(lobby)
@@ -130,6 +142,7 @@ def create_app(lobby: Lobby, host: str = "127.0.0.1") -> Starlette:
         route("POST", "/tables/{table}/advance", api.advance),
         route("POST", "/tables/{table}/next-hand", api.next_hand),
         route("GET", "/tables/{table}/hint", api.hint),
+        route("GET", "/tables/{table}/review", api.review),
         route("GET", "/tables/{table}/record", api.record),
     ]
     # The Windows registry may call scripts plain text, which browsers will not run as modules.
@@ -143,6 +156,21 @@ def create_app(lobby: Lobby, host: str = "127.0.0.1") -> Starlette:
         exception_handlers={BadInput: _refuse, HTTPException: _refuse},
         lifespan=lifespan,
     )
+
+
+async def _unless_hung_up(request: Request, work: Awaitable[Response]) -> Response:
+    """Stops waiting when the connection closes, as they all do on Ctrl-C."""
+
+    async def hang_up() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    answer, silence = asyncio.ensure_future(work), asyncio.create_task(hang_up())
+    await asyncio.wait([answer, silence], return_when=asyncio.FIRST_COMPLETED)
+    silence.cancel()
+    if answer.cancel():
+        raise BadInput("The request was cut off.")
+    return answer.result()
 
 
 async def _read_json(request: Request) -> Any:

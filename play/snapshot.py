@@ -20,6 +20,7 @@ from kafa.envs.cards import (
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import conceal
 from kafa.envs.rules import Rules
+from kafa.envs.running.legality import Restriction, restriction_on
 from kafa.envs.view import View
 from kafa.play.match import HUMAN, Match
 
@@ -32,6 +33,7 @@ def describe_rules(rules: Rules) -> dict[str, Any]:
         "name": rules.name,
         "match_points": rules.match_points,
         "has_moon": rules.moon != "none",
+        "options": rules.model_dump(),
     }
 
 
@@ -46,18 +48,19 @@ def snapshot(match: Match) -> dict[str, Any]:
         "step": match.step,
         "phase": match.phase,
         "rules": describe_rules(view.rules),
-        "opponents": [opponent.name for opponent in match.opponents],
+        "opponents": match.opponents,
         "hand_number": int(sight["hand_number"]),
         "dealer": game.dealer,
         "pass_direction": view.pass_direction,
         "pass_size": PASS_SIZE,
         "turn": None if game.is_hand_over else game.turn,
-        "hand": _names(view.hand),
-        "legal": _names(view.legal),
-        "received": _names(view.received),
+        "hand": sorted_names(view.hand),
+        "legal": sorted_names(view.legal),
+        "restriction": _restriction(view, sight),
+        "received": sorted_names(view.received),
         "cards_held": [HAND_SIZE - players.count(seat) for seat in range(NUM_SEATS)],
         "cards_played": len(view.plays),
-        "trick": _plays(view.trick),
+        "trick": describe_plays(view.trick),
         "last_trick": _last_trick(view, sight),
         "hearts_broken": bool(sight["hearts_broken"]),
         "points": game.points,
@@ -67,12 +70,18 @@ def snapshot(match: Match) -> dict[str, Any]:
     }
 
 
-def _names(cards: Iterable[Card]) -> list[str]:
+def sorted_names(cards: Iterable[Card]) -> list[str]:
     ordered = sorted(cards, key=lambda card: (_SUIT_ORDER.index(card % NUM_SUITS), card))
     return [card_name(card) for card in ordered]
 
 
-def _plays(plays: Iterable[tuple[Seat, Card]]) -> list[dict[str, Any]]:
+def _restriction(view: View, sight: Any) -> Restriction | None:
+    """One rule at a time forbids cards, so any forbidden card will name it."""
+    forbidden = [card for card in view.hand if card not in view.legal]
+    return restriction_on(sight, forbidden[0]) if view.legal and forbidden else None
+
+
+def describe_plays(plays: Iterable[tuple[Seat, Card]]) -> list[dict[str, Any]]:
     return [{"seat": seat, "card": card_name(card)} for seat, card in plays]
 
 
@@ -83,7 +92,7 @@ def _last_trick(view: View, sight: Any) -> dict[str, Any] | None:
     plays = view.plays[end - NUM_SEATS : end]
     cards = to_card_set(card for _, card in plays)
     return {
-        "plays": _plays(plays),
+        "plays": describe_plays(plays),
         "winner": next(seat for seat in range(NUM_SEATS) if sight["taken"][seat] & cards),
         "points": points_in(sight["rules"], cards),
     }

@@ -1,4 +1,4 @@
-"""Headless Chromium for tests. Import both fixtures: `from browser import chromium, page`."""
+"""Headless browsers for tests. `page` needs `chromium`: `from browser import chromium, page`."""
 
 import os
 import shutil
@@ -13,6 +13,18 @@ _KEEP_OFF_THE_NETWORK = [
     "--no-first-run",
     "--disable-quic",
 ]
+# Marionette's own profile turns off updates and telemetry. Without DNS, nothing else gets out.
+_FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.prefetch-next": False,
+    "gfx.webrender.software": True,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "browser.newtabpage.enabled": False,
+    "browser.download.folderList": 2,
+    "browser.download.alwaysOpenPanel": False,
+    "ui.prefersReducedMotion": 1,
+}
 
 
 def unavailable(reason):
@@ -52,3 +64,33 @@ def page(chromium):
         page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
         yield page
         assert page.errors == []
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    """A `Marionette` session, since playwright drives only a Firefox of its own making.
+
+    Downloads go to `tmp_path / "downloads"`.
+    """
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if program is None:
+        unavailable("no firefox was found on PATH")
+    try:
+        from marionette_driver.marionette import Marionette
+    except ImportError:
+        unavailable("marionette-driver is not installed")
+    (tmp_path / "downloads").mkdir()
+    browser = Marionette(
+        bin=program,
+        app="fxdesktop",
+        port=0,
+        headless=True,
+        workspace=str(tmp_path),
+        gecko_log=str(tmp_path / "firefox.log"),
+        prefs=_FIREFOX_PREFERENCES | {"browser.download.dir": str(tmp_path / "downloads")},
+    )
+    try:
+        browser.start_session()
+        yield browser
+    finally:
+        browser.cleanup()

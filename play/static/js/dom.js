@@ -23,8 +23,18 @@ export function setVariables(node, variables) {
 }
 
 /** Screen readers repeat a live region whenever it is written, so write only real changes. */
-export function setText(node, text) {
-  if (node.textContent !== text) node.textContent = text;
+export function setChildren(node, children) {
+  const draft = element("div", {}, ...children);
+  if (node.innerHTML !== draft.innerHTML) node.replaceChildren(...draft.childNodes);
 }
 
 export const signed = (points) => (points < 0 ? `−${-points}` : `+${points}`);
+
+export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+export function saveFile(blob, name) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download: name }).click();
+  // A browser may read the file only once the person has chosen a folder.
+  setTimeout(() => URL.revokeObjectURL(href), 600_000);
+}

@@ -1,11 +1,12 @@
 // Drives the match: sends a move, shows its result, and lets the bots play until it is our turn.
 
 import * as api from "./api.js";
-import { remember } from "./memory.js";
-import { pause } from "./motion.js";
+import { dialogsClosed } from "./dialogs/modal.js";
+import { showSheet, whatNext } from "./dialogs/sheet.js";
 import { clearTrouble } from "./notices.js";
-import { sceneBetween } from "./scenes.js";
-import { showSheet, whatNext } from "./sheet.js";
+import { pause, stopMotion } from "./table/motion.js";
+import { sceneBetween } from "./table/scenes.js";
+import { showState } from "./table/view.js";
 
 const THINK_MS = 380;
 
@@ -32,15 +33,15 @@ export async function follow(request) {
   }
 }
 
-export function forgetMatch() {
+export function leaveTable() {
   latest = running = null;
-  remember("table", "");
+  showState(null);
 }
 
 function* play(request) {
   let state = yield request;
   clearTrouble();
-  if (state.id !== latest?.id) remember("table", state.id);
+  stopMotion();
   for (;;) {
     const before = latest;
     latest = state;
@@ -49,11 +50,4 @@ function* play(request) {
     [state] = yield Promise.all([api.advance(state), pause(THINK_MS)]);
   }
   if (whatNext(state)) showSheet(state);
-}
-
-/** The game waits while a dialog covers it. */
-async function dialogsClosed() {
-  for (let dialog; (dialog = document.querySelector("dialog[open]")); ) {
-    await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  }
 }

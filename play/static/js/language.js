@@ -1,10 +1,14 @@
 // The chosen language, and the page's fixed labels in it.
 
-import en from "./words/en.js";
-import tr from "./words/tr.js";
 import { recall, remember } from "./memory.js";
+import enLessons from "./words/en/lessons.js";
+import enTable from "./words/en/table.js";
+import trLessons from "./words/tr/lessons.js";
+import trTable from "./words/tr/table.js";
 
-export const LANGUAGES = { en, tr };
+export const LANGUAGES = { en: { ...enTable, ...enLessons }, tr: { ...trTable, ...trLessons } };
+
+const LONGEST_NAME = 24;
 
 /** The words of the chosen language. Importers see it change. */
 export let words;
@@ -29,3 +33,20 @@ export function preferredLanguage() {
 }
 
 export const gameName = (rules) => words.games[rules.name]?.name ?? rules.name;
+
+/** A built-in agent's plain name, with its setting as in "Expert (8)". Others keep their own. */
+export function agentName(agent) {
+  const [, base, setting] = agent.match(/^(.*?)(?:@([\w.=]+))?$/s);
+  const key = base.trim().toLowerCase();
+  if (!Object.hasOwn(words.agents, key)) return agent;
+  return setting ? `${words.agents[key]} (${setting})` : words.agents[key];
+}
+
+/** For a plate or a column. Of a path, it keeps the part that tells one agent from another. */
+export function shortAgentName(agent) {
+  const parts = agentName(agent).replace(/\.(safetensors|onnx)\b/i, "").split(/[/\\]/);
+  const name = parts.findLast((part) => part && part !== "policy") ?? agent;
+  const letters = [...(name.length > LONGEST_NAME ? name.replace(/^.*:(?=.)/, "") : name)];
+  if (letters.length > LONGEST_NAME) letters.splice(LONGEST_NAME / 2, letters.length - LONGEST_NAME + 1, "…");
+  return letters.join("");
+}

@@ -1,72 +1,37 @@
-// Connects what the person does to the server, and recovers when a request is refused.
+// Connects what the person does to the match.
 
 import * as api from "./api.js";
-import { find } from "./dom.js";
-import { follow, forgetMatch, isBusy, latest } from "./flow.js";
-import { heldCard, listenToHand } from "./hand.js";
-import { listenToKeyboard, restoreFocus } from "./keyboard.js";
+import { listenToDialogs } from "./dialogs/modal.js";
+import { showReview } from "./dialogs/review.js";
+import { showRules } from "./dialogs/rules.js";
+import { chosenRules, listenToSetup } from "./dialogs/setup.js";
+import { closeSheet, showSheet } from "./dialogs/sheet.js";
+import { find, saveFile } from "./dom.js";
+import { isBusy, latest } from "./flow.js";
+import { ignoreDoublePresses } from "./input/double-press.js";
+import { listenToKeyboard } from "./input/keyboard.js";
 import { language, preferredLanguage, setLanguage } from "./language.js";
-import { recall } from "./memory.js";
-import { shake } from "./motion.js";
-import { clearTrouble, showTrouble, troubleText } from "./notices.js";
-import { closeSetup, listenToSetup, showSetup, showSetupError } from "./setup.js";
-import { closeSheet, showSheet } from "./sheet.js";
-import { showState, shown, update } from "./view.js";
+import { clearTrouble, renderTrouble, showWaiting, trouble } from "./notices.js";
+import { adoptLinkedMatch, attempt, catchUp, openSetup, send, startMatch } from "./session.js";
+import { heldCard, listenToHand } from "./table/hand.js";
+import { shake } from "./table/motion.js";
+import { choose, shown, update } from "./table/view.js";
 
-const NOT_FOUND = 404;
-const CONFLICT = 409;
-
-async function send(request) {
-  await follow(request).then(restoreFocus, recover);
-}
-
-async function recover(error) {
-  if (!(error instanceof api.Refusal)) throw error;
-  // A conflict means that another tab has moved at this table.
-  if (error.status === CONFLICT) return resume();
-  if (error.status !== NOT_FOUND) return showTrouble(error, resume);
-  const message = latest ? troubleText(error) : "";
-  forgetMatch();
-  showState(null);
-  return openSetup(message);
-}
-
-function resume() {
-  const id = recall("table");
-  return id ? send(api.state(id)) : openSetup();
-}
-
-async function openSetup(message) {
-  try {
-    showSetup(await api.menu(), latest, message);
-    if (!latest) clearTrouble();
-  } catch (error) {
-    await recover(error);
-  }
-}
-
-async function startMatch(choices) {
-  try {
-    const state = await api.openTable({ ...choices, replaces: latest?.id });
-    closeSetup();
-    send(state);
-  } catch (error) {
-    showSetupError(troubleText(error));
-  }
-}
+/** The state whose hint is on its way. */
+let askedAbout = null;
 
 function pickCard(name) {
   const { state, chosen } = shown;
   if (isBusy() || !state.legal.length) return;
-  if (!state.legal.includes(name)) return refusePick(name, "notAllowed");
+  if (!state.legal.includes(name)) return refusePick(name, state.restriction);
   if (state.phase === "play") return send(api.play(state, name));
-  if (chosen.includes(name)) return update({ chosen: chosen.filter((other) => other !== name) });
-  if (chosen.length === state.pass_size) return refusePick(name, "tooMany");
-  update({ chosen: [...chosen, name] });
+  if (chosen.includes(name)) return choose(chosen.filter((other) => other !== name));
+  if (chosen.length === state.pass_size) return refusePick(name, "full_pass");
+  choose([...chosen, name]);
 }
 
-function refusePick(name, remark) {
-  update({ remark });
+function refusePick(name, refusal) {
+  update({ refusal });
   shake(heldCard(name));
 }
 
@@ -76,40 +41,53 @@ function goOn() {
   closeSheet();
   if (latest.phase === "pass") send(api.pass(latest, shown.chosen));
   else if (latest.phase === "hand_over") send(api.nextHand(latest));
-  else openSetup();
+  else attempt(openSetup);
 }
 
 async function toggleHint() {
-  if (isBusy()) return;
-  if (shown.hint) return update({ hint: null });
   const { state } = shown;
-  try {
-    const hint = await api.hint(state);
-    if (shown.state === state) update({ hint });
-  } catch (error) {
-    if (shown.state === state && !isBusy()) await recover(error);
-  }
+  if (isBusy() || askedAbout === state) return;
+  if (shown.hint) return update({ hint: null });
+  askedAbout = state;
+  const hint = await api.hint(state).finally(() => (askedAbout = null));
+  if (shown.state !== state) return;
+  clearTrouble();
+  update({ hint });
 }
 
 function changeLanguage(code) {
   setLanguage(code);
+  renderTrouble();
   update();
 }
 
 const CLICKS = {
-  "#go": goOn,
-  "#sheet-go": goOn,
-  "#hint": toggleHint,
+  "#go, #sheet-go": goOn,
+  "#hint": () => attempt(toggleHint),
   "#show-sheet": () => showSheet(shown.state),
-  "#close-sheet": closeSheet,
-  "#show-setup": () => openSetup(),
+  "#show-review": () => attempt(() => showReview(shown.state)),
+  "#download": () => attempt(async () => saveFile(await api.record(latest), "kafa-match.jsonl")),
+  "#show-setup, #welcome button": () => attempt(openSetup),
+  "#show-rules": () => showRules(shown.state.rules),
+  "#setup-rules": () => showRules(chosenRules()),
   "#switch-language": () => changeLanguage(language === "en" ? "tr" : "en"),
 };
 for (const [selector, action] of Object.entries(CLICKS)) {
-  find(selector).addEventListener("click", action);
+  for (const button of document.querySelectorAll(selector)) button.addEventListener("click", action);
 }
 listenToHand(pickCard);
 listenToSetup(startMatch, changeLanguage);
 listenToKeyboard();
+ignoreDoublePresses();
+api.listenToSlowness(showWaiting);
+listenToDialogs((hasOpened) => {
+  if (hasOpened) return;
+  // Trouble that came from the dialog has gone with it.
+  if (trouble && latest) catchUp();
+  if (!latest) find("#welcome button").focus();
+});
+document.addEventListener("visibilitychange", () => latest && !document.hidden && catchUp());
+
 changeLanguage(preferredLanguage());
-resume();
+adoptLinkedMatch();
+catchUp();

@@ -1,21 +1,35 @@
-// What survives a reload: the table's id, the language and the speed.
+// What survives a reload, and is shared by every tab: the table's id, the picks and the settings.
 
-// Where a browser forbids storage, settings still last until the page closes.
-const session = new Map();
+// Where a browser forbids storage, values still last until the page closes.
+const unstored = new Map();
 
 export function recall(name) {
   try {
-    return session.get(name) ?? localStorage.getItem(`kafa.${name}`);
+    return unstored.get(name) ?? localStorage.getItem(`kafa.${name}`);
   } catch {
     return null;
   }
 }
 
 export function remember(name, value) {
-  session.set(name, value);
   try {
     localStorage.setItem(`kafa.${name}`, value);
+    unstored.delete(name);
   } catch {
-    // The session's copy will do.
+    unstored.set(name, value);
+  }
+}
+
+/** For a value that holds only as long as its `occasion` does. Both must suit JSON. */
+export function rememberFor(occasion, name, value) {
+  remember(name, JSON.stringify([JSON.stringify(occasion), value]));
+}
+
+export function recallFor(occasion, name) {
+  try {
+    const [then, value] = JSON.parse(recall(name));
+    return then === JSON.stringify(occasion) ? value : null;
+  } catch {
+    return null;
   }
 }

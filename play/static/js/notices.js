@@ -1,9 +1,15 @@
-// Messages outside the game's own picture: for screen readers, and about trouble.
+// Messages outside the game's own picture: for screen readers, the waiting sign and the banner.
 
+import { focusTopLayer, listenToDialogs, topDialog } from "./dialogs/modal.js";
 import { element, find } from "./dom.js";
 import { words } from "./language.js";
 
 const KEPT_LINES = 8;
+const notices = find("#notices");
+const banner = find("#trouble");
+
+/** The refusal that the banner shows, if any. */
+export let trouble = null;
 
 export function speak(text) {
   const log = find("#spoken");
@@ -11,15 +17,32 @@ export function speak(text) {
   if (log.children.length > KEPT_LINES) log.firstChild.remove();
 }
 
-export const troubleText = (refusal) => words.troubles[refusal.status] ?? refusal.message;
+export function showWaiting(isWaiting) {
+  find("#waiting").hidden = !isWaiting;
+}
 
+/** Without `onRetry` the banner has no button. */
 export function showTrouble(refusal, onRetry) {
-  const banner = find("#trouble");
-  banner.hidden = false;
-  banner.querySelector("p").textContent = troubleText(refusal);
-  banner.querySelector("button").onclick = onRetry;
+  trouble = refusal;
+  const button = Object.assign(banner.querySelector("button"), { hidden: !onRetry, onclick: onRetry });
+  renderTrouble();
+  (onRetry ? button : banner).focus();
 }
 
 export function clearTrouble() {
-  find("#trouble").hidden = true;
+  const hadFocus = banner.contains(document.activeElement);
+  trouble = null;
+  renderTrouble();
+  if (hadFocus) focusTopLayer();
 }
+
+export function renderTrouble() {
+  banner.hidden = !trouble;
+  if (trouble) banner.querySelector("p").textContent = words.troubles[trouble.status] ?? trouble.message;
+}
+
+// Nothing outside an open dialog can be read or pressed, so the notices move into it.
+listenToDialogs(() => {
+  const holder = topDialog() ?? document.body;
+  if (notices.parentNode !== holder) holder.prepend(notices);
+});

@@ -1,8 +1,8 @@
 // Draws a card from its name, such as "QS", on a face of 200 by 280.
 
+import { element, shape } from "../dom.js";
+import { words } from "../language.js";
 import { courtFrame, courtHalf, courtMedal, isCourt } from "./courts.js";
-import { element, shape } from "./dom.js";
-import { words } from "./language.js";
 import { colourOf, pip, suitIcon } from "./suits.js";
 
 const [MIDDLE_X, MIDDLE_Y] = [100, 140];
@@ -56,3 +56,6 @@ export function cardChip(name) {
   const attributes = { class: `chip ${colourOf(suit)}`, role: "img", "aria-label": words.card(name) };
   return element("span", attributes, rankText(rank), suitIcon(suit));
 }
+
+/** A phrase as nodes, with a chip in the place of each `[QS]`. */
+export const withChips = (phrase) => phrase.split(/\[(\w\w)\]/).map((part, place) => (place % 2 ? cardChip(part) : part));

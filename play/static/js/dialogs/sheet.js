@@ -1,8 +1,8 @@
 // The score sheet, with the notices of a moon and of the match's end.
 
-import { recordUrl } from "./api.js";
-import { element, find, shape } from "./dom.js";
-import { words } from "./language.js";
+import { element, find, shape } from "../dom.js";
+import { shortAgentName, words } from "../language.js";
+import { openDialog } from "./modal.js";
 
 const sheet = find("#sheet");
 const CRESCENT = "M62 6a45 45 0 1 0 32 62A38 38 0 0 1 62 6Z";
@@ -18,7 +18,7 @@ export function headline(state) {
 
 export function showSheet(state) {
   renderSheet(state);
-  if (!sheet.open) sheet.showModal();
+  openDialog(sheet);
   find(whatNext(state) ? "#sheet-go" : "#close-sheet").focus();
   const rows = sheet.querySelector(".rows");
   rows.scrollTop = rows.scrollHeight;
@@ -33,7 +33,7 @@ function renderSheet(state) {
   find("#sheet-note").textContent = hasScores ? words.limit(state.rules.match_points) : words.noScores;
   renderMoon(state);
   sheet.querySelector("table").replaceChildren(head(state), body(state), foot(state));
-  Object.assign(find("#download"), { hidden: !hasScores, href: recordUrl(state) });
+  find("#download").hidden = find("#show-review").hidden = !hasScores;
   Object.assign(find("#sheet-go"), { hidden: !whatNext(state), textContent: whatNext(state) ?? "" });
 }
 
@@ -56,8 +56,8 @@ function renderMoon(state) {
 
 function head(state) {
   const columns = words.seats.map((name, seat) => {
-    const agent = state.opponents[seat - 1] ?? "\u00a0";
-    return element("th", { scope: "col" }, name, element("small", {}, agent));
+    const agent = state.opponents[seat - 1];
+    return element("th", { scope: "col" }, name, agent && element("small", { title: agent }, shortAgentName(agent)));
   });
   const first = element("th", { scope: "col" }, words.handColumn);
   return element("thead", {}, element("tr", {}, first, ...columns));

@@ -1,6 +1,6 @@
 // The four suit marks, as paths in a box of 100 by 100, so that no font has to supply them.
 
-import { shape } from "./dom.js";
+import { shape } from "../dom.js";
 
 const PATHS = {
   C: "M50 3a22 22 0 0 0-16 37 22 22 0 1 0 12 31c-1 13-5 21-13 27h34c-8-6-12-14-13-27a22 22 0 1 0 12-31A22 22 0 0 0 50 3Z",

@@ -1,7 +1,7 @@
 // The four players: name, agent, total, points in this hand, and the backs of their cards.
 
-import { element, find, setVariables, signed } from "./dom.js";
-import { words } from "./language.js";
+import { element, find, setVariables, signed } from "../dom.js";
+import { shortAgentName, words } from "../language.js";
 
 export const YOU = 0;
 
@@ -22,7 +22,7 @@ export function renderSeats(state) {
     node.ariaLabel = name;
     node.classList.toggle("to-act", state.turn === seat);
     // Redrawing the patterned backs is costly on a phone, so an unchanged seat is left alone.
-    const facts = [state.cards_held, state.totals, state.points].map((bySeat) => bySeat[seat]);
+    const facts = [state.cards_held[seat], state.totals[seat], stillToAdd(state, seat)];
     const summary = JSON.stringify([state.id, words.name, state.dealer, ...facts]);
     if (drawn[seat] === summary) return;
     drawn[seat] = summary;
@@ -30,8 +30,11 @@ export function renderSeats(state) {
   });
 }
 
+/** Once a hand is on the sheet, the total includes its points. */
+const stillToAdd = (state, seat) => (state.sheet.length > state.hand_number ? 0 : state.points[seat]);
+
 function plate(state, seat) {
-  const [total, taken] = [state.totals[seat], state.points[seat]];
+  const [total, taken] = [state.totals[seat], stillToAdd(state, seat)];
   const agent = state.opponents[seat - 1];
   const unspoken = { "aria-hidden": true };
   return element(
@@ -41,7 +44,7 @@ function plate(state, seat) {
       "span",
       { class: "who" },
       element("b", {}, words.seats[seat]),
-      agent && element("small", { title: agent }, agent),
+      agent && element("small", { title: agent }, shortAgentName(agent)),
     ),
     element("span", { class: "total", ...unspoken }, total),
     taken !== 0 && element("span", { class: "taken", ...unspoken }, signed(taken)),

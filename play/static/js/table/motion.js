@@ -1,6 +1,7 @@
 // Pauses and animations. With reduced motion nothing flies, but the pauses for reading stay.
 
-import { recall } from "./memory.js";
+import { sleep } from "../dom.js";
+import { recall } from "../memory.js";
 
 export const SPEEDS = { slow: 1.6, normal: 1, fast: 0.55 };
 export const speed = () => (Object.hasOwn(SPEEDS, recall("speed")) ? recall("speed") : "normal");
@@ -11,7 +12,7 @@ const pace = () => (askedPace >= 0 ? askedPace : SPEEDS[speed()]);
 const isStill = () => pace() === 0 || matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 export async function pause(milliseconds) {
-  if (pace() > 0) await new Promise((resolve) => setTimeout(resolve, milliseconds * pace()));
+  if (pace() > 0) await sleep(milliseconds * pace());
 }
 
 /** Resolves by the clock, since a hidden tab does not finish its animations. */
@@ -20,6 +21,13 @@ async function animate(node, frames, milliseconds, { delay = 0, fill = "backward
   const timing = { duration: milliseconds * pace(), delay: delay * pace(), fill };
   node.animate(frames, { ...timing, easing: "cubic-bezier(0.25, 0.8, 0.3, 1)" });
   await pause(milliseconds + delay);
+}
+
+/** A card that has flown off stays hidden, and a dropped scene would never bring it back. */
+export function stopMotion() {
+  for (const animation of document.getAnimations()) {
+    if (animation.effect.getTiming().fill === "forwards") animation.cancel();
+  }
 }
 
 /** The keyframe in which `node` lies over the middle of `box`. */

@@ -1,10 +1,11 @@
 // The dialog that chooses the game, the opponents, the language and the speed.
 
-import { cardPicture } from "./cards.js";
-import { element, find } from "./dom.js";
-import { LANGUAGES, gameName, language, words } from "./language.js";
-import { remember } from "./memory.js";
-import { SPEEDS, speed } from "./motion.js";
+import { cardPicture } from "../cards/cards.js";
+import { element, find } from "../dom.js";
+import { LANGUAGES, agentName, gameName, language, shortAgentName, words } from "../language.js";
+import { recallFor, remember, rememberFor } from "../memory.js";
+import { SPEEDS, speed } from "../table/motion.js";
+import { openDialog } from "./modal.js";
 
 const dialog = find("#setup");
 const form = dialog.querySelector("form");
@@ -16,6 +17,7 @@ export function listenToSetup(onStart, onLanguage) {
     event.preventDefault();
     if (form.ariaBusy) return;
     form.ariaBusy = "true";
+    rememberFor(menu.defaults, "choices", choices());
     await onStart(choices()).finally(() => (form.ariaBusy = null));
   });
   form.addEventListener("change", ({ target }) => {
@@ -25,25 +27,22 @@ export function listenToSetup(onStart, onLanguage) {
     render(choices());
     form.querySelector("[name=language]:checked").focus();
   });
-  find("#resume").addEventListener("click", closeSetup);
 }
 
-/** Opens on the choices of the match in `state`, if there is one. */
-export function showSetup(offer, state, message = "") {
+/** Opens on the choices made last, unless `kafa play` has since been given other ones. */
+export function showSetup(offer, state) {
+  const previous = dialog.open ? choices() : recallFor(offer.defaults, "choices");
   menu = offer;
-  render(state ? { rules: state.rules.name, opponents: state.opponents } : menu.defaults);
+  render(previous && isOnOffer(previous) ? previous : menu.defaults);
   find("#emblem").replaceChildren(...["AH", "QS", "KH"].map(cardPicture));
   find("#resume").hidden = !state;
-  showSetupError(message);
-  if (!dialog.open) dialog.showModal();
+  openDialog(dialog);
 }
 
-export function closeSetup() {
-  dialog.close();
-}
+export const chosenRules = () => menu.games.find(({ name }) => name === choices().rules);
 
-export function showSetupError(message) {
-  find("#setup-error").textContent = message;
+function isOnOffer({ rules, opponents }) {
+  return menu.games.some(({ name }) => name === rules) && opponents.every((name) => menu.agents.includes(name));
 }
 
 function choices() {
@@ -69,8 +68,13 @@ function gameChoice(rules, current) {
   );
 }
 
+function menuName(agent) {
+  const namesakes = menu.agents.filter((other) => shortAgentName(other) === shortAgentName(agent));
+  return namesakes.length > 1 ? agentName(agent) : shortAgentName(agent);
+}
+
 function opponentChoice(current, place) {
-  const options = menu.agents.map((name) => new Option(name, name, false, name === current));
+  const options = menu.agents.map((name) => new Option(menuName(name), name, false, name === current));
   const select = element("select", { name: "opponent" }, ...options);
   return element("label", {}, element("span", {}, words.seats[place + 1]), select);
 }

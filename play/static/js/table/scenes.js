@@ -3,12 +3,12 @@
 // Each scene is a generator that yields whatever it waits for, so that it can be dropped
 // between any two beats when a new match begins.
 
-import { find } from "./dom.js";
+import { find } from "../dom.js";
+import { words } from "../language.js";
+import { speak } from "../notices.js";
 import { receivedCards, trickCards } from "./felt.js";
 import { heldCard, heldCards } from "./hand.js";
-import { words } from "./language.js";
 import { flyFrom, flyTo, pause } from "./motion.js";
-import { speak } from "./notices.js";
 import { PASS_PARTNERS, YOU, seatBox } from "./seats.js";
 import { showState } from "./view.js";
 
@@ -22,7 +22,8 @@ const boxOf = (node) => node.getBoundingClientRect();
 
 export function* sceneBetween(before, after) {
   const isNextStep = before?.id === after.id && before.step + 1 === after.step;
-  if (after.step === 0 || (isNextStep && before.phase === "hand_over")) yield* deal(after);
+  const isNewMatch = before?.id !== after.id && after.step === 0;
+  if (isNewMatch || (isNextStep && before.phase === "hand_over")) yield* deal(after);
   else if (isNextStep && before.phase === "pass") yield* pass(before, after);
   else if (isNextStep) yield* play(before, after);
   showState(after);

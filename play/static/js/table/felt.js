@@ -1,9 +1,9 @@
 // The middle of the table: the trick, the pass's arrow and cards, and the notes beside them.
 
-import { cardChip, cardPicture } from "./cards.js";
-import { element, find } from "./dom.js";
-import { words } from "./language.js";
-import { suitIcon } from "./suits.js";
+import { cardChip, cardPicture } from "../cards/cards.js";
+import { suitIcon } from "../cards/suits.js";
+import { element, find } from "../dom.js";
+import { words } from "../language.js";
 
 const trick = find("#trick");
 

@@ -1,11 +1,4 @@
-const SEATS = ["You", "Left", "Top", "Right"];
-const SUITS = { C: "clubs", D: "diamonds", H: "hearts", S: "spades" };
-const RANKS = { T: "10", J: "jack", Q: "queen", K: "king", A: "ace" };
-
-const list = (items) => new Intl.ListFormat("en-GB").format(items);
-const points = (count) => `${count} ${Math.abs(count) === 1 ? "point" : "points"}`;
-const card = ([rank, suit]) => `${RANKS[rank] ?? rank} of ${SUITS[suit]}`;
-const does = (seat, verb) => `${SEATS[seat]} ${verb}${seat === 0 ? "" : "s"}`;
+import { SEATS, card, does, list, points } from "./grammar.js";
 
 export default {
   name: "English",
@@ -13,7 +6,6 @@ export default {
   otherLanguage: "TR: Türkçeye geç",
   seats: SEATS,
   card,
-  percent: (number) => `${number}%`,
 
   newMatch: "New match",
   game: "Game",
@@ -33,12 +25,29 @@ export default {
   limit: (total) => `The match ends at ${total}; the lowest total wins.`,
   shortLimit: (total) => `To ${total}`,
   opponents: "Opponents",
+  agents: {
+    easy: "Easy",
+    medium: "Medium",
+    hard: "Hard",
+    expert: "Expert",
+    random: "Random",
+    duck: "Cautious",
+    heuristic: "By the book",
+    shooter: "Moon shooter",
+    pretrained: "Trained",
+    "pretrained-v1": "Trained v1",
+    "openspiel:ismcts": "Tree search",
+  },
   language: "Language",
   speed: "Speed",
   speeds: { slow: "Slow", normal: "Normal", fast: "Fast" },
   start: "Deal the cards",
   resume: "Back to the table",
-  keys: "Keys: ← → choose a card, Enter picks it, P passes, H hint, S scores, N new match",
+  keys: "Keys: ← → choose a card, Enter picks it, P passes, H hint, S scores, R rules, N new match",
+  abandonTitle: "Abandon this match?",
+  abandonNote: (game, hand) => `Your match of ${game} is in hand ${hand}. Its scores and record will be lost.`,
+  abandon: "Abandon it",
+  keep: "Keep it",
 
   hand: (number) => `Hand ${number}`,
   directions: { left: "pass left", right: "pass right", across: "pass across", hold: "no pass" },
@@ -47,26 +56,20 @@ export default {
   lastTrick: "Last trick",
   dealer: "Dealer",
   heartsBroken: "Hearts broken",
-  standing: (total, taken) => `Total ${total}; ${points(taken)} in this hand`,
+  standing: (total, taken) => `Total ${total}${taken ? `, and ${points(taken)} in this hand` : ""}`,
 
   choosePass: (count) => `Choose ${count} cards to pass`,
   chooseMore: (count) => `Choose ${count} more`,
   readyToPass: "Ready to pass",
-  tooMany: "Put one back first",
   passTo: { left: "Pass to Left", right: "Pass to Right", across: "Pass Across" },
   receivedFrom: { left: "From Right", right: "From Left", across: "From Top" },
   youReceived: (cards) => `You received the ${list(cards.map(card))}`,
   received: "received",
   yourLead: "Your lead",
   yourTurn: "Your turn",
-  notAllowed: "Choose one of the bright cards",
   waitingFor: (seat) => `${SEATS[seat]} to play`,
   plays: (seat, name) => `${does(seat, "play")} the ${card(name)}`,
   takes: (seat, cost) => `${does(seat, "take")} ${cost ? points(cost) : "the trick"}`,
-
-  hint: "Hint",
-  suggestion: (cards) => `Hint: ${list(cards.map(card))}`,
-  hintPlace: (place) => `choice ${place} of the hint`,
 
   scores: "Scores",
   handColumn: "Hand",
@@ -86,11 +89,14 @@ export default {
   download: "Download record",
   close: "Close",
 
+  waiting: "Waiting…",
   retry: "Try again",
   troubles: {
     0: "The server does not answer. Is kafa play still running?",
     404: "That match is no longer on the server. Start a new one.",
+    422: "The saved match cannot be read. The terminal says why.",
+    424: "An opponent in this match is not on offer. Run kafa play with the same agents as before, or start a new match.",
     429: "Every table is in use. Try again later.",
-    502: "A bot could not move. The terminal says why.",
+    502: "A bot has failed. The terminal says why.",
   },
 };

@@ -1,8 +1,9 @@
 // The person's cards: a fan on a wide screen, two rows on a narrow one.
 
-import { cardFace } from "./cards.js";
-import { element, find, setVariables } from "./dom.js";
-import { words } from "./language.js";
+import { cardFace } from "../cards/cards.js";
+import { element, find, setVariables } from "../dom.js";
+import { words } from "../language.js";
+import { adviceOn } from "./advice.js";
 
 const LONGEST_ROW = 7;
 const hand = find("#hand");
@@ -64,14 +65,4 @@ function position(place, count) {
     "row-place": place - first - (length - 1) / 2,
     "is-behind": Number(isBehind),
   };
-}
-
-function adviceOn(name, hint) {
-  const place = hint?.ranking.findIndex(({ card }) => card === name) ?? -1;
-  if (place < 0) return null;
-  const { probability } = hint.ranking[place];
-  const label = words.hintPlace(place + 1);
-  if (probability === null) return { badge: String(place + 1), label };
-  const share = words.percent(Math.round(probability * 100));
-  return { badge: share, label: `${label}, ${share}` };
 }

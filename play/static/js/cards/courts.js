@@ -1,6 +1,6 @@
 // The jack, queen and king: the upper half of each figure, which the card shows twice.
 
-import { shape } from "./dom.js";
+import { shape } from "../dom.js";
 import { pip } from "./suits.js";
 
 const INK = "#22202b";

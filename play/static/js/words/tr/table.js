@@ -1,29 +1,4 @@
-// A trick is "el" and a whole hand of thirteen tricks is "tur".
-
-const SEATS = ["Sen", "Sol", "Karşı", "Sağ"];
-const PLAYERS = ["Sen", "Soldaki", "Karşıdaki", "Sağdaki"];
-const SUITS = { C: "sinek", D: "karo", H: "kupa", S: "maça" };
-const RANKS = {
-  2: "ikilisi",
-  3: "üçlüsü",
-  4: "dörtlüsü",
-  5: "beşlisi",
-  6: "altılısı",
-  7: "yedilisi",
-  8: "sekizlisi",
-  9: "dokuzlusu",
-  T: "onlusu",
-  J: "valesi",
-  Q: "kızı",
-  K: "papazı",
-  A: "ası",
-};
-
-const list = (items) => new Intl.ListFormat("tr").format(items);
-const card = ([rank, suit]) => `${SUITS[suit]} ${RANKS[rank]}`;
-// A card's name ends in the vowel that its suffix repeats: kızı-nı, valesi-ni, onlusu-nu.
-const accusative = (name) => `${name}n${name.at(-1)}`;
-const did = (seat, verb) => (seat === 0 ? `${verb}n` : verb);
+import { PLAYERS, SEATS, accusative, card, did, list } from "./grammar.js";
 
 function sharedWin(seats) {
   const names = seats.map((seat, place) => (place ? PLAYERS[seat].toLowerCase() : PLAYERS[seat]));
@@ -36,7 +11,6 @@ export default {
   otherLanguage: "EN: switch to English",
   seats: SEATS,
   card,
-  percent: (number) => `%${number}`,
 
   newMatch: "Yeni oyun",
   game: "Oyun",
@@ -56,12 +30,29 @@ export default {
   limit: (total) => `Oyun ${total} puanda biter; puanı en düşük olan kazanır.`,
   shortLimit: (total) => `${total} puanda biter`,
   opponents: "Rakipler",
+  agents: {
+    easy: "Kolay",
+    medium: "Orta",
+    hard: "Zor",
+    expert: "Uzman",
+    random: "Rastgele",
+    duck: "Temkinli",
+    heuristic: "Kuralcı",
+    shooter: "Kafacı",
+    pretrained: "Eğitilmiş",
+    "pretrained-v1": "Eğitilmiş v1",
+    "openspiel:ismcts": "Ağaç araması",
+  },
   language: "Dil",
   speed: "Hız",
   speeds: { slow: "Yavaş", normal: "Normal", fast: "Hızlı" },
   start: "Kartları dağıt",
   resume: "Masaya dön",
-  keys: "Tuşlar: ← → kartlarda gez, Enter seç, P kartları ver, H ipucu, S puanlar, N yeni oyun",
+  keys: "Tuşlar: ← → kartlarda gez, Enter seç, P kartları ver, H ipucu, S puanlar, R kurallar, N yeni oyun",
+  abandonTitle: "Bu oyun bırakılsın mı?",
+  abandonNote: (game, hand) => `${game} oyunun ${hand}. turda. Puanları ve kaydı silinecek.`,
+  abandon: "Oyunu bırak",
+  keep: "Vazgeç",
 
   hand: (number) => `${number}. tur`,
   directions: { left: "sola ver", right: "sağa ver", across: "karşıya ver", hold: "değişim yok" },
@@ -70,29 +61,23 @@ export default {
   lastTrick: "Son el",
   dealer: "Dağıtan",
   heartsBroken: "Kupa kırıldı",
-  standing: (total, taken) => `Toplam ${total}; bu turda ${taken} puan`,
+  standing: (total, taken) => `Toplam ${total}${taken ? `; bu turda ${taken} puan daha` : ""}`,
 
   choosePass: (count) => `Vereceğin ${count} kartı seç`,
   chooseMore: (count) => `${count} kart daha seç`,
   readyToPass: "Kartlar hazır",
-  tooMany: "Önce birini geri bırak",
   passTo: { left: "Sola ver", right: "Sağa ver", across: "Karşıya ver" },
   receivedFrom: { left: "Sağdan gelenler", right: "Soldan gelenler", across: "Karşıdan gelenler" },
   youReceived: (cards) => `Sana ${list(cards.map(card))} geldi`,
   received: "yeni geldi",
   yourLead: "Eli sen açıyorsun",
   yourTurn: "Sıra sende",
-  notAllowed: "Parlak kartlardan birini seç",
   waitingFor: (seat) => `${PLAYERS[seat]} oynuyor`,
   plays: (seat, name) => `${PLAYERS[seat]} ${accusative(card(name))} ${did(seat, "attı")}`,
   takes: (seat, cost) =>
     cost
       ? `${PLAYERS[seat]} ${cost} puan ${did(seat, "aldı")}`
       : `Eli ${PLAYERS[seat].toLowerCase()} ${did(seat, "aldı")}`,
-
-  hint: "İpucu",
-  suggestion: (cards) => `İpucu: ${list(cards.map(card))}`,
-  hintPlace: (place) => `ipucunda ${place}. sırada`,
 
   scores: "Puanlar",
   handColumn: "Tur",
@@ -112,11 +97,14 @@ export default {
   download: "Kaydı indir",
   close: "Kapat",
 
+  waiting: "Bekleniyor…",
   retry: "Yeniden dene",
   troubles: {
     0: "Sunucu yanıt vermiyor. kafa play hâlâ çalışıyor mu?",
     404: "Bu oyun artık sunucuda yok. Yeni bir oyun başlat.",
+    422: "Kayıtlı oyun okunamıyor. Nedeni terminalde yazıyor.",
+    424: "Bu oyundaki rakiplerden biri şu an yok. kafa play komutunu aynı botlarla çalıştır ya da yeni bir oyun başlat.",
     429: "Bütün masalar dolu. Biraz sonra yeniden dene.",
-    502: "Botlardan biri oynayamadı. Nedeni terminalde yazıyor.",
+    502: "Botlardan biri hata verdi. Nedeni terminalde yazıyor.",
   },
 };

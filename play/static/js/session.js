@@ -1,0 +1,106 @@
+// Keeps the page with the server and with other tabs: which match is ours, and what to do when
+// a request fails. The stored id changes only when a match is dealt, so no failure can lose it.
+
+import * as api from "./api.js";
+import { mayAbandon } from "./dialogs/abandon.js";
+import { closeDialogs } from "./dialogs/modal.js";
+import { showSetup } from "./dialogs/setup.js";
+import { closeSheet } from "./dialogs/sheet.js";
+import { sleep } from "./dom.js";
+import { follow, isBusy, latest, leaveTable } from "./flow.js";
+import { restoreFocus } from "./input/keyboard.js";
+import { recall, remember } from "./memory.js";
+import { clearTrouble, showTrouble, trouble } from "./notices.js";
+
+const RECONNECT_EVERY_MS = 1500;
+
+const isGone = ({ status }) => status === 404 || status === 422;
+/** Another tab may have moved at this table, or dealt a new match in its place. */
+const isOutOfDate = (refusal) => refusal.status === 409 || isGone(refusal);
+
+/** Follows a move. If it fails, trying again shows the table as the server has it. */
+export function send(request) {
+  follow(request).then(restoreFocus, recover);
+}
+
+/** Runs an `action` that is safe to repeat, as trying again will. */
+export async function attempt(action) {
+  try {
+    await action();
+  } catch (error) {
+    await recover(error, action);
+  }
+}
+
+function recover(error, action) {
+  return isOutOfDate(error) ? catchUp() : report(error, action);
+}
+
+async function report(error, action) {
+  if (!(error instanceof api.Refusal)) throw error;
+  const retry = async () => (await catchUp(action)) && action && attempt(action);
+  showTrouble(error, retry);
+  while (error.status === api.NO_ANSWER && trouble === error) {
+    await sleep(RECONNECT_EVERY_MS);
+    if ((await api.isAlive()) && trouble === error) await retry();
+  }
+}
+
+/** Shows the stored match as it stands. True if the page had not fallen behind. */
+export async function catchUp(interrupted) {
+  const id = recall("table");
+  try {
+    if (!id) return await goWithoutMatch();
+    const state = await api.state(id);
+    if (id !== recall("table")) return false;
+    clearTrouble();
+    const isCurrent = id === latest?.id && (isBusy() || state.step === latest.step);
+    if (!isCurrent) closeSheet();
+    if (!isCurrent || (state.phase === "wait" && !isBusy())) send(state);
+    return isCurrent;
+  } catch (error) {
+    if (id !== recall("table")) return catchUp();
+    if (isGone(error)) await goWithoutMatch(error).catch(report);
+    else report(error, interrupted);
+    return false;
+  }
+}
+
+async function goWithoutMatch(cause) {
+  const menu = await api.menu();
+  if (latest) closeDialogs();
+  leaveTable();
+  showSetup(menu, null);
+  if (cause) showTrouble(cause);
+  else clearTrouble();
+  return false;
+}
+
+export async function openSetup() {
+  showSetup(await api.menu(), latest);
+}
+
+/** Asks about the match that the server has, since this tab's own picture may be old. */
+export async function startMatch(choices) {
+  try {
+    const id = recall("table");
+    const current = id && (await api.state(id).catch((error) => (isGone(error) ? null : Promise.reject(error))));
+    if (!(await mayAbandon(current))) return;
+    const state = await api.openTable({ ...choices, replaces: current?.id });
+    remember("table", state.id);
+    send(state);
+    clearTrouble();
+    closeDialogs();
+  } catch (error) {
+    report(error);
+  }
+}
+
+/** `?table=ID` in the address names a match that this browser has not seen. */
+export function adoptLinkedMatch() {
+  const address = new URL(location);
+  if (!address.searchParams.get("table")) return;
+  remember("table", address.searchParams.get("table"));
+  address.searchParams.delete("table");
+  history.replaceState(null, "", address);
+}

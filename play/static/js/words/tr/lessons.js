@@ -1,0 +1,100 @@
+// What the table teaches: the rules, why a card is refused, hints and reviews. `[QS]` is a chip.
+
+import { SUITS, accusative, card, decimal, list } from "./grammar.js";
+
+const percent = (share) => `%${Math.round(share * 100)}`;
+const chips = (cards) => cards.map((name) => `[${name}]`).join(" ");
+const inDeals = (what) => (share, other) => `${what} ihtimali ${percent(other)} yerine ${percent(share)}`;
+const onAverage = (what) => (mean, other) => `${what} ${decimal(other)} yerine ${decimal(mean)}`;
+const worth = (count) => (count < 0 ? `${-count} puan siler` : `${count} puan yazar`);
+
+export default {
+  decimal,
+  percent,
+
+  rules: "Kurallar",
+  rulesOf: (game) => `${game}: nasıl oynanır?`,
+  rulebook: (rules) => ({
+    Amaç: [
+      "Olabildiğince az puan al.",
+      `Biri ${rules.match_points} puana ulaşınca oyun biter; puanı en düşük olan kazanır.`,
+    ],
+    Puanlar: [
+      rules.heart_points === "rank"
+        ? "Aldığın her kupa değeri kadar puan yazar: sayılar kendi değeri, vale 11, kız 12, papaz 13, as 14."
+        : "Aldığın her kupa 1 puan yazar.",
+      `Maça kızı ${worth(rules.queen_points)}.`,
+      rules.jack_points && `Karo valesi ${worth(rules.jack_points)}.`,
+      rules.no_tricks_points && `Hiç el almamak ${worth(rules.no_tricks_points)}.`,
+    ],
+    "Kart değişimi": [
+      rules.passing
+        ? "Turun başında herkes üç kart verir: önce sola, sonra sağa, sonra karşıya. Her dördüncü turda kart verilmez."
+        : "Kart verilmez.",
+    ],
+    Eller: [
+      `İlk eli, sinek ikilisi kimdeyse ${rules.lead_any_club ? "istediği bir sinekle" : "o kartla"} açar.`,
+      "Elinde varsa yerdeki türden atmalısın; yoksa istediğin kartı atarsın.",
+      "Açılan türün en büyüğünü atan eli alır ve yeni eli açar. En büyük kart astır.",
+      rules.clean_first_trick && "Başka kartın varsa ilk elde kupa ya da maça kızı atamazsın.",
+    ],
+    "Kupayla açmak": rules.must_break_hearts
+      ? [
+          `Bir kupa${rules.queen_breaks_hearts ? " ya da maça kızı" : ""} atılmadan eli kupayla açamazsın.`,
+          `Elinde yalnızca kupa${rules.lead_hearts_instead_of_queen ? " ve maça kızı" : ""} kaldıysa açabilirsin.`,
+        ]
+      : ["İlk elden sonra istediğin zaman kupayla açabilirsin."],
+    "Kafa atmak": [
+      {
+        add: "Bütün kupaları ve maça kızını alırsan bu puanlar sana değil, öteki oyuncuların her birine yazılır.",
+        subtract: "Bütün kupaları ve maça kızını alırsan bu puanlar senin puanından silinir.",
+        none: "Kafa atılmaz: bütün ceza kartlarını alsan da hepsi sana yazılır.",
+      }[rules.moon],
+    ],
+  }),
+
+  refusals: {
+    full_pass: () => "Üç kart verilir. Önce birini geri bırak",
+    first_lead: (rules) => `İlk el ${rules.lead_any_club ? "sinekle" : "sinek ikilisiyle"} açılır`,
+    follow_suit: (_, [, suit]) => `Elinde ${SUITS[suit]} varken ${SUITS[suit]} atmalısın`,
+    hearts_unbroken: () => "Kupa kırılmadan eli kupayla açamazsın",
+    clean_first_trick: () => "İlk elde kupa ya da maça kızı atılmaz",
+  },
+
+  hint: "İpucu",
+  hintPlay: (name) => `İpucu: ${accusative(card(name))} at`,
+  hintPass: (cards) => `İpucu: ${list(cards.map((name) => accusative(card(name))))} ver`,
+  suggested: "ipucunun seçimi",
+  likes: (share) => `ipucuna göre ${share}`,
+  sharesLegend: "Sayılar, botun o kartı atma ihtimalini gösterir.",
+  costsMore: (loss) => `${decimal(loss)} puan kaybettirir`,
+  expect: (mean) => `Bu turda beklenen puanın ${decimal(mean)}.`,
+  alternative: (cards, replaced, loss) =>
+    `${replaced.length ? `${chips(replaced)} yerine ` : ""}${chips(cards)} ${decimal(loss)} puan kaybettirir`,
+  closeChoice: "Öteki seçenekler de buna yakın.",
+  onlyChoice: "Başka seçeneğin yok.",
+  reasons: {
+    takes_queen: inDeals("maça kızını alma"),
+    takes_jack: inDeals("karo valesini alma"),
+    takes_trick: inDeals("eli alma"),
+    shoots_moon: inDeals("kafa atma"),
+    rival_shoots_moon: inDeals("bir rakibin kafa atma"),
+    wins_match: inDeals("oyunu bu turda kazanma"),
+    loses_match: inDeals("oyunu bu turda kaybetme"),
+    own_points: onAverage("puanın"),
+    rival_points: onAverage("en iyi durumdaki rakibin puanı"),
+  },
+
+  review: "İncele",
+  reviewOf: (number) => `${number}. turun incelemesi`,
+  reviewing: "Seçimlerin deneniyor…",
+  costliest: "Sana en pahalıya gelen kararlar. Yalnızca o an görebildiklerine göre değerlendirildi.",
+  noMistakes: (count) => `İyi oynadın: ${count} kararında belirgin bir hata yok.`,
+  trickNumber: (number) => `${number}. el`,
+  thePass: (direction) => `Değişim: ${direction}`,
+  cost: (loss) => `${decimal(loss)} puan kayıp`,
+  youPlayed: "Attığın",
+  youPassed: "Verdiklerin",
+  better: "Daha iyisi",
+  onTheTable: "Yerde",
+};

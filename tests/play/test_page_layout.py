@@ -1,0 +1,92 @@
+"""Every screen from a small phone up: nothing collapses, overlaps or is cut off."""
+
+import pytest
+
+SCREENS = [(320, 568), (360, 640), (480, 320), (568, 320), (640, 360), (844, 390), (1280, 720)]
+AGENT = "from kafa.agents.baselines import DuckAgent as TheBotThatLearntAllNight\n"
+
+FAULTS = """(selectors) => {
+    const faults = [];
+    const parts = [...document.querySelectorAll(selectors)].filter((node) => node.checkVisibility());
+    const name = (node) => `${node.id || node.className || node.tagName} "${node.textContent}"`;
+    const isWithin = (inner, outer) =>
+        inner.left > outer.left - 1 && inner.right < outer.right + 1 &&
+        inner.top > outer.top - 4 && inner.bottom < outer.bottom + 4;
+    parts.forEach((node, place) => {
+        const box = node.getBoundingClientRect();
+        if (!isWithin(box, new DOMRect(0, 0, innerWidth, innerHeight))) {
+            faults.push(`${name(node)} is off the screen`);
+        }
+        for (const other of parts.slice(0, place)) {
+            const { left, right, top, bottom } = other.getBoundingClientRect();
+            const across = Math.min(right, box.right) - Math.max(left, box.left);
+            const down = Math.min(bottom, box.bottom) - Math.max(top, box.top);
+            if (across > 1 && down > 1 && !(node.matches(".card") && other.matches(".card"))) {
+                faults.push(`${name(node)} overlaps ${name(other)}`);
+            }
+        }
+        const texts = document.createTreeWalker(node, NodeFilter.SHOW_TEXT);
+        while (texts.nextNode()) {
+            const holder = texts.currentNode.parentElement;
+            const isRead = texts.currentNode.data.trim() && holder.checkVisibility();
+            if (!isRead || holder.closest(".unseen, .taken, .dealer, svg")) continue;
+            const range = new Range();
+            range.selectNode(texts.currentNode);
+            const isCut = holder.scrollWidth > holder.clientWidth + 1;
+            if (isCut || !isWithin(range.getBoundingClientRect(), box)) {
+                faults.push(`${name(holder)} is clipped`);
+            }
+        }
+    });
+    return faults;
+}"""
+ON_THE_TABLE = ".title, nav, .plate, #trick .card, #prompt, #why, .actions, #hearts-broken"
+
+
+@pytest.fixture
+def crowded(page, player, site, tmp_path):
+    """Long names, three-digit totals and a dealer's badge."""
+    (tmp_path / "bot.py").write_text(AGENT)
+    site.start([f"{tmp_path / 'bot.py'}:TheBotThatLearntAllNight", "shooter", "heuristic"])
+    player.sit_down("spot")
+    site.lobby.match(player.table).game.table["totals"] = [388, 466, 488, 499]
+    return player
+
+
+def on_every_screen(page):
+    for width, height in SCREENS:
+        page.set_viewport_size({"width": width, "height": height})
+        yield f"{width}x{height}"
+
+
+def switch_language(page):
+    page.evaluate("document.querySelector('#switch-language').click()")
+
+
+def test_the_table_fits(page, crowded):
+    crowded.skip_to(lambda s: s["phase"] == "play" and len(s["trick"]) == 3 and s["hearts_broken"])
+    for screen in on_every_screen(page):
+        for _ in range(2):
+            assert (screen, page.evaluate(FAULTS, ON_THE_TABLE)) == (screen, [])
+            switch_language(page)
+        assert crowded.box("#trick .card")["width"] >= 44, screen
+
+
+def test_the_pass_fits_with_its_hint(page, crowded):
+    crowded.reload()
+    page.click("#hint")
+    crowded.wait_for("#hand .best")
+    for screen in on_every_screen(page):
+        for _ in range(2):
+            assert (screen, page.evaluate(FAULTS, ON_THE_TABLE)) == (screen, [])
+            switch_language(page)
+
+
+def test_the_final_sheet_fits(page, crowded):
+    crowded.skip_to("match_over")
+    parts = "#sheet :is(h2, thead th, tfoot td, tfoot th, footer > *)"
+    for language in range(2):
+        for screen in on_every_screen(page):
+            assert (screen, language, page.evaluate(FAULTS, parts)) == (screen, language, [])
+        switch_language(page)
+        crowded.reload()

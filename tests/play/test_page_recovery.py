@@ -1,0 +1,153 @@
+"""Other tabs, reloads, and a server that stops: the match is never lost, nor the page stuck."""
+
+import json
+import shutil
+
+PICKED = "#hand [aria-pressed=true]"
+
+
+def showing(player, hand):
+    """Waits until the tab shows exactly this hand."""
+    script = "(names) => [...hand.children].map((card) => card.dataset.card).join() === names"
+    player.page.wait_for_function(script, arg=",".join(hand))
+
+
+def test_an_old_tab_follows_the_new_match_and_does_not_erase_it(player):
+    player.sit_down()
+    player.skip_to("play")
+    other = player.second_tab()
+    other.new_match()
+    dealt = other.state
+    player.tap("#hand .legal")
+    showing(player, dealt["hand"])
+    other.reload()
+    assert (other.table, other.cards()) == (dealt["id"], dealt["hand"])
+
+
+def test_an_old_tab_asks_before_it_replaces_the_other_tabs_match(page, player, site):
+    player.sit_down()
+    other = player.second_tab()
+    other.new_match()
+    other.skip_to("play")
+    page.click("#show-setup")
+    page.click("#start")
+    player.wait_for("#abandon[open]")
+
+
+def test_a_hint_in_an_old_tab_catches_up(page, player):
+    player.sit_down()
+    step = player.skip_to("play")["step"]
+    other = player.second_tab()
+    other.tap("#hand .legal")
+    other.our_move(step)
+    page.click("#hint")
+    showing(player, other.cards())
+    page.click("#hint")
+    player.wait_for("#hand .best.legal")
+
+
+def test_a_restart_keeps_the_match_and_its_record(page, player, site):
+    player.sit_down("spot")
+    before = player.skip_to("hand_over")
+    site.start()
+    with page.expect_download() as download:
+        page.click("#download")
+    assert json.loads(download.value.path().read_text())["scores"] == before["totals"]
+    site.start()
+    player.reload()
+    assert player.numbers("tfoot td") == before["totals"]
+    page.click("#sheet-go")
+    assert player.our_move(before["step"])[0] == "pass"
+
+
+def test_a_lost_match_is_reported_and_its_choices_are_offered_again(page, player, site, saves):
+    page.goto(f"{site.url}?pace=0")
+    page.check("[name=rules][value=spot]")
+    page.locator("[name=opponent]").nth(1).select_option("duck")
+    page.click("#start")
+    player.our_move()
+    player.skip_to("hand_over")
+    shutil.rmtree(saves, ignore_errors=True)
+    site.start()
+    for notice_it in (lambda: page.click("#download"), page.reload):
+        notice_it()
+        assert "no longer on the server" in page.text_content("#setup[open] [role=alert]:visible")
+        assert page.is_checked("[name=rules][value=spot]")
+        assert page.locator("[name=opponent]").nth(1).input_value() == "duck"
+    page.click("#start")
+    assert player.our_move()[0] == "pass"
+    assert not page.is_visible("#trouble")
+
+
+def test_a_link_opens_a_match_that_the_browser_has_not_seen(page, player, site):
+    wish = {"rules": "spot", "opponents": ["duck"] * 3}
+    state = site.api.post("/tables", json=wish).json()
+    page.goto(f"{site.url}?table={state['id']}&pace=0")
+    showing(player, state["hand"])
+    assert page.url == f"{site.url}?pace=0"
+
+
+def test_a_suspended_server_brings_a_sign_then_the_banner_and_play_goes_on(page, player, site):
+    player.sit_down()
+    player.skip_to("play")
+    with site.suspended():
+        player.tap("#hand .legal")
+        page.wait_for_selector("#waiting")
+        page.wait_for_selector("#trouble:has-text('does not answer')")
+        assert not page.is_visible("#waiting")
+    player.wait_for("#trouble[hidden]")
+    # The card may or may not have arrived. Either way, the hand can be played on.
+    player.our_move()
+    player.tap("#hand .legal")
+    player.wait_for("#last-trick:not([hidden])")
+
+
+def test_picks_outlast_a_reload_and_a_retry(page, player, site):
+    _, step = player.sit_down()
+    player.pick(2)
+    picks = player.cards(PICKED)
+    player.reload()
+    assert player.cards(PICKED) == picks
+
+    player.pick(1)
+    picks = player.cards(PICKED)
+    page.route("**/pass", lambda route: route.fulfill(status=502, json={"error": "No."}), times=1)
+    page.click("#go")
+    page.click("#trouble button")
+    player.wait_for("#trouble[hidden]")
+    player.our_move()
+    assert player.cards(PICKED) == picks
+
+    page.keyboard.press("p")
+    player.our_move(step)
+    player.skip_to(lambda state: state["phase"] == "pass")
+    assert player.cards(PICKED) == []
+
+
+def test_the_banner_fits_takes_focus_follows_the_language_and_leaves(page, player, site):
+    page.set_viewport_size({"width": 360, "height": 640})
+    player.sit_down()
+    site.stop()
+    page.click("#hint")
+    player.wait_for("#trouble button:focus")
+    page.click("#switch-language")
+    assert page.inner_text("#trouble p").startswith("Sunucu yanıt vermiyor")
+    banner, text, button = (player.box(f"#trouble {part}") for part in ("", "p", "button"))
+    assert 0 <= banner["left"] <= min(text["left"], button["left"])
+    assert max(text["right"], button["right"]) <= banner["right"] <= 360
+    assert text["height"] < 70
+
+    site.start()
+    player.wait_for("#trouble[hidden]")
+    player.wait_for("#hand .best")
+
+
+def test_the_banner_can_be_reached_in_a_dialog(page, player, site):
+    player.sit_down()
+    player.skip_to("hand_over")
+    site.stop()
+    page.click("#download")
+    player.wait_for("#sheet #trouble button:focus")
+    with page.expect_download():
+        site.start()
+    assert not page.is_visible("#trouble")
