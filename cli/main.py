@@ -5,7 +5,6 @@ import logging
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -54,8 +53,7 @@ def kafa(
 
 
 for _name in COMMANDS:
-    if find_spec(_module := f"kafa.cli.{_name.replace('-', '_')}"):
-        app.command(_name)(import_module(_module).command)
+    app.command(_name)(import_module(f"kafa.cli.{_name.replace('-', '_')}").command)
 
 
 class _Notices(logging.Handler):
