@@ -32,7 +32,9 @@ class Learner:
     def __init__(self, rules: Rules, total_hands: int, seed: int, init: str | Path | None) -> None:
         self.rules, self.total_hands, self.seed = rules, total_hands, seed
         self.hands = self.positions = 0
-        self._network = _first_network(rules, seed, init).requires_grad_(True)
+        first = None if init is None else _load(init, rules)
+        self._origin = {"init": first.training} if first else {}
+        self._network = (first.network if first else _new_network(seed)).requires_grad_(True)
         self._optimizer = Soap(self._network.parameters(), _LEARNING_RATE, weight_decay=0.01)
         self._agents = [load_agent(name, rules, seed) for name in STYLES]
         # One hand's worth in every case, so that one never seen has even odds with the rest.
@@ -53,7 +55,7 @@ class Learner:
 
     def model(self) -> HiddenModel:
         kept, passed = self._pass_counts
-        notes = {"hands": self.hands, "seed": self.seed, "styles": STYLES}
+        notes = {"hands": self.hands, "seed": self.seed, "styles": STYLES, **self._origin}
         return HiddenModel(
             self._network, np.log(passed / kept).astype(np.float32), self.rules, notes
         )
@@ -82,9 +84,11 @@ class Learner:
         self._optimizer.step()
 
 
-def _first_network(rules: Rules, seed: int, init: str | Path | None) -> HiddenNetwork:
-    if init is not None:
-        return (HiddenModel.shipped(rules) if init == SHIPPED else HiddenModel.load(init)).network
+def _load(init: str | Path, rules: Rules) -> HiddenModel:
+    return HiddenModel.shipped(rules) if init == SHIPPED else HiddenModel.load(init)
+
+
+def _new_network(seed: int) -> HiddenNetwork:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return HiddenNetwork()

@@ -13,6 +13,6 @@ def look():
 @pytest.fixture(scope="package")
 def sights():
     """Decisions from all through one hand, from its first pass to its last tricks."""
-    views = [view for view in random_views(seed=3) if len(view.legal) > 1]
+    views = [view for view in random_views(seed=1) if len(view.legal) > 1]
     assert views[0].is_passing
     return np.concatenate([view.sights() for view in views[::4]])

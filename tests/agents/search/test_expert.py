@@ -49,7 +49,7 @@ def test_the_seed_chooses_the_deals(look):
 
 
 def test_a_pass_is_chosen_whole_even_by_an_agent_that_forgot_it(look):
-    game = Game(seed=5, pass_direction="left")
+    game = Game(key=5, pass_direction="left")
     options = ExpertAgent(look, deals=16).appraise(game.view()).options
     assert {card for option in options for card in option.cards} == set(game.view().legal)
     for _ in range(3):
@@ -58,7 +58,7 @@ def test_a_pass_is_chosen_whole_even_by_an_agent_that_forgot_it(look):
 
 
 def test_it_completes_a_pass_that_someone_else_began(look):
-    game = Game(seed=5, pass_direction="left")
+    game = Game(key=5, pass_direction="left")
     game.move(int(look.priors(game.view().sights())[0].argsort()[-13]))
     options = ExpertAgent(look, deals=16).appraise(game.view()).options
     assert all(len(option.cards) == 2 for option in options)
@@ -67,7 +67,7 @@ def test_it_completes_a_pass_that_someone_else_began(look):
 
 @pytest.mark.parametrize("rules", ["spot", "omnibus", ODD_RULES], ids=["spot", "omnibus", "odd"])
 def test_it_plays_a_hand_under_other_rules(rules):
-    expert, game = load_agent("expert@4", rules), Game(rules, seed=1)
+    expert, game = load_agent("expert@4", rules), Game(rules, key=1)
     while not game.is_over:
         view = game.view()
         game.move(expert.act(view) if view.seat == 0 else view.legal[-1])

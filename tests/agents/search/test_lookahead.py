@@ -23,7 +23,7 @@ def test_a_deal_depends_on_its_sight_key_and_number_alone(look, sights):
 
 
 def test_a_rollout_is_the_policy_playing_on_in_that_deal(look):
-    game = Game(seed=2, pass_direction="across")
+    game = Game(key=2, pass_direction="across")
     for _ in range(6):
         game.move(look.policy.act(game.view()))
     sights, keys = game.view().sights(), np.array([9])
