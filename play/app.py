@@ -2,14 +2,13 @@
 
 import asyncio
 import mimetypes
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any
 
-import anyio
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import from_json
 from starlette.applications import Starlette
@@ -27,11 +26,11 @@ from kafa.play.guard import Guard
 from kafa.play.lobby import Lobby
 from kafa.play.match import NUM_OPPONENTS
 from kafa.play.refusal import Refusal
+from kafa.play.worker import in_background
 
 MAX_BODY_BYTES = 16_384
 STATIC = Path(__file__).parent / "static"
 
-_MAX_WAITING_REQUESTS = 256
 _SpeltCard = Annotated[Card, BeforeValidator(parse_card)]
 
 
@@ -115,15 +114,12 @@ class _Api:
 
 def create_app(lobby: Lobby, host: str = "127.0.0.1") -> Starlette:
     """The web application for a server that listens on `host`. It closes `lobby` when it stops."""
-    # Requests have threads apart from those that read the page's files.
-    threads = anyio.CapacityLimiter(_MAX_WAITING_REQUESTS)
 
     def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
         async def endpoint(request: Request) -> Response:
             given = await _read_json(request) if method == "POST" else dict(request.query_params)
             job = partial(handler, *request.path_params.values(), given)
-            work = anyio.to_thread.run_sync(job, abandon_on_cancel=True, limiter=threads)
-            return await _unless_hung_up(request, work)
+            return await _unless_hung_up(request, asyncio.wrap_future(in_background(job)))
 
         return Route(path, endpoint, methods=[method])
 
@@ -158,14 +154,14 @@ def create_app(lobby: Lobby, host: str = "127.0.0.1") -> Starlette:
     )
 
 
-async def _unless_hung_up(request: Request, work: Awaitable[Response]) -> Response:
+async def _unless_hung_up(request: Request, answer: asyncio.Future[Response]) -> Response:
     """Stops waiting when the connection closes, as they all do on Ctrl-C."""
 
     async def hang_up() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
-    answer, silence = asyncio.ensure_future(work), asyncio.create_task(hang_up())
+    silence = asyncio.create_task(hang_up())
     await asyncio.wait([answer, silence], return_when=asyncio.FIRST_COMPLETED)
     silence.cancel()
     if answer.cancel():

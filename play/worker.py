@@ -1,4 +1,7 @@
-"""A thread for slow work, so that it delays nothing else."""
+"""Threads for slow work, so that it delays nothing else.
+
+Unlike an executor's threads they are daemons, so Ctrl-C ends the program while an agent hangs.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -24,7 +27,6 @@ class Worker:
         self._lock, self._is_closed = Lock(), False
         self._agents: dict[tuple[str, Key], Agent] = {}
         self._closing = ExitStack()
-        # Unlike an executor's thread, a daemon lets Ctrl-C end the program while an agent hangs.
         self._thread = Thread(target=self._work, name="kafa-table", daemon=True)
         self._thread.start()
 
@@ -55,9 +57,22 @@ class Worker:
     def _work(self) -> None:
         with self._closing:
             for job, result in iter(self._jobs.get, None):
-                try:
-                    if self._is_closed:
-                        raise no_such_table()
-                    result.set_result(job())
-                except BaseException as error:
-                    result.set_exception(error)
+                if self._is_closed:
+                    result.set_exception(no_such_table())
+                else:
+                    _settle(result, job)
+
+
+def in_background(job: Callable[[], Result]) -> Future[Result]:
+    """Start a job on a thread of its own."""
+    result: Future[Result] = Future()
+    Thread(target=_settle, args=[result, job], name="kafa-request", daemon=True).start()
+    return result
+
+
+def _settle(result: Future[Result], job: Callable[[], Result]) -> None:
+    if result.set_running_or_notify_cancel():
+        try:
+            result.set_result(job())
+        except BaseException as error:
+            result.set_exception(error)

@@ -89,5 +89,5 @@ listenToDialogs((hasOpened) => {
 document.addEventListener("visibilitychange", () => latest && !document.hidden && catchUp());
 
 changeLanguage(preferredLanguage());
-adoptLinkedMatch();
+await adoptLinkedMatch();
 catchUp();

@@ -38,7 +38,7 @@ export function clearTrouble() {
 
 export function renderTrouble() {
   banner.hidden = !trouble;
-  if (trouble) banner.querySelector("p").textContent = words.troubles[trouble.status] ?? trouble.message;
+  if (trouble) banner.querySelector("p").textContent = words.troubles[trouble.status] ?? words.otherTrouble(trouble.message);
 }
 
 // Nothing outside an open dialog can be read or pressed, so the notices move into it.

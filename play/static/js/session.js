@@ -96,11 +96,12 @@ export async function startMatch(choices) {
   }
 }
 
-/** `?table=ID` in the address names a match that this browser has not seen. */
-export function adoptLinkedMatch() {
+/** `?table=ID` in the address names a match. A dead link does not displace the stored one. */
+export async function adoptLinkedMatch() {
   const address = new URL(location);
-  if (!address.searchParams.get("table")) return;
-  remember("table", address.searchParams.get("table"));
+  const id = address.searchParams.get("table");
+  if (!id) return;
   address.searchParams.delete("table");
   history.replaceState(null, "", address);
+  if (!recall("table") || (await api.state(id).catch(() => null))) remember("table", id);
 }

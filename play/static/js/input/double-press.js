@@ -1,7 +1,7 @@
 // A button often puts something else in its own place: a dialog opens, or closes over a card.
 // The second half of a double tap, or of a double Enter, must not land on that.
 
-const DOUBLE_PRESS_MS = 600;
+const DOUBLE_PRESS_MS = 700;
 const SAME_SPOT_PX = 32;
 
 /** The last press of a button. Cards do not count, since they are meant to be picked quickly. */

@@ -99,4 +99,5 @@ export default {
     429: "Every table is in use. Try again later.",
     502: "A bot has failed. The terminal says why.",
   },
+  otherTrouble: (reason) => `The server refused: ${reason}`,
 };

@@ -107,4 +107,5 @@ export default {
     429: "Bütün masalar dolu. Biraz sonra yeniden dene.",
     502: "Botlardan biri hata verdi. Nedeni terminalde yazıyor.",
   },
+  otherTrouble: (reason) => `Sunucu isteği reddetti: ${reason}`,
 };
