@@ -11,7 +11,6 @@ from typer import Option
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, write_json
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.configs.files import check_outputs
-from kafa.configs.settings import parse_toml
 
 _EXIT_BY_SIGNAL = 128
 
@@ -85,6 +84,8 @@ def command(
 
 def _parse_setting(setting: str, fields: dict[str, Any]) -> dict[str, Any]:
     """`KEY=VALUE` as an override of `fields`. The value is TOML, or else plain text."""
+    from kafa.configs.settings import parse_toml
+
     key, equals, text = setting.partition("=")
     if not equals:
         raise BadInput(f"Write a setting as KEY=VALUE, not {quote(setting)}.")

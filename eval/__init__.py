@@ -1,4 +1,4 @@
-"""The benchmark: duplicate deals, tournaments, comparisons, records and speed measurements."""
+"""The benchmark: duplicate deals, tournaments, comparisons, records, reviews and speed measurements."""
 
 from kafa.eval.api import compare, evaluate, run_tournament
 from kafa.eval.comparison.partings import Parting
@@ -8,6 +8,8 @@ from kafa.eval.report.csv_format import to_csv
 from kafa.eval.report.html import to_html
 from kafa.eval.report.json_format import to_json
 from kafa.eval.results import AgentResult, Evaluation, Standing, Tournament
+from kafa.eval.review.api import ReviewInterrupted, review_record
+from kafa.eval.review.results import Decision, PlayerReview, Review
 from kafa.eval.run.failures import RunFailed, RunInterrupted
 from kafa.eval.statistics import Estimate
 
@@ -15,9 +17,13 @@ __all__ = [
     "AgentResult",
     "Comparison",
     "Contender",
+    "Decision",
     "Estimate",
     "Evaluation",
     "Parting",
+    "PlayerReview",
+    "Review",
+    "ReviewInterrupted",
     "RunFailed",
     "RunInterrupted",
     "Standing",
@@ -25,6 +31,7 @@ __all__ = [
     "benchmark_deal",
     "compare",
     "evaluate",
+    "review_record",
     "run_tournament",
     "to_csv",
     "to_html",
