@@ -1,4 +1,4 @@
-"""The benchmark: duplicate deals, tournaments, comparisons, records, reviews and speed measurements."""
+"""The benchmark: duplicate deals, tournaments, comparisons, records, reviews and speed."""
 
 from kafa.eval.api import compare, evaluate, run_tournament
 from kafa.eval.comparison.partings import Parting

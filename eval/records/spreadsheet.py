@@ -161,6 +161,8 @@ def _split_by_seat(field: str, cell: str) -> list[Any]:
     for separator in _BETWEEN_SEATS:
         if len(parts := cell.split(separator)) == NUM_SEATS:
             return [part.strip() for part in parts]
+        if field == "agents" and len(parts) > 1:
+            break  # Names hold the later separators: `Ada Ak|Can Er|Eda Su` is not four players.
     if field in ("deal", "passes"):
         size, left_over = divmod(len(words := words_of(cell)), NUM_SEATS)
         if not left_over:

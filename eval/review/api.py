@@ -1,6 +1,7 @@
 """`review_record`: goes through a file, and has each seat's hand reviewed."""
 
 import logging
+import os
 import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, unknown_name
+from kafa.configs.files import user_path
 from kafa.configs.signals import stop_requests
 from kafa.envs.engine.randomness import check_seed
 from kafa.envs.rules import Rules, RulesLike
@@ -62,7 +64,7 @@ def review_record(
     seed, ledger = check_seed(seed), Ledger()
     hands = _WantedHands(record, None if rules is None else Rules.load(rules), player)
     # A first reading finds a file that cannot be read, or a misspelt name, before the long work.
-    total = sum(1 for _ in hands.read(None)) if Path(record).is_file() else None
+    total = sum(1 for _ in hands.read(None)) if user_path(record).is_file() else None
 
     from kafa.eval.review.decisions import look_ahead_for  # This loads torch.
 
@@ -87,7 +89,8 @@ def review_record(
         stack.enter_context(one_torch_thread())
         # Threads are enough: the kernels and the networks work without the interpreter's lock.
         pool = ThreadPoolExecutor(workers)
-        stack.callback(pool.shutdown, cancel_futures=True)
+        # What is finished is handed back at once, since a seat at many deals can take minutes.
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         stack.callback(is_over.set)
         try:
             for hand, seats in hands.read(ledger):
@@ -101,13 +104,14 @@ def review_record(
             pass
 
     result = Review(
-        str(record),
+        os.fsencode(record).decode(errors="replace"),
         seed,
         deals,
         player,
         is_complete,
         agents=ledger.players(),
         decisions=Kept(ledger, "decisions"),
+        mistakes=Kept(ledger, "mistakes"),
         hands=Kept(ledger, "hands"),
         skipped=Kept(ledger, "skipped"),
     )

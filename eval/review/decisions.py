@@ -30,6 +30,7 @@ __all__ = ["DEFAULT_DEALS", "Decision", "review_seat"]
 LEAST_MISTAKE = 0.02
 """As a share of the points in a hand: half a point in Maça Kızı."""
 
+_LEAST_CHANCE = 0.01
 _NOTHING = Estimate(0.0, 0.0, 0.0)
 _UNUSUAL_POINTS, _UNUSUAL_CHANCE = 0.25, 0.1  # How far a rare deal may lie from the others.
 
@@ -102,14 +103,19 @@ def _key_of(view: View, seed: int) -> Key:
 
 def _measured(decision: Decision, outcomes: Outcomes) -> Decision:
     stake = points_at_stake(decision.view.rules)
+    loss = _lead(outcomes.margins(), _UNUSUAL_POINTS * stake)
+    chance = decision.win_chance_loss and _lead(outcomes.win_chances(), _UNUSUAL_CHANCE)
     # In a match, a move that costs points is no mistake if it is the way to win.
-    worth = _lead(outcomes.values(), _UNUSUAL_POINTS * stake)
-    is_mistake = worth.low > 0 and worth.value >= LEAST_MISTAKE * stake
+    severity = _lead(outcomes.values(), _UNUSUAL_POINTS * stake)
+    # To a seat that can hardly win, a sliver of a chance is worth many points, but not a mention.
+    matters = loss.value >= LEAST_MISTAKE * stake or bool(chance and chance.value >= _LEAST_CHANCE)
+    is_mistake = matters and severity.low > 0 and severity.value >= LEAST_MISTAKE * stake
     return replace(
         decision,
         best=cards_in(outcomes.moves[0, BEST]),
-        loss=_lead(outcomes.margins(), _UNUSUAL_POINTS * stake),
-        win_chance_loss=decision.win_chance_loss and _lead(outcomes.win_chances(), _UNUSUAL_CHANCE),
+        loss=loss,
+        win_chance_loss=chance,
+        severity=severity.value,
         is_mistake=is_mistake,
         reason=reason_for(outcomes, 0, CHOSEN, against=BEST).text if is_mistake else None,
     )

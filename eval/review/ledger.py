@@ -21,12 +21,8 @@ Item = TypeVar("Item")
 _FIGURES = ("hands", "decisions", "mistakes", "loss", "margin", "luck", *KINDS)
 _SCHEMA = f"""
     PRAGMA journal_mode = OFF;
-    CREATE TABLE decisions (worth, item);
-    CREATE TABLE hands (worth, item);
-    CREATE TABLE skipped (worth, item);
-    CREATE INDEX worst_decisions ON decisions (worth);
-    CREATE INDEX worst_hands ON hands (worth);
-    CREATE INDEX first_skipped ON skipped (worth);
+    CREATE TABLE findings (list, place, item);
+    CREATE INDEX in_order ON findings (list, place);
     CREATE TABLE seats (player, deal, stake, {", ".join(_FIGURES)});
     CREATE INDEX players_deals ON seats (player, deal);
 """
@@ -47,24 +43,26 @@ class Ledger:
             raise BadInput(f"Cannot keep the review in the temporary folder: {error}.") from None
 
     def add(self, hand: ReviewedHand) -> None:
-        table = hand.finished["table"][0]
+        table, worst = hand.finished["table"][0], 0.0
         for seat, decisions in hand.decisions.items():
             for decision in decisions:
                 self._keep("decisions", -decision.loss.value, decision)
+                if decision.is_mistake:
+                    self._keep("mistakes", -decision.severity, decision)
+                    worst = max(worst, decision.severity)
             by_kind = [sum(d.loss_to_pretrained for d in decisions if d.kind == k) for k in KINDS]
             loss, margin = sum(by_kind), margin_of(table["points"], seat)
             mistakes = sum(decision.is_mistake for decision in decisions)
             figures = (1, len(decisions), mistakes, loss, margin, margin + loss, *by_kind)
             row = (hand.names[seat], _deal_of(table), points_at_stake(rules_of(table)), *figures)
             self.run(f"INSERT INTO seats VALUES ({', '.join('?' * len(row))})", *row)
-        losses = [each.loss.value for seat in hand.decisions.values() for each in seat]
-        self._keep("hands", -max(losses, default=0.0), hand)
+        self._keep("hands", -worst, hand)
 
     def skip(self, hand: SkippedHand) -> None:
         self._keep("skipped", hand.line, hand)
 
-    def _keep(self, table: str, worth: float, item: object) -> None:
-        self.run(f"INSERT INTO {table} VALUES (?, ?)", worth, pickle.dumps(item))
+    def _keep(self, name: str, place: float, item: object) -> None:
+        self.run("INSERT INTO findings VALUES (?, ?, ?)", name, place, pickle.dumps(item))
 
     def players(self) -> list[PlayerReview]:
         stakes = self.run("SELECT player, MAX(stake) FROM seats GROUP BY player").fetchall()
@@ -99,12 +97,12 @@ class Ledger:
 
 
 class Kept(Sequence[Item]):
-    """One of a ledger's tables, in order. Only this process has written what it unpickles."""
+    """One of a ledger's lists, in order. Only this process has written what it unpickles."""
 
-    def __init__(self, ledger: Ledger, table: str) -> None:
-        self._ledger = ledger
-        self._select = f"SELECT item FROM {table} ORDER BY worth, rowid"
-        self._length: int = ledger.run(f"SELECT COUNT(*) FROM {table}").fetchone()[0]
+    def __init__(self, ledger: Ledger, name: str) -> None:
+        self._ledger, rows = ledger, f"FROM findings WHERE list = '{name}'"
+        self._select = f"SELECT item {rows} ORDER BY place, rowid"
+        self._length: int = ledger.run(f"SELECT COUNT(*) {rows}").fetchone()[0]
 
     def __len__(self) -> int:
         return self._length

@@ -49,7 +49,6 @@ class Step(NamedTuple):
 
 
 def review_page(review: Review) -> str:
-    mistakes = wording.worst_mistakes(review, LISTED_MISTAKES)
     hands = sorted(review.hands[:LISTED_HANDS], key=lambda hand: hand.line)
     return render(
         "review/templates/review.html",
@@ -59,7 +58,7 @@ def review_page(review: Review) -> str:
         seen=_seen,
         position=lambda view: json.dumps(position_of(view)),
         faults=[describe_fault(*skipped) for skipped in review.skipped[:LISTED_FAULTS]],
-        mistakes=mistakes,
+        mistakes=review.mistakes[:LISTED_MISTAKES],
         hands={hand.line: _laid_out(hand) for hand in hands},
     )
 

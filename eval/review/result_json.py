@@ -76,6 +76,7 @@ def decision_fields(decision: Decision) -> dict[str, Any]:
         "best_cards": list(map(card_name, best)),
         **estimate_fields(loss=decision.loss, win_chance_loss=decision.win_chance_loss),
         "loss_to_pretrained": decision.loss_to_pretrained,
+        "severity": decision.severity,
         "mistake": decision.is_mistake,
         "reason": decision.reason,
         "position": position_of(view),

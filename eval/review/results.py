@@ -40,8 +40,10 @@ class Decision:
     """The same as a share of the match; None in a lone hand."""
     loss_to_pretrained: float
     """What it gives up to `pretrained`'s choice. A hand's loss is the sum of these."""
+    severity: float = 0.0
+    """The loss in what the seat plays for: in a match, its win chance, priced in points."""
     is_mistake: bool = False
-    """The loss is clear of the noise, and large enough to mention."""
+    """The severity is clear of the noise, and large enough to mention."""
     reason: str | None = None
     """For a mistake, what sets the chosen cards apart from the best in the rollouts."""
     line: int = 0
@@ -94,7 +96,9 @@ class Review:
     agents: list[PlayerReview]
     """The least loss first."""
     decisions: Sequence[Decision]
-    """The worst first."""
+    """The largest loss first."""
+    mistakes: Sequence[Decision]
+    """The most severe first."""
     hands: Sequence[ReviewedHand]
-    """The one with the worst decision first."""
+    """The one with the most severe mistake first."""
     skipped: Sequence[SkippedHand]

@@ -15,11 +15,10 @@ def print_review(review: Review) -> None:
         print_table(console, headings, rows)
     console.print(f"{wording.LEGEND} {wording.unlisted_players(review)}".strip())
 
-    mistakes = wording.worst_mistakes(review, LISTED_MISTAKES)
-    console.print("\nThe worst decisions:" if mistakes else "\nNo clear mistake.", style="bold")
-    for each in mistakes:
-        console.print(
-            f"line {each.line}, move {each.move} ({wording.stage(each)}), "
-            f"{printable(each.player)}: {card_names(each.cards)} costs {wording.cost(each)}; "
-            f"best is {card_names(each.best)}.\n    {card_names(each.cards)} {each.reason}."
-        )
+    heading = "The worst decisions:" if review.mistakes else "No clear mistake."
+    console.print(f"\n{heading}", style="bold")
+    for each in review.mistakes[:LISTED_MISTAKES]:
+        cards, place = card_names(each.cards), f"line {each.line}, move {each.move}"
+        cost = f"{place} ({wording.stage(each)}), {each.player}: {cards} costs {wording.cost(each)}"
+        console.print(printable(f"{cost}."))
+        console.print(printable(f"    It {each.reason} for the best, {card_names(each.best)}."))

@@ -1,7 +1,5 @@
 """A review in words and rounded figures, as the terminal and the report both show it."""
 
-from itertools import islice
-
 from kafa.envs.cards import NUM_SEATS
 from kafa.eval.records.replay_text import plural
 from kafa.eval.report.figures import points
@@ -55,17 +53,16 @@ def unlisted_players(review: Review) -> str:
     return f"The JSON result also has {plural(more, 'player')} with fewer hands." * (more > 0)
 
 
-def worst_mistakes(review: Review, most: int) -> list[Decision]:
-    found = min(most, sum(player.mistakes for player in review.agents))
-    return list(islice((decision for decision in review.decisions if decision.is_mistake), found))
-
-
 def stage(decision: Decision) -> str:
     """As in `trick 3, follow`."""
-    trick = len(decision.view.plays) // NUM_SEATS + 1
-    return "the pass" if decision.kind == "pass" else f"trick {trick}, {decision.kind}"
+    if decision.view.is_passing:
+        return f"pass {decision.view.pass_direction}"
+    return f"trick {len(decision.view.plays) // NUM_SEATS + 1}, {decision.kind}"
 
 
 def cost(decision: Decision) -> str:
-    chance = decision.win_chance_loss
-    return points(decision.loss) + (f" ({-chance.value:+z.0%} to win)" if chance else "")
+    """The interval goes with what the seat plays for."""
+    if chance := decision.win_chance_loss:
+        share = f"{chance.value:z.1%} ± {chance.half_width:.1%} in win chance"
+        return f"{share} ({decision.loss.value:z.1f} points)"
+    return f"{points(decision.loss)} points"

@@ -136,6 +136,16 @@ def test_a_bad_row_is_reported_at_its_line_and_spares_the_others(tmp_path):
         assert reason in hand.fault.reason
 
 
+def test_names_are_split_only_between_seats(tmp_path):
+    cells = ['Ak, Ada|Can "C" Er|=1+1|[TR] Gül', "Ada Ak|Can Er|Eda Su"]
+    (path := tmp_path / "hands.csv").write_text(
+        as_csv([HANDS[0] | {"agents": cell} for cell in cells]), encoding="utf-8"
+    )
+    four, three = replay_file(path)
+    assert four.names == ("Ak, Ada", 'Can "C" Er', "=1+1", "[TR] Gül")
+    assert "agents holds four parts" in three.fault.reason
+
+
 @given(st.integers(0, len(SHEET)), st.sampled_from([*'",;|[{:\n\\é', "\r\n", "N2C", "plays"]))
 def test_damage_anywhere_in_a_sheet_is_survived(tmp_path_factory, place, text):
     path = tmp_path_factory.getbasetemp() / "damaged.csv"

@@ -1,14 +1,14 @@
 import gc
 import json
 import signal
-import tracemalloc
+import sys
 
 import numpy as np
 import pytest
 
 from helpers import DATA
 from kafa.envs.position import parse_position
-from kafa.eval.records.replay import replay_file
+from kafa.eval.records.replay import BATCH_SIZE, replay_file
 from kafa.eval.review import api, decisions
 from kafa.eval.review.api import ReviewInterrupted, review_record
 from kafa.eval.review.results import KINDS
@@ -33,7 +33,9 @@ def test_a_weak_player_s_loss_is_found_and_adds_up(record):
     (random,) = review.agents
     assert (random.name, random.hands, random.decisions) == ("random", 8, len(review.decisions))
     assert random.loss_per_hand.value > 4
-    assert random.mistakes == sum(each.is_mistake for each in review.decisions) > 0
+    assert list(review.mistakes) == [each for each in review.decisions if each.is_mistake]
+    assert random.mistakes == len(review.mistakes) > 0
+    assert review.hands[0].line == review.mistakes[0].line
     for kind in KINDS:
         total = sum(each.loss_to_pretrained for each in review.decisions if each.kind == kind)
         assert random.loss_by_kind[kind].value == pytest.approx(total / 8)
@@ -78,21 +80,18 @@ def test_neither_workers_nor_the_other_players_change_a_result(kafa, two_hands):
     assert reviewed(kafa, two_hands, "--player", "random", "--seed", 1) != alone | {"seed": 1}
 
 
-def test_the_stored_result_has_today_s_fields(kafa):
-    def shape(value):
-        if isinstance(value, dict):
-            return {name: shape(part) for name, part in value.items() if name != "position"}
-        return None
-
+def test_the_stored_result_s_fields_are_still_written(kafa, tmp_path):
+    hand = json.loads((DATA / "record-v1.jsonl").read_text().splitlines()[3])
+    (path := tmp_path / "hands").write_text(json.dumps(hand | {"agents": list("abcd")}) + "\n{")
+    ours = json.loads(kafa("review", path, *QUICK, "--player", "a", "--json", "-")[1])
     stored = json.loads((DATA / "review-result-v1.json").read_text())
-    ours = reviewed(kafa, DATA / "record-v1.csv", "--player", "heuristic")
-    assert shape(stored).keys() <= shape(ours).keys()
-    assert shape(stored["agents"][0]).items() <= shape(ours["agents"][0]).items()
-    fields = {name for each in ours["decisions"] for name in each}
-    assert all(each.keys() <= fields for each in stored["decisions"])
+    assert stored.keys() <= ours.keys()
+    assert stored["skipped"] == ours["skipped"]
+    for name in ("agents", "decisions"):
+        assert len(stored[name]) == len(ours[name])
+        assert all(old.keys() <= new.keys() for old in stored[name] for new in ours[name])
     # A hand of a match is judged with the totals that stood before it.
-    totals = {each["line"]: each["position"]["totals"] for each in ours["decisions"]}
-    assert (totals[4], totals[5]) == ([0, 0, 0, 0], [26, 24, 62, 17])
+    assert all(each["position"]["totals"] == [26, 24, 62, 17] for each in ours["decisions"])
 
 
 def test_a_bad_hand_is_reported_and_skipped(kafa, two_hands, tmp_path):
@@ -143,16 +142,30 @@ def test_ctrl_c_keeps_what_is_finished(kafa, record, two_hands, tmp_path, monkey
     assert len(interruption.value.result.hands) == 2
 
 
-def test_memory_does_not_grow_with_the_file(kafa, record, tmp_path, monkeypatch):
-    line = record.read_text().splitlines()[0]
-    judged = decisions.review_seat(next(replay_file(record)).table, 0, deals=2)[:3]
+def test_memory_does_not_grow_with_the_file(record, tmp_path, monkeypatch):
+    judged = decisions.review_seat(next(replay_file(record)).table, 0, deals=2)[:2]
     monkeypatch.setattr(decisions, "review_decisions", lambda *_: judged)
-    peaks = []
-    for copies in (1, 150, 450):
-        (path := tmp_path / "long.jsonl").write_text(f"{line}\n" * copies)
-        gc.collect()
-        tracemalloc.start()
-        assert kafa("review", path, "--player", "random", "--json", tmp_path / "out.json")[0] == 0
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] < peaks[1] * 1.25
+    (path := tmp_path / "long.jsonl").write_text(record.read_text() * (BATCH_SIZE * 5 // 8))
+    blocks = []
+
+    def count_blocks(finished, _total):
+        # The same place in two batches, both past the lines that tell the layout.
+        if finished in (2 * BATCH_SIZE, 4 * BATCH_SIZE):
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+
+    review_record(path, player="random", on_progress=count_blocks)
+    assert blocks[1] - blocks[0] < 4 * 2 * BATCH_SIZE  # To keep a hand takes dozens.
+
+
+def test_a_record_as_a_site_keeps_it_gets_the_same_review(kafa, two_hands, tmp_path):
+    rows = ["Agents;Pass direction;Passes;Plays"]
+    for hand in replay_file(two_hands):
+        fields, seats = hand.fields, hand.table["players"]
+        plays = (f"{'NESW'[s]}{card}" for s, card in zip(seats, fields.plays.split(), strict=True))
+        cells = ["|".join(fields.agents), fields.pass_direction, "/".join(fields.passes)]
+        rows.append(";".join([*cells, " ".join(plays)]))
+    (path := tmp_path / "log.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
+    ours, theirs = (reviewed(kafa, each, "--player", "random") for each in (two_hands, path))
+    assert theirs["agents"] == ours["agents"]
+    assert theirs["decisions"] == [each | {"line": each["line"] + 1} for each in ours["decisions"]]

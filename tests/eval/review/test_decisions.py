@@ -58,7 +58,7 @@ def test_giving_up_points_to_stay_in_the_match_is_no_mistake():
     )
     assert (wise.best, wise.is_mistake) == (wise.cards, False)
     assert (greedy.best, greedy.is_mistake) == (wise.cards, True)
-    assert greedy.loss.value < 0 < greedy.win_chance_loss.low
+    assert greedy.loss.value < 0 < min(greedy.win_chance_loss.low, greedy.severity)
 
 
 def test_equivalent_cards_cost_nothing():

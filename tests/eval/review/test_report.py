@@ -28,7 +28,7 @@ def test_a_mistake_leads_to_its_place_in_the_hand(review, page, tmp_path):  # no
         found = page.locator(selector).evaluate_all("all => all.map(card => card.dataset.card)")
         return sorted(map(int, found))
 
-    worst = next(each for each in review.decisions if each.is_mistake and each.view.trick)
+    worst = next(each for each in review.mistakes if each.view.trick)
     (path := tmp_path / "review.html").write_text(review_page(review), encoding="utf-8")
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(path.as_uri())
