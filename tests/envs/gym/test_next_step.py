@@ -6,6 +6,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
 
+import kafa.envs  # noqa: F401 - registers the id
 from kafa.configs.errors import BadInput
 
 ID = "kafa/Hearts-v0"
