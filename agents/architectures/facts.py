@@ -21,5 +21,10 @@ def width_of(record: np.dtype[Any]) -> int:
     return record.itemsize // np.dtype(np.float32).itemsize
 
 
+def new_records(record: np.dtype[Any], size: int) -> NDArray[Any]:
+    """As `np.zeros`, which takes far longer over a record of many fields."""
+    return np.frombuffer(np.zeros(size * record.itemsize, np.uint8), record)
+
+
 def as_vectors(records: NDArray[Any]) -> NDArray[np.float32]:
     return records.view(np.float32).reshape(*records.shape, width_of(records.dtype))

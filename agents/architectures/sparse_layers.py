@@ -1,7 +1,7 @@
-"""Linear layers for play, compiled, which skip every input that is zero.
+"""Linear layers for kernels, which skip every input that is zero.
 
-Most facts are zero, and so is most of what a ReLU gives, so this is several times as fast as a
-matrix product. A row's result does not depend on the other rows, or on how many there are.
+Most facts are zero, and so is most of what a ReLU gives, so this beats a matrix product. A row's
+result does not depend on the other rows, or on how many there are.
 """
 
 from collections.abc import Callable
@@ -17,72 +17,78 @@ from numpy.typing import NDArray
 from kafa.envs.engine.kernels import kernel, lean_kernel
 
 Floats: TypeAlias = NDArray[np.float32]
+Layer: TypeAlias = NDArray[np.float32]
+"""Weights by block of outputs, then input, then output. The last input is the bias."""
+
+RELU, LINEAR = 0.0, -np.inf  # The floors of a layer's outputs.
 
 # A block of weights fits the first-level cache, and its sums fit the processor's registers.
 _INPUTS = 64
 _NARROW, _WIDE = 64, 80
-_ROWS = 64  # Enough to use a block well, and few enough to stay cached until the next.
 _CACHE_LINE = 16  # In floats.
 
 
-class SparseLayer:
-    """A copy of a torch layer's weights."""
-
-    def __init__(self, weight: Floats, bias: Floats | None = None) -> None:
-        self._width, inputs = weight.shape
-        lanes = min(_WIDE, _NARROW, key=lambda lanes: -self._width % lanes)
-        whole = np.zeros((self._width + -self._width % lanes, inputs + 1), np.float32)
-        whole[: self._width, :-1], whole[: self._width, -1] = weight, 0 if bias is None else bias
-        # By block of outputs, then input, then output. The last input is the bias.
-        self._blocks = _aligned(whole.size).reshape(-1, inputs + 1, lanes)
-        self._blocks[:] = whole.reshape(-1, lanes, inputs + 1).transpose(0, 2, 1)
-
-    def __call__(self, inputs: Floats, *, relu: bool = False) -> Floats:
-        """(N, inputs) to (N, outputs)."""
-        if inputs.shape[1:] != (self._blocks.shape[1] - 1,):
-            raise ValueError(f"The layer does not take inputs of shape {inputs.shape}.")
-        return _apply(self._blocks, np.ascontiguousarray(inputs), relu)[:, : self._width]
+def layer_of(weight: Floats, bias: Floats | None = None) -> Layer:
+    """A copy of a torch layer's weights. Leading axes make a stack of layers."""
+    *stack, outputs, inputs = weight.shape
+    lanes = min(_WIDE, _NARROW, key=lambda lanes: -outputs % lanes)
+    blocks = -(-outputs // lanes)
+    whole = np.zeros((*stack, blocks * lanes, inputs + 1), np.float32)
+    whole[..., :outputs, :-1], whole[..., :outputs, -1] = weight, 0 if bias is None else bias
+    layer = new_rows(1, whole.size).reshape(*stack, blocks, inputs + 1, lanes)
+    layer[:] = whole.reshape(*stack, blocks, lanes, inputs + 1).swapaxes(-1, -2)
+    return layer
 
 
 @kernel
-def _aligned(size: int) -> Floats:
-    memory = np.empty(size + _CACHE_LINE, np.float32)
+def new_rows(rows: int, width: int) -> Floats:
+    """An empty array that `through` may read, which it does a little past the end."""
+    memory = np.empty(rows * width + _CACHE_LINE + _INPUTS, np.float32)
     start = -np.int64(memory.ctypes.data) // memory.itemsize % _CACHE_LINE
-    return memory[start : start + size]
+    return memory[start : start + rows * width].reshape(rows, width)
 
 
 @kernel
-def _apply(blocks: Floats, inputs: Floats, relu: bool) -> Floats:
-    width = len(blocks) * blocks.shape[2]
-    outputs = _aligned(len(inputs) * width).reshape(len(inputs), width)
-    # Reading a whole block of inputs would run past the array's end, so the last rows are copied.
-    spare = _INPUTS // inputs.shape[1] + 1
-    safe = max(len(inputs) - spare, 0)
-    last = np.zeros((2 * spare, inputs.shape[1]), np.float32)
-    for row in range(safe, len(inputs)):
-        for place in range(inputs.shape[1]):
-            last[row - safe, place] = inputs[row, place]
-    for first in range(0, safe, _ROWS):
-        _apply_to_rows(blocks, inputs[first:], outputs[first : min(first + _ROWS, safe)], relu)
-    _apply_to_rows(blocks, last, outputs[safe:], relu)
+def padded_rows(rows: Floats) -> Floats:
+    """A copy that `through` may read."""
+    copy = new_rows(len(rows), rows.shape[1])
+    for row in range(len(rows)):
+        for place in range(rows.shape[1]):
+            copy[row, place] = rows[row, place]
+    return copy
+
+
+@lean_kernel
+def inputs_of(layer: Layer) -> int:
+    inputs: int = layer.shape[1] - 1
+    return inputs
+
+
+@kernel
+def through(layer: Layer, inputs: Floats, floor: float) -> Floats:
+    """`max(inputs @ weights + bias, floor)`, with zeros after it to fill the last block."""
+    if inputs.shape[1] < inputs_of(layer):
+        raise ValueError("The layer needs wider inputs.")
+    outputs = new_rows(len(inputs), len(layer) * layer.shape[2])
+    _apply(layer, inputs, outputs, floor)
     return outputs
 
 
 @lean_kernel
-def _apply_to_rows(blocks: Floats, inputs: Floats, outputs: Floats, relu: bool) -> None:
-    size, lanes = inputs.shape[1], blocks.shape[2]
-    for block in range(len(blocks)):
+def _apply(layer: Layer, inputs: Floats, outputs: Floats, floor: float) -> None:
+    size, lanes = inputs_of(layer), layer.shape[2]
+    for block in range(len(layer)):
         for first in range(0, size, _INPUTS):
-            weights, left = blocks[block, first], size - first
+            weights, left = layer[block, first], size - first
             wanted = -1 if left >= _INPUTS else (1 << left) - 1
-            floor = np.float32(0 if relu and left <= _INPUTS else -np.inf)
+            least = np.float32(floor if left <= _INPUTS else LINEAR)
             for row in range(len(outputs)):
                 values, sums = inputs[row, first:], outputs[row, block * lanes :]
-                start = sums if first else blocks[block, size]
+                start = sums if first else layer[block, size]
                 if lanes == _WIDE:
-                    _add_wide(start, values, weights, sums, wanted, floor)
+                    _add_wide(start, values, weights, sums, wanted, least)
                 else:
-                    _add_narrow(start, values, weights, sums, wanted, floor)
+                    _add_narrow(start, values, weights, sums, wanted, least)
 
 
 def _adder(lanes: int) -> Callable[..., None]:

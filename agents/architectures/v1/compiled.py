@@ -1,61 +1,142 @@
 """The network as it plays on a CPU. A test holds it to `PolicyNetwork.forward`."""
 
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kafa.agents.architectures.facts import as_vectors
-from kafa.agents.architectures.network import MASKED_LOGIT
-from kafa.agents.architectures.sparse_layers import Floats, SparseLayer
-from kafa.agents.architectures.v1.input_kernels import facts_of
+from kafa.agents.architectures.sight_arrays import MASKED_LOGIT, Logits
+from kafa.agents.architectures.sparse_layers import (
+    LINEAR,
+    RELU,
+    Floats,
+    Layer,
+    inputs_of,
+    layer_of,
+    new_rows,
+    padded_rows,
+    through,
+)
 from kafa.envs.cards import DIAMONDS, HAND_SIZE, NUM_SUITS
-from kafa.envs.engine.kernels import lean_kernel
-from kafa.envs.engine.table import Indices, Sights
+from kafa.envs.engine.kernels import kernel, lean_kernel
+from kafa.envs.engine.table import Indices
+
+_TILE = 64  # Positions at a time: enough to use a block of weights well, and all stay cached.
+
+
+class _Layers(NamedTuple):
+    suit_tower: Layer
+    trunk_input: Layer
+    trunk_blocks: Layer
+    trunk_to_cards: Layer
+    suit_to_cards: Layer
+    card_input: Layer
+    card_hidden: Layer
+    card_logit: Floats
 
 
 class CompiledNetwork:
     """Holds a copy of a network's weights, which it takes by their names in torch."""
 
     def __init__(self, weights: Mapping[str, Floats], blocks: int) -> None:
-        def layer(name: str) -> SparseLayer:
-            return SparseLayer(weights[f"{name}.weight"], weights.get(f"{name}.bias"))
+        def layer(name: str) -> Layer:
+            return layer_of(weights[f"{name}.weight"], weights.get(f"{name}.bias"))
 
-        both = np.hstack([weights["trunk_input.weight"], weights["match_input.weight"]])
-        self._suit_tower = layer("suit_tower")
-        self._trunk_input = SparseLayer(both, weights["trunk_input.bias"])
-        self._trunk_blocks = [layer(f"trunk_blocks.{block}") for block in range(blocks)]
-        self._trunk_to_cards, self._suit_to_cards = layer("trunk_to_cards"), layer("suit_to_cards")
-        self._card_input, self._card_hidden = layer("card_input"), layer("card_hidden")
-        self._card_logit = weights["card_logit.weight"][0].copy()
+        def stacked(part: str, *shape: int) -> Floats:
+            parts = [weights[f"trunk_blocks.{block}.{part}"] for block in range(blocks)]
+            return np.array(parts, np.float32).reshape(blocks, *shape)
 
-    def logits(self, sights: Sights) -> Floats:
-        facts = facts_of(sights)
-        suits = self._suit_tower(as_vectors(facts.suits.ravel()), relu=True)
-        clubs, diamonds, hearts, spades = (suits[suit::NUM_SUITS] for suit in range(NUM_SUITS))
-        parts = [clubs + diamonds, hearts, spades, as_vectors(facts.table), as_vectors(facts.match)]
-        trunk = self._trunk_input(np.concatenate(parts, 1), relu=True)
-        for block in self._trunk_blocks:
-            trunk += block(trunk, relu=True)
-
-        cards = self._card_input(as_vectors(facts.cards))
-        _add_contexts(
-            cards, facts.card_suits, self._suit_to_cards(suits), self._trunk_to_cards(trunk)
+        trunk, bias = weights["trunk_input.weight"], weights["trunk_input.bias"]
+        width, logit = len(bias), weights["card_logit.weight"][0]
+        self._layers = _Layers(
+            layer("suit_tower"),
+            layer_of(np.hstack([trunk, weights["match_input.weight"]]), bias),
+            layer_of(stacked("weight", width, width), stacked("bias", width)),
+            *map(layer, ("trunk_to_cards", "suit_to_cards", "card_input", "card_hidden")),
+            np.pad(logit, (0, -len(logit) % 4)),
         )
-        logits = np.full(len(sights) * HAND_SIZE, MASKED_LOGIT, np.float32)
-        # Unlike `@`, this sums in the same order whatever the number of rows.
-        logits[facts.card_slots] = np.einsum(
-            "ij,j", self._card_hidden(cards, relu=True), self._card_logit
-        )
+
+    def __call__(self, *inputs: NDArray[Any]) -> Logits:
+        """From the fields of `Inputs`, as arrays."""
+        table, match, suits, cards, card_suits, card_slots = map(np.ascontiguousarray, inputs)
+        suits = suits.reshape(-1, suits.shape[-1])
+        logits = np.full(len(table) * HAND_SIZE, MASKED_LOGIT, np.float32)
+        logits[card_slots] = _scores(self._layers, table, match, suits, cards, card_suits)
         return logits.reshape(-1, HAND_SIZE)
 
 
+@kernel
+def _scores(
+    layers: _Layers, table: Floats, match: Floats, suits: Floats, cards: Floats, card_suits: Indices
+) -> Floats:
+    """One logit a card. It goes tile by tile, so that no layer's outputs leave the cache."""
+    suit_width, card_width = inputs_of(layers.suit_to_cards), inputs_of(layers.card_hidden)
+    scores, start = np.empty(len(cards), np.float32), 0
+    for first in range(0, len(table), _TILE):
+        last, stop = first + _TILE, start
+        while stop < len(cards) and card_suits[stop] < last * NUM_SUITS:
+            stop += 1
+        suit_facts = padded_rows(suits[first * NUM_SUITS : last * NUM_SUITS])
+        seen = through(layers.suit_tower, suit_facts, RELU)
+        parts = new_rows(len(seen) // NUM_SUITS, 3 * suit_width + table.shape[1] + match.shape[1])
+        _gather(seen, suit_width, table[first:], match[first:], parts)
+        trunk = through(layers.trunk_input, parts, RELU)
+        for block in range(len(layers.trunk_blocks)):
+            _add(trunk, through(layers.trunk_blocks[block], trunk, RELU))
+
+        by_suit = through(layers.suit_to_cards, seen, LINEAR)
+        by_kind = through(layers.trunk_to_cards, trunk, LINEAR)
+        hidden = through(layers.card_input, padded_rows(cards[start:stop]), LINEAR)
+        _add_contexts(hidden, card_width, card_suits[start:stop], first, by_suit, by_kind)
+        _weigh(through(layers.card_hidden, hidden, RELU), layers.card_logit, scores[start:stop])
+        start = stop
+    return scores
+
+
 @lean_kernel
-def _add_contexts(cards: Floats, card_suits: Indices, by_suit: Floats, by_kind: Floats) -> None:
+def _gather(suits: Floats, width: int, table: Floats, match: Floats, parts: Floats) -> None:
+    """The trunk's inputs: clubs plus diamonds, hearts, spades, the table and the match."""
+    for row in range(len(parts)):
+        own, out = suits[row * NUM_SUITS :], parts[row]
+        for unit in range(width):
+            out[unit] = own[0, unit] + own[1, unit]
+        out = out[width:]
+        for part in (own[2, :width], own[3, :width], table[row], match[row]):
+            for unit in range(len(part)):
+                out[unit] = part[unit]
+            out = out[len(part) :]
+
+
+@lean_kernel
+def _add(trunk: Floats, change: Floats) -> None:
+    for row in range(len(trunk)):
+        for unit in range(trunk.shape[1]):
+            trunk[row, unit] += change[row, unit]
+
+
+@lean_kernel
+def _add_contexts(
+    cards: Floats, width: int, card_suits: Indices, first: int, by_suit: Floats, by_kind: Floats
+) -> None:
     """Add to each card what its suit and the trunk tell it, and apply the ReLU."""
-    width = cards.shape[1]
     for row in range(len(cards)):
-        sight, suit = divmod(card_suits[row], NUM_SUITS)
-        card, own = cards[row], by_suit[card_suits[row]]
+        place = card_suits[row] - first * NUM_SUITS
+        sight, suit = place // NUM_SUITS, place % NUM_SUITS
+        card, own = cards[row], by_suit[place]
         shared = by_kind[sight, max(suit - DIAMONDS, 0) * width :]
         for unit in range(width):
             card[unit] = max(card[unit] + (own[unit] + shared[unit]), np.float32(0))
+
+
+@lean_kernel
+def _weigh(hidden: Floats, weights: Floats, scores: Floats) -> None:
+    """`hidden @ weights`, in four sums that need not wait for each other."""
+    for row in range(len(scores)):
+        first = second = third = fourth = np.float32(0)
+        for quad in range(len(weights) // 4):
+            first += hidden[row, 4 * quad] * weights[4 * quad]
+            second += hidden[row, 4 * quad + 1] * weights[4 * quad + 1]
+            third += hidden[row, 4 * quad + 2] * weights[4 * quad + 2]
+            fourth += hidden[row, 4 * quad + 3] * weights[4 * quad + 3]
+        scores[row] = first + second + third + fourth

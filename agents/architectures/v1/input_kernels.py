@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.facts import COUNT_UNIT, MIDDLE_RANK, NUM_RIVALS
+from kafa.agents.architectures.facts import COUNT_UNIT, MIDDLE_RANK, NUM_RIVALS, new_records
 from kafa.agents.architectures.v1.input_layout import (
     CARD_FACTS,
     END_CARDS,
@@ -83,10 +83,10 @@ def facts_of(sights: Sights) -> Facts:
     """The facts for sights that each have a legal card."""
     size, num_cards = len(sights), _count_legal(sights)
     facts = Facts(
-        table=np.zeros(size, TABLE_FACTS),
-        match=np.zeros(size, MATCH_FACTS),
-        suits=np.zeros((size, NUM_SUITS), SUIT_FACTS),
-        cards=np.zeros(num_cards, CARD_FACTS),
+        table=new_records(TABLE_FACTS, size),
+        match=new_records(MATCH_FACTS, size),
+        suits=new_records(SUIT_FACTS, size * NUM_SUITS).reshape(size, NUM_SUITS),
+        cards=new_records(CARD_FACTS, num_cards),
         card_suits=np.empty(num_cards, np.int64),
         card_slots=np.empty(num_cards, np.int64),
     )

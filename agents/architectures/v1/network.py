@@ -1,9 +1,11 @@
 """The policy network: one tower for every suit, a trunk, and one head for every legal card."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
@@ -78,9 +80,8 @@ class PolicyNetwork(Network):
         self.card_logit = dense(card, 1, 0.01, bias=False)
 
     def inputs_of(self, sights: Sights, *, in_bfloat16: bool = False) -> Inputs:
-        arrays = (as_vectors(part) if part.dtype.names else part for part in facts_of(sights))
         device = self.device
-        inputs = Inputs(*(torch.from_numpy(array).to(device) for array in arrays))
+        inputs = Inputs(*(torch.from_numpy(array).to(device) for array in _arrays_of(sights)))
         return inputs.in_bfloat16() if in_bfloat16 else inputs
 
     def understand(self, table: Tensor, match: Tensor, suits: Tensor) -> Understanding:
@@ -122,7 +123,15 @@ class PolicyNetwork(Network):
         if self.device.type != "cpu":
             return self.logits
         weights = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
-        return CompiledNetwork(weights, len(self.trunk_blocks)).logits
+        return partial(_play, CompiledNetwork(weights, len(self.trunk_blocks)))
 
     def switches(self) -> list[nn.Module]:
         return [self.trunk_to_cards]  # Each output switches a card unit off for one kind of suit.
+
+
+def _arrays_of(sights: Sights) -> list[NDArray[Any]]:
+    return [as_vectors(part) if part.dtype.names else part for part in facts_of(sights)]
+
+
+def _play(compiled: CompiledNetwork, sights: Sights) -> Logits:
+    return compiled(*_arrays_of(sights))
