@@ -78,8 +78,8 @@ class Ledger:
             moments.add(Moments(np.array(rows)))
 
         hands, decisions, mistakes = map(int, moments.sums[:3])
-        # An unusual hand lies a quarter of the points from the mean; a deal of several, less far.
-        swing = stake / 4 * math.sqrt(moments.deals / hands)
+        # An unusual hand lies a third of the points from the mean; a deal of several, less far.
+        swing = stake / 3 * math.sqrt(moments.deals / hands)
 
         def per_hand(figure: str) -> Estimate:
             return moments.mean(Ratio(_FIGURES.index(figure), 0), swing)
