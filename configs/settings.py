@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from kafa.configs.errors import BadInput, choose, quote, unknown_name
-from kafa.configs.files import read_text
+from kafa.configs.files.reading import read_text
 
 FORMAT_VERSION = 1
 RULE_PRESETS = Path(__file__).parent / "rules"
@@ -39,13 +39,14 @@ def find_settings(kind: str, source: str | Path, presets: Path) -> Path:
     is_preset = isinstance(source, str) and source.strip().lower() in names
     if not is_preset and isinstance(source, str | Path):
         path = Path(source)
-        if path.suffix.lower() == ".toml" or len(path.parts) > 1 or os.path.isfile(path):
+        is_there = os.path.isfile(path) or os.path.islink(path)
+        if is_there or path.suffix.lower() == ".toml" or len(path.parts) > 1:
             return path
     return presets / f"{choose(kind, source, names)}.toml"
 
 
 def parse_toml(text: str, where: str) -> dict[str, Any]:
-    code = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+    code = [line for line in text.split("\n") if not line.lstrip().startswith("#")]
     # The parser's memory grows with the square of a dotted key's length.
     if any(line.count(".") > _MOST_DOTS for line in code):
         raise BadInput(f"{where} has a line with more than {_MOST_DOTS} dots, which is the limit.")

@@ -15,6 +15,7 @@ from kafa.envs import Rules
         ("queen_points = 0x" + "f" * 5000, "queen_points cannot be a huge int"),
         ("format_version = 0x" + "f" * 5000, "format version a huge int"),
         ("moon" + ".a" * 1500 + " = 1", "more than 100 dots"),
+        ("moon" + '."\u2028"' * 1500 + " = 1", "more than 100 dots"),
         ("moon" + ".a" * 10_000 + " = 1", "the limit is 16,384 characters"),
         ("moon = " + "[" * 3000, "nested too deeply"),
         ("queen_points\xa0= 10", "no-break"),
@@ -27,6 +28,13 @@ def test_a_bad_settings_file_gets_its_cause(tmp_path, text, message):
     (tmp_path / "rules.toml").write_text(text, "utf-8")
     with pytest.raises(BadInput, match=message):
         Rules.load(tmp_path / "rules.toml")
+
+
+def test_a_loop_of_links_is_not_taken_for_a_presets_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.symlink("loop", "loop")
+    with pytest.raises(BadInput, match="symbolic links"):
+        Rules.load("loop")
 
 
 @pytest.mark.parametrize(
