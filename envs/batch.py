@@ -32,8 +32,6 @@ MIN_TABLES_PER_THREAD = 1_024
 _TABLES_PER_SHARE = 4_096
 # The caller steps about this many tables in the time that another thread takes to wake.
 _HEAD_START = 400
-# From here on, a step's observations are far more than the processor's caches hold.
-MIN_TABLES_TO_STREAM = 32_768
 
 
 class BatchStep(NamedTuple):
@@ -125,7 +123,7 @@ class BatchEnv(Exclusive):
         arrays: tuple[Any, ...] = (*inputs, self._legal, *step)
         threads = min(self.threads, size // MIN_TABLES_PER_THREAD)
         if threads <= 1:
-            step_tables(has_cards, self._reward, self._staging(), *arrays)
+            step_tables(has_cards, self._reward, *arrays)
             return step
 
         # Each thread takes the next share when it is free, so a busy core holds nobody up.
@@ -136,9 +134,8 @@ class BatchEnv(Exclusive):
             waiting.put(share)
 
         def run_shares() -> None:
-            staging = self._staging()
             while rows := waiting.get():
-                step_tables(has_cards, self._reward, staging, *[array[rows] for array in arrays])
+                step_tables(has_cards, self._reward, *[array[rows] for array in arrays])
 
         pool = _thread_pool(os.getpid())
         others = [pool.submit(run_shares) for _ in range(1, threads)]
@@ -149,10 +146,6 @@ class BatchEnv(Exclusive):
         for other in others:
             other.result()
         return step
-
-    def _staging(self) -> Observation:
-        is_streamed = self.num_envs >= MIN_TABLES_TO_STREAM
-        return np.empty(OBSERVATION_SIZE if is_streamed else 0, np.float32)
 
 
 @cache

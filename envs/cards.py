@@ -42,12 +42,14 @@ _SYMBOLS_TO_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUIT_LETTERS 
 
 def card_name(card: Card) -> str:
     """`43` as `"QS"`."""
+    if isinstance(card, bool) or not isinstance(card, int | Integral) or not 0 <= card < NUM_CARDS:
+        raise BadInput(f"A card is an integer id from 0 to 51, not {quote(card)}.")
     return CARD_NAMES[card]
 
 
 def card_names(cards: Iterable[Card]) -> str:
     """`[0, 43]` as `"2C QS"`."""
-    return " ".join(CARD_NAMES[card] for card in cards)
+    return " ".join(map(card_name, cards))
 
 
 def parse_card(value: object) -> Card:

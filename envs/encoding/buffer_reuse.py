@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_CACHE_LINE = 64
+from kafa.envs.engine.instructions import CACHE_LINE
+
 _BLOCKS_KEPT = 3
 
 
@@ -38,6 +39,6 @@ class Recycler:
             if array() is None:
                 return self._loans.pop(place)[0]
         size = self._shape[0] * self._shape[1] * np.dtype(np.float32).itemsize
-        memory = np.empty(size + _CACHE_LINE, np.uint8)
-        start = -memory.ctypes.data % _CACHE_LINE
+        memory = np.empty(size + CACHE_LINE, np.uint8)
+        start = -memory.ctypes.data % CACHE_LINE
         return memory[start : start + size].data

@@ -10,9 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, NUM_SUITS, Seat
-from kafa.envs.encoding.vector_writes import spread_cards, spread_shares
-from kafa.envs.engine.cardsets import PENALTY_CARDS, holds, suit_of
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.encoding.vector_writes import (
+    seats_with,
+    spread_cards,
+    spread_flags,
+    spread_seats,
+    spread_shares,
+)
+from kafa.envs.engine.cardsets import ALL_CARDS, PENALTY_CARDS, suit_of
+from kafa.envs.engine.kernels import inline_kernel, kernel
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import (
     MOON_ADD,
@@ -52,7 +58,7 @@ _PART_SIZES = {
     "passing": 1,
     "to_act": 1,
     "hearts_broken": 1,
-    "rules": 13,  # In the order of `_write_rules`.
+    "rules": 13,  # Nine flags, then four amounts.
 }
 LAYOUT = {
     name: slice(end - size, end)
@@ -87,9 +93,10 @@ def write_mask(table: Table, seat: Seat, out: Mask) -> None:
     spread_cards(out, 0, table.legal if table.turn == seat else 0)
 
 
-@kernel
+@inline_kernel
 def write_observation(table: Table, seat: Seat, out: Observation) -> None:
     """Write all that `seat` knows. `table` may be the real one or that seat's `Sight`."""
+    seat &= 3  # Masked, it needs no test for sign.
     spread_cards(out, _HAND, table.hands[seat])
     spread_cards(out, _PASSED, table.passed[seat])
     spread_cards(out, _RECEIVED, received_cards(table, seat))
@@ -97,22 +104,19 @@ def write_observation(table: Table, seat: Seat, out: Observation) -> None:
         spread_cards(out, _PLAYED + place * NUM_CARDS, table.played[seat_after(seat, place)])
     spread_shares(out, _PLAY_ORDER, table.play_numbers)
     spread_cards(out, _TRICK, table.trick)
-    spread_cards(out, _VOIDS, _flags(table, seat))
 
-    hand_points = points_in(table.rules, PENALTY_CARDS)
-    for place in range(NUM_SEATS):
-        other = seat_after(seat, place)
-        out[_POINTS + place] = _share(table.points[other], hand_points)
-        out[_TOTALS + place] = _share(table.totals[other], table.rules.match_points)
-    _write_rules(table.rules, out)
-
-
-@kernel
-def _share(part: int, whole: int) -> np.float32:
-    return np.float32(part) / np.float32(whole)
+    # The flags run to the end, and leave gaps for the amounts.
+    rules = table.rules
+    spread_flags(out, _VOIDS, _flags(table, seat) | _rule_flags(rules))
+    spread_seats(out, _POINTS, table.points, seat, points_in(rules, PENALTY_CARDS))
+    spread_seats(out, _TOTALS, table.totals, seat, rules.match_points)
+    out[_RULES + 9] = rules.jack_points / RULE_POINTS_UNIT
+    out[_RULES + 10] = rules.no_tricks_points / RULE_POINTS_UNIT
+    out[_RULES + 11] = rules.queen_points / RULE_POINTS_UNIT
+    out[_RULES + 12] = rules.match_points / MATCH_POINTS_UNIT
 
 
-@kernel
+@inline_kernel
 def _flags(table: Table, seat: Seat) -> int:
     """The zeros and ones from `voids` to `hearts_broken`, gathered as bits.
 
@@ -120,19 +124,18 @@ def _flags(table: Table, seat: Seat) -> int:
     """
     flags = 0
     for place in range(NUM_SEATS):
-        other = seat_after(seat, place)
-        for suit in range(NUM_SUITS):
-            flags |= _flag(_VOIDS + place * NUM_SUITS + suit, holds(table.voids[other], suit))
-        flags |= _flag(_TOOK_PENALTY + place, table.taken[other] & PENALTY_CARDS != 0)
-        flags |= _flag(_TOOK_TRICK + place, table.taken[other] != 0)
+        # The four lowest cards are one of each suit.
+        flags |= (table.voids[seat_after(seat, place)] & 0b1111) << place * NUM_SUITS
     return (
         flags
+        | _seat_flags(_TOOK_PENALTY, seats_with(table.taken, PENALTY_CARDS), seat)
+        | _seat_flags(_TOOK_TRICK, seats_with(table.taken, ALL_CARDS), seat)
         | _flag(_LED_SUIT + suit_of(table.winning_card), table.trick != 0)
         | _flag(_WINNING_SEAT + seat_after(table.winning_seat, -seat), table.trick != 0)
         | _flag(_TRICK_SIZE + cards_in_trick(table), True)
         | _flag(_PASS_DIRECTION + table.direction, True)
         | _flag(_PASSING, table.phase == PASSING)
-        | _flag(_TO_ACT, table.turn == seat and table.legal != 0)
+        | _flag(_TO_ACT, (table.turn == seat) & (table.legal != 0))
         | _flag(_HEARTS_BROKEN, table.hearts_broken)
     )
 
@@ -143,25 +146,22 @@ def _flag(position: int, is_set: bool) -> int:
 
 
 @kernel
-def _write_rules(rules: TableRules, out: Observation) -> None:
-    flags = (
-        rules.passing,
-        rules.clean_first_trick,
-        rules.lead_any_club,
-        rules.must_break_hearts,
-        rules.queen_breaks_hearts,
-        rules.lead_hearts_instead_of_queen,
-        rules.hearts_cost_rank,
-        rules.moon == MOON_ADD,
-        rules.moon == MOON_SUBTRACT,
+def _seat_flags(position: int, seats: int, observer: Seat) -> int:
+    """One bit for each seat, turned so that the observer's comes first."""
+    twice = seats << NUM_SEATS | seats
+    return (twice >> observer & 0b1111) << (position - _VOIDS)
+
+
+@inline_kernel
+def _rule_flags(rules: TableRules) -> int:
+    return (
+        _flag(_RULES, rules.passing)
+        | _flag(_RULES + 1, rules.clean_first_trick)
+        | _flag(_RULES + 2, rules.lead_any_club)
+        | _flag(_RULES + 3, rules.must_break_hearts)
+        | _flag(_RULES + 4, rules.queen_breaks_hearts)
+        | _flag(_RULES + 5, rules.lead_hearts_instead_of_queen)
+        | _flag(_RULES + 6, rules.hearts_cost_rank)
+        | _flag(_RULES + 7, rules.moon == MOON_ADD)
+        | _flag(_RULES + 8, rules.moon == MOON_SUBTRACT)
     )
-    amounts = (
-        rules.jack_points / RULE_POINTS_UNIT,
-        rules.no_tricks_points / RULE_POINTS_UNIT,
-        rules.queen_points / RULE_POINTS_UNIT,
-        rules.match_points / MATCH_POINTS_UNIT,
-    )
-    for place in range(len(flags)):
-        out[_RULES + place] = np.uint8(flags[place])
-    for place in range(len(amounts)):
-        out[_RULES + len(flags) + place] = amounts[place]

@@ -1,6 +1,7 @@
-"""Writes one number for each of the 52 cards, with a few vector instructions and no branch.
+"""Writes runs of numbers, such as one for each card, with a few vector instructions and no branch.
 
 Written as loops, these take several times as long: numba unrolls them and does not vectorise.
+They name no processor's instructions, and give the same bytes on all.
 """
 
 from collections.abc import Callable
@@ -10,17 +11,28 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from kafa.envs.cards import NUM_CARDS, CardSet
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, CardSet, Seat
+from kafa.envs.engine.instructions import CACHE_LINE, emit_prefetch
 
-_WORD = ir.IntType(32)
+_BYTE, _WORD, _LONG, _FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
+_STORE_BYTES = 32  # Wider stores would nearly all cross a cache line, which costs double.
+# A store must wait for its line to be read from memory, and a processor waits for few at a time.
+# So the lines about one observation further on are asked for now.
+_BYTES_AHEAD = 33 * CACHE_LINE
 
 
-def _is_vector(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.ndim == 1 and array.is_contig
+def _is_vector(array: Any, *items: Any) -> bool:
+    is_array = isinstance(array, types.Array)
+    return is_array and array.ndim == 1 and array.is_contig and array.dtype in items
 
 
 def _data(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     return context.make_array(array_type)(context, builder, array).data
+
+
+def _load(builder: Any, data: Any, start: int, item: Any, lanes: int) -> Any:
+    source = builder.gep(data, [_LONG(start)])
+    return builder.load(builder.bitcast(source, ir.VectorType(item, lanes).as_pointer()), align=1)
 
 
 def _store(builder: Any, vector: Any, data: Any, start: Any) -> None:
@@ -28,41 +40,106 @@ def _store(builder: Any, vector: Any, data: Any, start: Any) -> None:
     builder.store(vector, target, align=1)
 
 
-def _define_spread_cards(_typing_context: Any, out: Any, _start: Any, _cards: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        array, start, cards = arguments
-        data, item = _data(context, builder, out, array), context.get_data_type(out.dtype)
-        for first in range(0, NUM_CARDS, _WORD.width):
-            lanes = min(_WORD.width, NUM_CARDS - first)
-            words, items = ir.VectorType(_WORD, lanes), ir.VectorType(item, lanes)
-            # Copy 32 bits of the set into every lane; lane n then tests bit n.
-            bits = builder.trunc(builder.lshr(cards, cards.type(first)), _WORD)
-            first_lane = builder.insert_element(words(None), bits, _WORD(0))
-            every_lane = builder.shuffle_vector(first_lane, first_lane, words(None))
-            own_bit = builder.and_(every_lane, words([1 << lane for lane in range(lanes)]))
-            is_held = builder.icmp_unsigned("!=", own_bit, words(None))
-            values = builder.select(is_held, items([1] * lanes), items(None))
-            _store(builder, values, data, builder.add(start, start.type(first)))
+def _store_runs(builder: Any, data: Any, size: int, lanes: int, run: Callable[[int], Any]) -> None:
+    """Store `size` items as `run(first)`, `lanes` at a time. The last run may overlap."""
+    for number, first in enumerate([*range(0, size - lanes, lanes), size - lanes]):
+        if number * _STORE_BYTES % CACHE_LINE == 0:
+            emit_prefetch(builder, data, _BYTES_AHEAD + number * _STORE_BYTES)
+        _store(builder, run(first), data, _LONG(first))
 
-    return (types.void(out, types.intp, types.int64), generate) if _is_vector(out) else None
+
+def _every_lane(builder: Any, value: Any, lanes: int) -> Any:
+    first_lane = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _WORD(0))
+    return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(_WORD, lanes)(None))
+
+
+def _bit_spreader(size: int) -> Callable[[Any, int, int], None]:
+    def define(_typing_context: Any, out: Any, _start: Any, _bits: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+            array, start, bits = arguments
+            item = context.get_data_type(out.dtype)
+            lanes = _STORE_BYTES // context.get_abi_sizeof(item)
+            words, items = ir.VectorType(_WORD, lanes), ir.VectorType(item, lanes)
+
+            def run(first: int) -> Any:
+                # Every lane gets the first or the last 32 bits, and tests its own.
+                skipped = 0 if first + lanes <= _WORD.width else size - _WORD.width
+                word = builder.trunc(builder.lshr(bits, _LONG(skipped)), _WORD)
+                own_bits = words([1 << first - skipped + lane for lane in range(lanes)])
+                own = builder.and_(_every_lane(builder, word, lanes), own_bits)
+                is_set = builder.icmp_unsigned("==", own, own_bits)
+                return builder.select(is_set, items([1] * lanes), items(None))
+
+            data = builder.gep(_data(context, builder, out, array), [start])
+            _store_runs(builder, data, size, lanes, run)
+
+        is_valid = _is_vector(out, types.float32, types.int8, types.boolean)
+        return (types.void(out, types.intp, types.int64), generate) if is_valid else None
+
+    return cast(Callable[[Any, int, int], None], intrinsic(define))
 
 
 def _define_spread_shares(_typing_context: Any, out: Any, _start: Any, numbers: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         array, start, source = arguments
-        bytes_ = ir.VectorType(ir.IntType(8), NUM_CARDS)
-        floats = ir.VectorType(context.get_data_type(out.dtype), NUM_CARDS)
-        address = builder.bitcast(_data(context, builder, numbers, source), bytes_.as_pointer())
-        values = builder.sitofp(builder.load(address, align=1), floats)
-        shares = builder.fdiv(values, floats([NUM_CARDS] * NUM_CARDS))
-        _store(builder, shares, _data(context, builder, out, array), start)
+        lanes = _STORE_BYTES // context.get_abi_sizeof(_FLOAT)
+        floats = ir.VectorType(_FLOAT, lanes)
 
-    is_valid = _is_vector(out) and _is_vector(numbers) and numbers.dtype == types.int8
+        def run(first: int) -> Any:
+            values = _load(builder, _data(context, builder, numbers, source), first, _BYTE, lanes)
+            return builder.fdiv(builder.sitofp(values, floats), floats([NUM_CARDS] * lanes))
+
+        data = builder.gep(_data(context, builder, out, array), [start])
+        _store_runs(builder, data, NUM_CARDS, lanes, run)
+
+    is_valid = _is_vector(out, types.float32) and _is_vector(numbers, types.int8)
     return (types.void(out, types.intp, numbers), generate) if is_valid else None
 
 
-spread_cards = cast(Callable[[Any, int, CardSet], None], intrinsic(_define_spread_cards))
+def _define_spread_seats(
+    _typing_context: Any, out: Any, _start: Any, numbers: Any, _seat: Any, _whole: Any
+) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        array, start, source, seat, whole = arguments
+        words, floats = ir.VectorType(_WORD, NUM_SEATS), ir.VectorType(_FLOAT, NUM_SEATS)
+        data = _data(context, builder, numbers, source)
+        by_seat, by_place = _load(builder, data, 0, _WORD, NUM_SEATS), words(None)
+        seats = builder.add(_every_lane(builder, seat, NUM_SEATS), words(list(range(NUM_SEATS))))
+        seats = builder.and_(seats, words([NUM_SEATS - 1] * NUM_SEATS))
+        for place in map(_WORD, range(NUM_SEATS)):  # The compiler makes one shuffle of this.
+            number = builder.extract_element(by_seat, builder.extract_element(seats, place))
+            by_place = builder.insert_element(by_place, number, place)
+        wholes = builder.sitofp(_every_lane(builder, whole, NUM_SEATS), floats)
+        shares = builder.fdiv(builder.sitofp(by_place, floats), wholes)
+        _store(builder, shares, _data(context, builder, out, array), start)
+
+    is_valid = _is_vector(out, types.float32) and _is_vector(numbers, types.int32)
+    signature = types.void(out, types.intp, numbers, types.int32, types.int32)
+    return (signature, generate) if is_valid else None
+
+
+def _define_seats_with(_typing_context: Any, sets: Any, _cards: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        source, cards = arguments
+        by_seat = _load(builder, _data(context, builder, sets, source), 0, _LONG, NUM_SEATS)
+        shared = builder.and_(by_seat, _every_lane(builder, cards, NUM_SEATS))
+        has_any = builder.icmp_unsigned("!=", shared, shared.type(None))
+        return builder.zext(builder.bitcast(has_any, ir.IntType(NUM_SEATS)), _LONG)
+
+    return (types.int64(sets, types.int64), generate) if _is_vector(sets, types.int64) else None
+
+
+spread_cards = _bit_spreader(NUM_CARDS)
 """For kernels: `out[start + card] = holds(cards, card)`, for every card."""
+
+spread_flags = _bit_spreader(_LONG.width)
+"""For kernels: the same, for all 64 bits of a word."""
 
 spread_shares = cast(Callable[[Any, int, Any], None], intrinsic(_define_spread_shares))
 """For kernels: `out[start + card] = numbers[card] / 52`, for every card."""
+
+spread_seats = cast(Callable[[Any, int, Any, Seat, int], None], intrinsic(_define_spread_seats))
+"""For kernels: `out[start + place] = numbers[seat_after(seat, place)] / whole`, for every place."""
+
+seats_with = cast(Callable[[Any, CardSet], int], intrinsic(_define_seats_with))
+"""For kernels: bit `seat` is set if `sets[seat]` holds any of `cards`."""

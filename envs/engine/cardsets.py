@@ -1,11 +1,6 @@
 """Compiled helpers that let bit tricks on card sets read as card talk."""
 
-from collections.abc import Callable
-from typing import Any, cast
-
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from typing import Any
 
 from kafa.envs.cards import (
     HEARTS,
@@ -16,6 +11,12 @@ from kafa.envs.cards import (
     CardSet,
     Suit,
 )
+from kafa.envs.engine.instructions import (
+    count_ones,
+    drop_lowest_ones,
+    leading_zeros,
+    trailing_zeros,
+)
 from kafa.envs.engine.kernels import kernel
 
 ALL_CARDS = (1 << NUM_CARDS) - 1
@@ -24,23 +25,6 @@ ALL_HEARTS = ALL_CLUBS << HEARTS
 QUEEN = 1 << QUEEN_OF_SPADES
 JACK = 1 << JACK_OF_DIAMONDS
 PENALTY_CARDS = ALL_HEARTS | QUEEN
-
-
-def _instruction(emit: Callable[[Any, Any], Any]) -> Callable[[CardSet], int]:
-    """One processor instruction on a 64-bit word, as a function that kernels can call."""
-
-    def define(_typing_context: Any, _bits: Any) -> Any:
-        def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-            return emit(builder, arguments[0])
-
-        return types.int64(types.int64), generate
-
-    return cast(Callable[[CardSet], int], intrinsic(define))
-
-
-_count_ones = _instruction(lambda builder, bits: builder.ctpop(bits))
-_trailing_zeros = _instruction(lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
-_leading_zeros = _instruction(lambda builder, bits: builder.ctlz(bits, cgutils.false_bit))
 
 
 @kernel
@@ -83,19 +67,19 @@ def above(card: Card) -> CardSet:
 
 @kernel
 def count(cards: CardSet) -> int:
-    return _count_ones(cards)
+    return count_ones(cards)
 
 
 @kernel
 def lowest(cards: CardSet) -> Card:
     """The lowest card id in a set that is not empty."""
-    return _trailing_zeros(cards)
+    return trailing_zeros(cards)
 
 
 @kernel
 def highest(cards: CardSet) -> Card:
     """The highest card id in a set that is not empty."""
-    return 63 - _leading_zeros(cards)
+    return 63 - leading_zeros(cards)
 
 
 @kernel
@@ -106,9 +90,7 @@ def without_lowest(cards: CardSet) -> CardSet:
 @kernel
 def nth_card(cards: CardSet, place: int) -> Card:
     """The card with `place` lower ids in the set."""
-    for _ in range(place):
-        cards = without_lowest(cards)
-    return lowest(cards)
+    return lowest(drop_lowest_ones(cards, place))
 
 
 @kernel

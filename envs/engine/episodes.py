@@ -4,7 +4,7 @@ from typing import Any
 
 from kafa.envs.cards import NUM_SEATS, Card, Seat
 from kafa.envs.engine.hand import apply_card, deal, start_hand
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.kernels import inline_kernel, kernel
 from kafa.envs.engine.randomness import Key, derive, pick
 from kafa.envs.engine.scoring import ends_match, win_share
 from kafa.envs.engine.table import DIRECTION_CYCLE, HAND_OVER, LEFT, Table
@@ -65,7 +65,7 @@ def margin_of(scores: Any, seat: Seat) -> float:
     return margin
 
 
-@kernel
+@inline_kernel
 def advance(table: Table, card: Card, reward: int, rewards: Any) -> bool:
     """Apply a legal card and write each seat's reward. True if the episode is over.
 

@@ -22,7 +22,8 @@ from kafa.envs.engine.cardsets import (
     suit_cards,
     suit_of,
 )
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.instructions import either
+from kafa.envs.engine.kernels import inline_kernel, kernel
 from kafa.envs.engine.randomness import Key, derive, pick
 from kafa.envs.engine.scoring import points_in, settle_scores
 from kafa.envs.engine.table import (
@@ -91,10 +92,10 @@ def legal_cards(table: Table, hand: CardSet) -> CardSet:
     else:
         allowed = hand
     # A hand that holds only forbidden cards may play any of them.
-    return allowed if allowed else hand
+    return either(allowed != 0, allowed, hand)
 
 
-@kernel
+@inline_kernel
 def apply_card(table: Table, card: Card) -> None:
     """The seat to act passes or plays `card`, which must be in `table.legal`."""
     table.hands[table.turn] &= ~only(card)
@@ -126,32 +127,30 @@ def _start_play(table: Table) -> None:
             table.turn = seat
 
 
-@kernel
+@inline_kernel
 def play_card(table: Table, card: Card) -> None:
     """The public side of a play. It reads no hand, so it also replays what a seat saw."""
-    seat = table.turn
-    # Assignments in place of branches: no processor can predict who wins or who follows.
-    to_beat = table.winning_card if cards_in_trick(table) else card
+    seat, number = table.turn & 3, table.num_played & 63  # Masked, they need no test for sign.
+    to_beat = either(cards_in_trick(table) > 0, table.winning_card, card)
     follows = suit_of(card) == suit_of(to_beat)
     wins = follows & (card >= to_beat)
-    table.winning_card = card if wins else to_beat
-    table.winning_seat = seat if wins else table.winning_seat
-    table.voids[seat] |= 0 if follows else suit_cards(suit_of(to_beat))
+    table.winning_card = either(wins, card, to_beat)
+    table.winning_seat = either(wins, seat, table.winning_seat)
+    table.voids[seat] |= either(follows, 0, suit_cards(suit_of(to_beat)))
     breakers = PENALTY_CARDS if table.rules.queen_breaks_hearts else ALL_HEARTS
     table.hearts_broken |= holds(breakers, card)
 
-    table.plays[table.num_played], table.players[table.num_played] = card, seat
+    table.plays[number], table.players[number] = card, seat
     table.played[seat] |= only(card)
     table.trick |= only(card)
-    table.num_played += 1
-    table.play_numbers[card] = table.num_played
+    table.num_played = table.play_numbers[card] = number + 1
     if cards_in_trick(table) == 0:
         _take_trick(table, table.winning_seat)
     else:
         table.turn = seat_after(seat, 1)
 
 
-@kernel
+@inline_kernel
 def _take_trick(table: Table, winner: Seat) -> None:
     table.taken[winner] |= table.trick
     table.points[winner] += points_in(table.rules, table.trick)

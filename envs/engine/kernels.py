@@ -40,9 +40,19 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def inline_kernel(function: Function) -> Function:
+    """A `lean_kernel` that every calling kernel takes in, for the few that run at each move.
+
+    A call costs a dozen stores, which queue behind the observations on their way to memory.
+    """
+    return _compile(function, _nrt=False, forceinline=True)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename))
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # No kernel is passed as a value, so none needs the wrapper for that, which is slow to compile.
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
     if hasattr(compiled, "enable_caching"):  # It is a plain function under NUMBA_DISABLE_JIT.
         try:
             compiled.enable_caching()

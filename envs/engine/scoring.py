@@ -13,6 +13,7 @@ from kafa.envs.engine.cardsets import (
     rank_of,
     without_lowest,
 )
+from kafa.envs.engine.instructions import either
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.table import MOON_ADD, MOON_NONE, NO_SEAT, Table, TableRules
 
@@ -30,11 +31,8 @@ def points_in(rules: TableRules, cards: CardSet) -> int:
         while hearts:
             points += rank_of(lowest(hearts)) + 2
             hearts = without_lowest(hearts)
-    if cards & QUEEN:
-        points += rules.queen_points
-    if cards & JACK:
-        points += rules.jack_points
-    return points
+    points += either(cards & QUEEN != 0, rules.queen_points, 0)
+    return points + either(cards & JACK != 0, rules.jack_points, 0)
 
 
 @kernel

@@ -161,7 +161,7 @@ def _unpack_rules(fields: tuple[Any, ...]) -> Rules:
     values = dict(zip(TABLE_RULES.names or (), fields, strict=True))
     values["heart_points"] = "rank" if values.pop("hearts_cost_rank") else "flat"
     values["moon"] = MOON_NAMES[values["moon"]]
-    return Rules(**values)
+    return Rules.load(Rules(), **values)
 
 
 @kernel

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from kafa.envs.cards import NUM_CARDS, Card, Seat
 from kafa.envs.encoding.observation import Mask, Observation, write_mask, write_observation
-from kafa.envs.encoding.uncached_writes import finish_streaming, stream_floats
 from kafa.envs.engine.cardsets import holds
 from kafa.envs.engine.episodes import advance, start_episode
+from kafa.envs.engine.instructions import prefetch_later
 from kafa.envs.engine.kernels import kernel, lean_kernel
 from kafa.envs.engine.randomness import Keys, derive
 from kafa.envs.engine.table import Cards, Indices, Tables
@@ -22,7 +22,7 @@ Rewards: TypeAlias = NDArray[np.float32]
 REFUSED, GOES_ON, ENDED = range(3)
 
 
-@kernel
+@lean_kernel
 def deal_next(tables: Tables, keys: Keys, episodes: Counts, row: int) -> None:
     """Start the next episode at a table: its episode `k` has address `k` under its key."""
     start_episode(tables[row], derive(keys[row], episodes[row]))
@@ -70,7 +70,6 @@ def count_illegal(legal: CardSets, cards: Cards, is_illegal: Flags) -> int:
 def step_tables(
     has_cards: bool,
     reward: int,
-    staging: Observation,
     tables: Tables,
     keys: Keys,
     episodes: Counts,
@@ -85,17 +84,14 @@ def step_tables(
     """At each table: play its legal card, deal again if need be, and observe the seat to act.
 
     It is one pass, so that a table comes from memory once. A reset has no cards to play.
-    Unless `staging` is empty, each observation is written there and then streamed out.
     """
     for row in range(len(tables)):
         table = tables[row]
+        prefetch_later(table)
         if has_cards:
             done[row] = advance(table, cards[row], reward, rewards[row])
             if done[row]:
                 deal_next(tables, keys, episodes, row)
         seats[row], legal[row] = table.turn, table.legal
         write_mask(table, table.turn, masks[row])
-        write_observation(table, table.turn, staging if len(staging) else observations[row])
-        if len(staging):
-            stream_floats(observations[row], staging)
-    finish_streaming()
+        write_observation(table, table.turn, observations[row])

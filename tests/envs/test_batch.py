@@ -83,13 +83,6 @@ def test_threads_change_nothing():
     np.testing.assert_equal(play(BatchEnv(3_100, threads=3), 66), play(BatchEnv(3_100), 66))
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_streaming_past_the_cache_changes_nothing(monkeypatch, threads):
-    cached = play(BatchEnv(2_051), 66)
-    monkeypatch.setattr("kafa.envs.batch.MIN_TABLES_TO_STREAM", 1)
-    np.testing.assert_equal(play(BatchEnv(2_051, threads=threads), 66), cached)
-
-
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_threads_work_after_a_fork():

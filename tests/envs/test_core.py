@@ -9,7 +9,7 @@ import pytest
 from helpers import random_views
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, IllegalAction, Rules
-from kafa.envs.cards import card_name, cards_in, parse_card, to_card_set
+from kafa.envs.cards import card_name, card_names, cards_in, parse_card, to_card_set
 from kafa.envs.engine.randomness import Stream, derive, root_key
 from kafa.envs.engine.table import new_tables, rules_of
 from kafa.envs.running.agent_moves import AgentFailure, ask_agent
@@ -30,6 +30,13 @@ def test_cards_have_openspiels_numbers():
 def test_what_is_no_card(value):
     with pytest.raises(BadInput, match="is not a card"):
         parse_card(value)
+
+
+@pytest.mark.parametrize("value", [-1, 52, np.int8(-1), 1.0, True, "QS", None])
+def test_only_a_card_has_a_name(value):
+    for name in (card_name, lambda card: card_names([0, card])):
+        with pytest.raises(BadInput, match="from 0 to 51"):
+            name(value)
 
 
 def test_keys_are_splitmix64_and_streams_differ():

@@ -1,4 +1,4 @@
-"""The kernel cache, tried in new interpreters on a package of two tiny kernels."""
+"""The kernel cache, tried in new interpreters on a package of tiny kernels."""
 
 import os
 import shutil
@@ -10,8 +10,14 @@ import pytest
 
 import kafa.envs.engine.kernels
 
+# Each line that imports an amount, and the file that holds it.
+WAYS_IN = {
+    "from kafa.envs.amount import AMOUNT": "amount.py",
+    "from kafa.envs.scoring import AMOUNT": "engine/scoring.py",  # By a path that has moved.
+    "from kafa.envs.deep import down; AMOUNT = down.AMOUNT": "deep/down.py",
+}
 OUTER = """
-from kafa.envs.inner import inner
+from kafa.envs.inner{number} import inner
 from kafa.envs.engine.kernels import kernel
 
 @kernel
@@ -19,7 +25,7 @@ def outer():
     return inner()
 """
 INNER = """
-from kafa.envs.amount import AMOUNT
+{line}
 from kafa.envs.engine.kernels import kernel
 
 @kernel
@@ -27,10 +33,11 @@ def inner():
     return AMOUNT
 """
 PROGRAM = """
-import logging
+import importlib, logging
 logging.basicConfig(level=logging.INFO)
-from kafa.envs.outer import outer
-print(outer(), "cached" if outer.stats.cache_hits else "compiled")
+for number in range(3):
+    outer = importlib.import_module(f"kafa.envs.outer{number}").outer
+    print(outer(), "cached" if outer.stats.cache_hits else "compiled")
 """
 
 
@@ -41,8 +48,11 @@ def package(tmp_path):
     shutil.copy(kafa.__file__, folder.parent)
     shutil.copy(kafa.moved.__file__, folder.parent)
     shutil.copy(kafa.envs.engine.kernels.__file__, folder / "engine")
-    for name, text in {"outer": OUTER, "inner": INNER, "amount": "AMOUNT = 1"}.items():
-        (folder / f"{name}.py").write_text(text)
+    (folder / "deep").mkdir()
+    for number, (line, source) in enumerate(WAYS_IN.items()):
+        (folder / source).write_text("AMOUNT = 1")
+        (folder / f"inner{number}.py").write_text(INNER.format(line=line))
+        (folder / f"outer{number}.py").write_text(OUTER.format(number=number))
     return folder
 
 
@@ -60,26 +70,11 @@ def run(folder: Path, program=PROGRAM, **variables):
 
 def test_a_change_two_files_away_is_never_served_stale(package, tmp_path):
     first, second = run(tmp_path), run(tmp_path)
-    assert (first.stdout, second.stdout) == ("1 compiled\n", "1 cached\n")
+    assert (first.stdout, second.stdout) == ("1 compiled\n" * 3, "1 cached\n" * 3)
     assert (first.stderr.count("Compiling"), second.stderr.count("Compiling")) == (1, 0)
-    (package / "amount.py").write_text("AMOUNT = 2")
-    assert run(tmp_path).stdout == "2 compiled\n"
-
-
-@pytest.mark.parametrize(
-    ("line", "source"),
-    [
-        ("from kafa.envs.scoring import AMOUNT", "engine/scoring.py"),  # By a path that has moved.
-        ("from kafa.envs import deep; AMOUNT = deep.down.AMOUNT", "deep/down.py"),
-    ],
-)
-def test_nor_is_a_change_in_a_sub_folder(package, tmp_path, line, source):
-    (package / "deep").mkdir()
-    (package / "deep" / "__init__.py").write_text("from . import down")
-    (package / "inner.py").write_text(INNER.replace("from kafa.envs.amount import AMOUNT", line))
-    for amount in (1, 2):
-        (package / source).write_text(f"AMOUNT = {amount}")
-        assert run(tmp_path).stdout == f"{amount} compiled\n"
+    for source in WAYS_IN.values():
+        (package / source).write_text("AMOUNT = 2")
+    assert run(tmp_path).stdout == "2 compiled\n" * 3
 
 
 def test_kernels_run_where_no_cache_can_be_written(package, tmp_path):
@@ -87,7 +82,7 @@ def test_kernels_run_where_no_cache_can_be_written(package, tmp_path):
     blocker = package / "__pycache__"
     blocker.touch()
     result = run(tmp_path, HOME=str(blocker), XDG_CACHE_HOME=str(blocker))
-    assert result.stdout == "1 compiled\n"
+    assert result.stdout == "1 compiled\n" * 3
     assert not list(tmp_path.rglob("*.nbi"))
 
 
