@@ -5,7 +5,7 @@ from kafa.eval.comparison.partings import Parting
 from kafa.eval.comparison.results import Comparison, Contender
 from kafa.eval.duplicate_deals import benchmark_deal
 from kafa.eval.report.csv_format import to_csv
-from kafa.eval.report.html import to_html
+from kafa.eval.report.html_format import to_html
 from kafa.eval.report.json_format import to_json
 from kafa.eval.results import AgentResult, Evaluation, Standing, Tournament
 from kafa.eval.review.api import ReviewInterrupted, review_record

@@ -65,7 +65,7 @@ def train_hidden(
         raise BadInput(f"{out} exists, and a model is never overwritten: name a new file.")
 
     # Importing torch takes seconds, so it waits until the arguments have been checked.
-    from kafa.eval.report.terminal import progress_display
+    from kafa.eval.report.progress import progress_display
     from kafa.train.hidden_cards.learner import Learner
 
     learner, start = Learner(rules, hands, seed, init), time.monotonic()
