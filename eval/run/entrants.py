@@ -67,7 +67,10 @@ def enter(agent: AgentLike, rules: Rules, name: str | None = None) -> tuple[Entr
         return Entrant(name or str(agent), spec, loaded is None, sha256, spec.kind.is_slow), loaded
     can_act = any(callable(getattr(agent, way, None)) for way in ("act", "act_observations"))
     if isinstance(agent, type) or not can_act:
-        raise BadInput(f"An agent is a name or an object with act(view), not {quote(agent)}.")
+        raise BadInput(
+            "An agent is a name or an object with act(view) or "
+            f"act_observations(observation, action_mask), not {quote(agent)}."
+        )
     # A user's subclass of one of our agents is the user's code.
     is_ours = type(agent).__module__.startswith("kafa.") and not getattr(agent, "is_outside", False)
     name = name or str(getattr(agent, "name", type(agent).__name__))

@@ -14,7 +14,7 @@ from kafa.agents.external.program import ProgramAgent
 from kafa.configs.errors import BadInput
 from kafa.envs.engine.randomness import Key, derive
 from kafa.envs.engine.table import Cards, Indices
-from kafa.envs.protocols import Agent, moves_in_batches
+from kafa.envs.protocols import Agent, moves_in_batches, way_to_ask
 from kafa.envs.running.agent_moves import AgentFailure, ask_agent
 from kafa.envs.view import View
 from kafa.eval.arena import Duel, Player, Room, player_of
@@ -181,7 +181,9 @@ class Host:
         self.check_stop()
         # A program is timed by its own agent, which allows for its start.
         is_timed = self.job.entrants[entrant].is_outside and not isinstance(agent, ProgramAgent)
-        self.note.moving(entrant, room, rows[0], len(rows) if is_timed else None)
+        # Given a timeout for each of its many rows, a call that hangs would take hours to notice.
+        moves = 1 if way_to_ask(agent) == "act_observations" else len(rows)
+        self.note.moving(entrant, room, rows[0], moves if is_timed else None)
         try:
             cards = ask_agent(agent, room.tables, rows, room.draws[rows])
         except AgentFailure as error:

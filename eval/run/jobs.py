@@ -14,7 +14,8 @@ from kafa.eval.tally import Tally
 
 # The tables in an opening batch, a usual one and the largest. Outside agents may be slow, and
 # start afresh for each batch, so theirs are a balance between prompt progress and few starts.
-# Those that move in batches gain more from long calls than kafa's own do.
+# Those that move in batches gain more from long calls than kafa's own do. Their seeds follow from
+# where a batch begins, so a change here changes their results.
 _SEARCH_TABLES = (1, 1, 1)
 _OUTSIDE_TABLES = (1, 16, 256)
 _OUTSIDE_MATCHES = (1, 4, 32)
@@ -60,7 +61,7 @@ class Job:
 
     def batches(self, share: Share | None = None) -> Iterator[range]:
         """The deals of each batch. Nothing about the workers decides where a batch ends."""
-        if any(entrant.is_slow for entrant in self.entrants):
+        if any(entrant.is_slow and not entrant.is_outside for entrant in self.entrants):
             tables = _SEARCH_TABLES
         elif self.are_all_batched:
             tables = _OUTSIDE_BATCHED_MATCHES if self.format.is_match else _OUTSIDE_BATCHED_TABLES

@@ -4,6 +4,7 @@ A worker is a new interpreter that never imports the caller's script, so that sc
 `__main__` guard, as it would with `multiprocessing`.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -181,6 +182,7 @@ def _send_batches(host: Host, share: Share, results: BinaryIO) -> None:
     host.before_closing = send
     try:
         host.warm_up()
+        gc.freeze()  # Collecting numba's objects would take a third of a second at exit.
         for _ in host.play(share):
             send(_Word.CLOSED)
         send(_Word.DONE)

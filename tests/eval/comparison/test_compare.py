@@ -123,16 +123,14 @@ def test_until_decided_stops_early_and_says_why(b, options, verdict):
     assert result["deals"] < 500
 
 
-def test_workers_stop_at_the_same_deal_with_the_same_positions(kafa, tmp_path):
-    (tmp_path / "bot.py").write_text(
-        "import random\nclass Bot:\n    def act(self, view): return random.choice(view.legal)\n"
-    )
-    command = ["compare", "duck", f"{tmp_path}/bot.py:Bot", "--until-decided", "--json", "-"]
+def test_workers_stop_at_the_same_deal_with_the_same_positions(kafa):
+    command = ["compare", "duck", "random", "--until-decided", "--batch", 2, "--json", "-"]
     one, two = (json.loads(kafa(*command, "--workers", count)[1]) for count in (1, 2))
     for agent in one["agents"] + two["agents"]:
         del agent["ms_per_decision"]
     assert one == two
     assert one["significant"]
+    assert one["deals"] > 2
 
 
 def test_a_failure_names_the_agent_and_keeps_the_finished_deals():

@@ -1,7 +1,6 @@
 """Tournaments, and results as text, JSON, CSV and HTML."""
 
 import csv
-import hashlib
 import io
 import json
 import re
@@ -101,13 +100,6 @@ def test_recorded_hands_replay(kafa, tmp_path, length):
     status, printed, _ = kafa("replay", record, "--json", "-")
     assert status == 0
     assert len(json.loads(printed)["hands"]) == result["hands"]
-
-
-def test_a_python_agents_file_is_hashed(tmp_path):
-    script = tmp_path / "bot.py"
-    script.write_text("class Bot:\n    def act(self, view): return view.legal[0]\n")
-    agent = evaluate(f"{script}:Bot", "duck", deals=1).agents[0]
-    assert agent.sha256 == hashlib.sha256(script.read_bytes()).hexdigest()
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,9 @@ from kafa.eval import RunInterrupted, evaluate
 
 BOTS = """
 import os, signal, time
+from kafa.eval.run import failures
+
+failures.SECONDS_TO_CLOSE = 0
 
 class Lingers:
     def act(self, view): return view.legal[0]
@@ -40,7 +43,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_a_close_that_hangs_ends_the_run_and_costs_no_deal(kafa):
-    options = ["--deals", 6, "--batch", 6, "--move-timeout", 2, "--json", "-"]
+    options = ["--deals", 6, "--batch", 6, "--move-timeout", 1, "--json", "-"]
     status, printed, error = kafa("eval", "bots.py:Lingers", *options)
     assert (status, json.loads(printed)["deals"]) == (2, 6)
     assert "'bots.py:Lingers' failed in close(). It exceeded the move timeout" in error

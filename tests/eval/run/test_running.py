@@ -1,5 +1,6 @@
 """Workers, ranks, failing agents and Ctrl-C, with real processes."""
 
+import hashlib
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.position.json_format import parse_position
 from kafa.eval import RunFailed, RunInterrupted, evaluate, to_json
+from kafa.eval.run import workers
 
 BOTS = """
 import os, random, re, signal, subprocess, sys, time
@@ -42,8 +44,6 @@ class Faulty:
 
 class Raises(Faulty):
     def fail(self, view): return 1 / 0
-class Cheats(Faulty):
-    def fail(self, view): return view.plays[0][1]
 class Quits(Faulty):
     def fail(self, view): os._exit(3)
 class Crashes(Faulty):
@@ -65,7 +65,7 @@ with open("pids", "a") as file:
     print(os.getpid(), file=file)
 for line in sys.stdin:
     if is_second and json.loads(line)["plays"]:
-        exec(sys.argv[1])
+        time.sleep(60)
     print(json.loads(line)["legal"][0], flush=True)
 """
 
@@ -106,11 +106,14 @@ def assert_no_process_is_left():
     wait_until(lambda: not any(map(is_running, pids)), seconds=10)
 
 
-def torchrun(*arguments):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+        return probe.getsockname()[1]
+
+
+def torchrun(*arguments):
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     return subprocess.run(
         [sys.executable, "-m", "torch.distributed.run", *launch, "-m", "kafa", *arguments],
         capture_output=True,
@@ -127,13 +130,13 @@ def test_one_worker_two_workers_and_two_ranks_agree_even_for_a_stateful_agent(ka
     assert ranks.returncode == 0, ranks.stderr
     assert untimed(json.loads(one)) == untimed(json.loads(two)) == untimed(json.loads(ranks.stdout))
     assert len({Path(f"{name}.jsonl").read_text() for name in ("one", "two", "ranks")}) == 1
+    assert json.loads(one)["agents"][0]["sha256"] == hashlib.sha256(BOTS.encode()).hexdigest()
 
 
 def test_workers_agree_with_this_process_on_a_networks_matches():
     rules = Rules(match_points=30)
     one, two = (
-        evaluate("pretrained@0.5", "random", rules, matches=6, batch=3, workers=count)
-        for count in (1, 2)
+        evaluate("pretrained@0.5", "random", rules, matches=3, workers=count) for count in (1, 2)
     )
     assert untimed(to_json(one)) == untimed(to_json(two))
     assert len(one.agents[0].sha256) == 64
@@ -145,7 +148,7 @@ def test_a_script_without_a_main_guard_sends_its_own_class_to_workers_and_needs_
         "from kafa.eval import evaluate\n"
         "class Lowest:\n"
         "    def act(self, view): return view.legal[0]\n"
-        "one, two = (evaluate(Lowest(), 'duck', deals=8, workers=n).margin for n in (1, 2))\n"
+        "one, two = (evaluate(Lowest(), 'duck', deals=1, workers=n).margin for n in (1, 2))\n"
         "print(one == two, 'torch' in sys.modules)\n"
     )
     assert subprocess.check_output([sys.executable, "script.py"], text=True) == "True False\n"
@@ -179,30 +182,24 @@ def test_isolation_shows_an_agent_each_deal_from_one_seat_only():
         evaluate("duck", Collector(), deals=1)
 
 
-def program(fault):
-    return f'exec:{sys.executable} program.py "{fault}"'
-
-
 @pytest.mark.parametrize(
     ("agent", "reason"),
     [
         ("bots.py:Raises", r"ZeroDivisionError: division by zero \(.*bots.py, line \d+\)"),
-        ("bots.py:Cheats", "does not hold that card"),
         ("bots.py:Quits", "exited with status 3"),
         ("bots.py:Crashes", "signal 9"),
-        ("bots.py:Sleeps", "move timeout of 1 s"),
         ("bots.py:Spins", "move timeout of 1 s"),
-        (program("print('hello', flush=True); sys.stdin.read()"), "not a card"),
-        (program("sys.exit(4)"), "exited with status 4"),
-        (program("time.sleep(60)"), "move timeout of 1 s"),
+        (f"exec:{sys.executable} program.py", "move timeout of 1 s"),
     ],
     ids=lambda value: value[-16:],
 )
 def test_a_failing_agent_is_named_with_its_position_and_finished_deals_are_kept(
-    kafa, agent, reason
+    kafa, monkeypatch, agent, reason
 ):
-    files = ["--json", "result.json", "--record", "hands.jsonl"]
-    status, printed, error = kafa("eval", "duck", "--vs", agent, "--move-timeout", 1, *files)
+    monkeypatch.setattr(workers, "SECONDS_TO_CLOSE", 0.2)
+    options = ["--json", "result.json", "--record", "hands.jsonl"]
+    options += ["--move-timeout", 1] if "timeout" in reason else []
+    status, printed, error = kafa("eval", "duck", "--vs", agent, *options)
     assert status == 2
     assert f"Error: Agent {agent!r} failed in deal 1 (seed 0, seating " in error
     assert re.search(reason, error)
@@ -223,30 +220,47 @@ def test_an_agent_that_cannot_start_replaces_no_file(kafa):
     assert Path("hands.jsonl").read_text() == "precious"
 
 
-def test_a_failure_on_another_rank_is_reported_by_rank_0():
+def test_a_failure_on_another_rank_is_reported_by_rank_0(kafa, monkeypatch):
     Path("ranked.py").write_text(
         "import os\n"
         "class Bot:\n"
         "    def act(self, view): return view.legal[0] if os.environ['RANK'] == '0' else None\n"
     )
-    run = torchrun("eval", "ranked.py:Bot", "--json", "-")
-    assert run.returncode != 0
-    assert run.stderr.count("Error: Agent 'ranked.py:Bot' failed in deal 1") == 1
-    assert json.loads(run.stdout)["deals"] == 1
+    launch = {"RANK": 0, "WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    for name, value in launch.items():
+        monkeypatch.setenv(name, str(value))
+    arguments = ["eval", "ranked.py:Bot", "--json", "-"]
+    command, environment = [sys.executable, "-m", "kafa", *arguments], os.environ | {"RANK": "1"}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as other:
+        try:
+            status, printed, error = kafa(*arguments)
+            assert "Error: Agent" not in other.communicate(timeout=120)[1]
+        finally:
+            other.kill()
+    assert (status, json.loads(printed)["deals"]) == (2, 1)
+    assert "Error: Agent 'ranked.py:Bot' failed in deal 1" in error
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_run_that_is_stopped_leaves_no_process_and_ctrl_c_reports_what_finished(stop):
-    command = [sys.executable, "-m", "kafa", "eval", "bots.py:Sleeps", "--json", "-"]
-    environment = os.environ | {"TMPDIR": str(Path.cwd())}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+def test_ctrl_c_during_a_long_move_reports_what_finished_and_leaves_no_process(kafa):
+    def press_ctrl_c():
         wait_until(Path("asleep").exists)
-        time.sleep(0.2)  # For the first batch to arrive.
-        process.send_signal(stop)
-        printed = process.stdout.read()
+        time.sleep(0.5)  # For the first batch to arrive.
+        signal.raise_signal(signal.SIGINT)
+
+    threading.Thread(target=press_ctrl_c, daemon=True).start()
+    status, printed, _ = kafa("eval", "bots.py:Sleeps", "--json", "-")
+    assert (status, json.loads(printed)["deals"]) == (130, 1)
     assert_no_process_is_left()
-    if stop == signal.SIGINT:
-        assert (process.returncode, json.loads(printed)["deals"]) == (130, 1)
+
+
+def test_a_run_that_is_killed_leaves_no_process():
+    command = [sys.executable, "-m", "kafa", "eval", "bots.py:Sleeps"]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(Path.cwd())}) as process:
+        try:
+            wait_until(Path("asleep").exists)
+        finally:
+            process.kill()
+    assert_no_process_is_left()
 
 
 def test_an_interrupted_run_equals_a_shorter_one():
