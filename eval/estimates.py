@@ -1,7 +1,7 @@
 """The figures that two sides' counts give, each with the interval that suits it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.cardsets import ALL_HEARTS
@@ -30,6 +30,7 @@ def points_at_stake(rules: Rules) -> int:
     return _hearts(rules) + rules.queen_points + _bonuses(rules)
 
 
+@lru_cache
 def _hearts(rules: Rules) -> int:
     return int(points_in(new_tables(rules)[0]["rules"], ALL_HEARTS))
 
@@ -115,10 +116,14 @@ class Estimates:
         return 1 + (NUM_SEATS - 1) * likeness
 
     def _hands_per_episode(self, ratio: Ratio) -> float:
-        """In a match, an unusual hand is one among several."""
-        side = ratio.denominator // columns.NUM_COLUMNS
-        matches = self.moments.sums[ratio_of(side, columns.MATCHES).numerator]
-        return max(float(self.moments.sums[ratio.denominator] / matches), 1.0) if matches else 1.0
+        """In a match, an unusual hand is one among several.
+
+        It is less than one for a pass direction that only some seatings' matches last to see.
+        """
+        moments, side = self.moments, ratio.denominator // columns.NUM_COLUMNS
+        matches = moments.sums[ratio_of(side, columns.MATCHES).numerator] / moments.deals
+        hands = moments.sums[ratio.denominator] / moments.filled[ratio.denominator]
+        return float(hands / matches) if matches else 1.0
 
 
 @dataclass(frozen=True)

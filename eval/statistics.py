@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -141,20 +142,21 @@ class Moments:
 
         The variance is by the delta method, which is exact when those have the same denominators.
         """
-        deals = int(min(self.filled[ratio.denominator] for _, ratio in terms))
-        value, slopes = 0.0, np.zeros(len(self.sums))
+        deals = min(self.filled.item(ratio.denominator) for _, ratio in terms)
+        value, slopes = 0.0, []
         for weight, (numerator, denominator) in terms:
-            quotient = float(self.sums[numerator] / self.sums[denominator])
+            whole = self.sums.item(denominator)
+            quotient = self.sums.item(numerator) / whole
             value += weight * quotient
-            slopes[numerator] += weight / self.sums[denominator]
-            slopes[denominator] -= weight * quotient / self.sums[denominator]
-        parts = np.outer(slopes, slopes) * self.products
-        variance = math.fsum(parts[parts != 0])
-        if variance < 1e-14 * np.abs(parts).sum():
+            slopes += [(numerator, weight / whole), (denominator, -weight * quotient / whole)]
+        parts = [a * b * self.products.item(i, j) for i, a in slopes for j, b in slopes]
+        variance = math.fsum(parts)
+        if variance < 1e-14 * sum(map(abs, parts)):
             variance = 0.0  # Only rounding error is left when all deals give the same value.
         return value, variance * deals / max(deals - 1, 1), deals
 
 
+@lru_cache
 def _errors(deals: float) -> float:
     """How many standard errors Student's interval reaches to each side."""
     from scipy.special import stdtrit  # Slow to import, and workers only add sums.
@@ -171,7 +173,7 @@ def deals_to_settle(difference: Estimate, deals: int) -> int | None:
     """About how many deals would show a true difference of the measured size, to two digits."""
     if difference.is_significant or not difference.value or deals < 2:
         return None
-    error = difference.half_width / _errors(deals)
+    error = difference.half_width / _errors(math.inf)
     needed = max(deals * (_ERRORS_TO_SETTLE * error / difference.value) ** 2, 2 * deals)
     step: int = 10 ** max(int(math.log10(needed)) - 1, 0)
     return math.ceil(needed / step) * step

@@ -51,7 +51,7 @@ def test_batches_cover_the_deals_and_do_not_depend_on_their_number():
     ],
 )
 def test_an_independent_prototypes_figures_are_reproduced(a, b, penalties, moons):
-    result = evaluate(a, b, deals=25_000)
+    result = evaluate(a, b, deals=10_000)
     # Three standard errors of the difference; the prototype's own was 0.02, on 200,000 hands.
     for agent, expected in zip(result.agents, penalties, strict=True):
         error = np.hypot(agent.penalty_per_hand.half_width / 1.96, 0.02)

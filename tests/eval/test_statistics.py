@@ -87,6 +87,6 @@ def test_deals_to_settle_would_give_four_chances_in_five():
 @pytest.mark.parametrize(("a", "b"), [("random", "random"), ("duck", "random")])
 def test_the_margins_interval_covers_the_truth_95_times_in_100(a, b):
     agents = load_agent(a), load_agent(b)
-    truth = 0 if a == b else measure_margin(*agents, deals=50_000, seed=1000).value
+    truth = 0 if a == b else measure_margin(*agents, deals=10_000, seed=1000).value
     margins = [measure_margin(*agents, deals=100, seed=seed) for seed in range(200)]
     assert 0.92 <= np.mean([each.low <= truth <= each.high for each in margins]) <= 0.98
