@@ -15,13 +15,13 @@ MAX_MISTAKES = 3
 def review(match: Match, hand: int) -> dict[str, Any]:
     """`hand` counts from 1. The same hand always gets the same review."""
     # It imports torch, which a table of simple agents may never need.
-    from kafa.eval.review import decisions
+    from kafa.eval.review.decisions import review_seat
 
     before = match.sheet[hand - 2].totals if hand > 1 else [0] * NUM_SEATS
     table = match.finished_hands[hand - 1][0]
-    judged = decisions.review_seat(table, HUMAN, totals=before, deals=decisions.DEFAULT_DEALS)
+    judged = review_seat(table, HUMAN, totals=before)
     mistakes = [decision for decision in judged if decision.is_mistake]
-    mistakes.sort(key=lambda decision: -decision.loss.value)
+    mistakes.sort(key=lambda decision: -decision.severity)
     return {
         "hand": hand,
         "decisions": len(judged),
@@ -40,4 +40,5 @@ def _describe(decision: "Decision") -> dict[str, Any]:
         "cards": sorted_names(decision.cards),
         "best": sorted_names(decision.best),
         "loss": decision.loss.value,
+        "win_chance_loss": decision.win_chance_loss and decision.win_chance_loss.value,
     }

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -34,9 +35,9 @@ def unavailable(reason):
     pytest.skip(f"Browser test skipped: {reason}.")
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    """A playwright `Browser`. Per module, since playwright's event loop shuts out any other."""
+@contextmanager
+def running_chromium():
+    """A playwright `Browser`. Never for a whole session: its event loop shuts out any other."""
     program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None:
         unavailable("no chromium was found on PATH")
@@ -52,18 +53,32 @@ def chromium():
         browser.close()
 
 
+def new_context(browser):
+    # Painting is most of a test's time; fewer device pixels leave the layout as it is.
+    return browser.new_context(locale="en-GB", reduced_motion="reduce", device_scale_factor=0.25)
+
+
+@contextmanager
+def watched_page(context):
+    """A new tab. The test fails if `page.errors`, from the console, is not empty at its end."""
+    page = context.new_page()
+    page.errors = []
+    page.on("pageerror", lambda error: page.errors.append(str(error)))
+    page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
+    yield page
+    assert page.errors == []
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with running_chromium() as browser:
+        yield browser
+
+
 @pytest.fixture
 def page(chromium):
-    """A fresh page. The test fails if `page.errors`, from the console, is not empty at its end."""
-    # Painting is most of a test's time; fewer device pixels leave the layout as it is.
-    options = {"locale": "en-GB", "reduced_motion": "reduce", "device_scale_factor": 0.25}
-    with chromium.new_context(**options) as context:
-        page = context.new_page()
-        page.errors = []
-        page.on("pageerror", lambda error: page.errors.append(str(error)))
-        page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
+    with new_context(chromium) as context, watched_page(context) as page:
         yield page
-        assert page.errors == []
 
 
 @pytest.fixture

@@ -196,8 +196,9 @@ def test_a_failing_agent_changes_nothing_and_gives_no_card_away(tmp_path):
     assert "I hold" not in error
 
 
-def test_the_policy_ranks_every_legal_card():
-    with connect(Lobby(seed=2)) as client:
+@pytest.mark.parametrize("adviser", ["pretrained", "expert@8"])
+def test_a_hint_ranks_every_legal_card(adviser):
+    with connect(Lobby(["duck"], seed=2, adviser=adviser)) as client:
         state = until(client, sit(client), lambda s: s["phase"] == "play" and len(s["legal"]) > 2)
         hint = client.get(f"/api/tables/{state['id']}/hint").json()
     shares = [entry["probability"] for entry in hint["ranking"]]

@@ -3,6 +3,8 @@
 import json
 import time
 
+from browser import firefox  # noqa: F401
+
 ENTER, ESCAPE, HOME = "\ue007", "\ue00c", "\ue011"
 
 
@@ -15,8 +17,8 @@ def until(get):
 
 
 class Tab:
-    def __init__(self, firefox):
-        self._firefox = firefox
+    def __init__(self, browser):
+        self._firefox = browser
 
     def find(self, selector):
         return until(lambda: self._firefox.find_elements("css selector", selector))[0]
@@ -43,7 +45,7 @@ class Tab:
         return [node.text for node in self._firefox.find_elements("css selector", selector)]
 
 
-def test_a_hand_the_dialogs_and_the_download(site, firefox, quick_review, tmp_path):
+def test_a_hand_the_dialogs_and_the_download(site, firefox, tmp_path):  # noqa: F811
     tab = Tab(firefox)
     firefox.set_window_rect(width=1000, height=760)
     firefox.navigate(f"{site.url}?pace=0")

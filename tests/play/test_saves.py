@@ -16,9 +16,8 @@ SAMPLE = DATA / "match-v1.json"
 SAMPLE_ID = "a" * 22
 
 
-def deal(site, opponents=("random", "duck", "heuristic"), **wish):
-    answer = site.api.post("/tables", json={"rules": "spot", "opponents": opponents} | wish)
-    return answer.raise_for_status().json()["id"]
+def deal(site, **wish):
+    return site.deal(rules="spot", opponents=["random", "duck", "heuristic"], **wish)["id"]
 
 
 def plant(saves, **changes):

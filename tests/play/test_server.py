@@ -65,24 +65,20 @@ def later(slow):
         slow.release()
 
 
-def deal(api, opponent, **wish):
-    return api.post("/tables", json={"rules": "spot", "opponents": [opponent] * 3} | wish).json()
-
-
 def pass_three(api, state):
     return api.post(f"/tables/{state['id']}/pass", json={"step": 0, "cards": state["hand"][:3]})
 
 
 def test_a_slow_bot_delays_only_its_own_move(site, slow, later, saves):
     site.start([slow.name])
-    state = deal(site.api, slow.name)
+    state = site.deal()
     slow.hold()
     move = later(pass_three, site.api, state)
     slow.wait_until_thinking()
     assert site.api.get(f"/tables/{state['id']}").json() == state
     assert site.api.get(f"/tables/{state['id']}/hint").status_code == 200
-    site.play_until(deal(site.api, "duck")["id"], lambda other: other["step"] == 9)
-    assert "id" in deal(site.api, "duck", replaces=state["id"])
+    site.play_until(site.deal(opponents=["duck"] * 3)["id"], lambda other: other["step"] == 9)
+    assert "id" in site.deal(replaces=state["id"])
     assert not move.done()
 
     slow.release()
@@ -92,7 +88,7 @@ def test_a_slow_bot_delays_only_its_own_move(site, slow, later, saves):
 
 def test_a_slow_hint_does_not_delay_the_match(site, slow, later):
     site.start(adviser=slow.name)
-    state = deal(site.api, "duck")
+    state = site.deal()
     slow.hold()
     hint = later(site.api.get, f"/tables/{state['id']}/hint?step=0")
     slow.wait_until_thinking()
@@ -115,7 +111,7 @@ def test_a_stalled_connection_is_closed(site, monkeypatch, capfd, sent):
 
 def test_a_slow_answer_is_no_stalled_connection(site, slow, later, monkeypatch):
     site.start([slow.name])
-    state = deal(site.api, slow.name)
+    state = site.deal()
     slow.hold()
     monkeypatch.setattr(server, "REQUEST_SECONDS", 1)
     with httpx.Client(base_url=site.api.base_url, timeout=60, trust_env=False) as api:
@@ -127,7 +123,7 @@ def test_a_slow_answer_is_no_stalled_connection(site, slow, later, monkeypatch):
 
 
 def test_ctrl_c_is_quiet_with_a_request_half_sent_and_a_bot_that_hangs(site, slow, later):
-    earlier = deal(site.api, "duck")["id"]
+    earlier = site.deal()["id"]
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from kafa.cli.main import main; main()"
@@ -142,7 +138,7 @@ def test_ctrl_c_is_quiet_with_a_request_half_sent_and_a_bot_that_hangs(site, slo
                 httpx.Client(base_url=f"{url}api", timeout=60, trust_env=False) as api,
                 socket.create_connection(("127.0.0.1", int(port))) as connection,
             ):
-                state = deal(api, slow.name)
+                state = api.post("/tables", json=api.get("/menu").json()["defaults"]).json()
                 connection.sendall(HALF_SENT)
                 slow.hold()
                 later(pass_three, api, state)

@@ -5,6 +5,7 @@ import { cardChip, cardPicture } from "../cards/cards.js";
 import { element, find } from "../dom.js";
 import { words } from "../language.js";
 import { clearTrouble } from "../notices.js";
+import { pointsLost } from "../table/advice.js";
 import { openDialog } from "./modal.js";
 
 const dialog = find("#review");
@@ -35,7 +36,9 @@ function render(note, mistakes) {
   dialog.querySelector(".scroller").hidden = !mistakes.length;
 }
 
-function mistake({ trick_number: number, pass_direction: direction, trick, hand, legal, cards, best, loss }) {
+function mistake(decision) {
+  const { trick_number: number, pass_direction: direction, trick, hand, legal, cards, best } = decision;
+  const points = pointsLost(decision);
   const played = trick.map(({ seat, card }) => element("span", {}, words.seats[seat], " ", cardChip(card)));
   const held = hand.map(cardChip);
   held.forEach((chip, place) => chip.classList.toggle("forbidden", !legal.includes(hand[place])));
@@ -43,7 +46,7 @@ function mistake({ trick_number: number, pass_direction: direction, trick, hand,
   return element(
     "li",
     {},
-    element("h3", {}, title, element("b", { class: "cost" }, words.cost(loss))),
+    element("h3", {}, title, points > 0 && element("b", { class: "cost" }, words.cost(points))),
     element("div", { class: "choices" }, choice("yours", number ? words.youPlayed : words.youPassed, cards), choice("better", words.better, best)),
     element(
       "div",
@@ -51,6 +54,7 @@ function mistake({ trick_number: number, pass_direction: direction, trick, hand,
       number && row(words.onTheTable, played.length ? played : [words.yourLead]),
       row(words.yourHand, held),
     ),
+    element("p", { class: "risk" }, words.chanceLost(decision.win_chance_loss)),
   );
 }
 

@@ -69,8 +69,9 @@ export default {
   sharesLegend: "Each figure is the chance that the bot would play that card.",
   costsMore: (loss) => `costs ${decimal(loss)} points more`,
   expect: (mean) => `Expect ${decimal(mean)} points this hand.`,
-  alternative: (cards, replaced, loss) =>
-    `${chips(cards)}${replaced.length ? ` in place of ${chips(replaced)}` : ""} would cost ${decimal(loss)} more`,
+  alternative: (cards, replaced) => chips(cards) + (replaced.length ? ` in place of ${chips(replaced)}` : ""),
+  wouldCost: (loss) => `would cost ${decimal(loss)} more`,
+  wouldRisk: (chance, best) => `would cut your chance to win the match from ${percent(best)} to ${percent(chance)}`,
   closeChoice: "No other choice is clearly worse.",
   onlyChoice: "It is your only choice.",
   reasons: {
@@ -93,6 +94,7 @@ export default {
   trickNumber: (number) => `Trick ${number}`,
   thePass: (direction) => `Before play: ${direction}`,
   cost: (loss) => `cost ${decimal(loss)} points`,
+  chanceLost: (share) => `Your chance to win the match fell by ${decimal(share * 100)} in 100.`,
   youPlayed: "You played",
   youPassed: "You passed",
   better: "Better",

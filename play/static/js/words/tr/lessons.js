@@ -4,8 +4,8 @@ import { SUITS, accusative, card, decimal, list } from "./grammar.js";
 
 const percent = (share) => `%${Math.round(share * 100)}`;
 const chips = (cards) => cards.map((name) => `[${name}]`).join(" ");
-const inDeals = (what) => (share, other) => `${what} ihtimali ${percent(other)} yerine ${percent(share)}`;
-const onAverage = (what) => (mean, other) => `${what} ${decimal(other)} yerine ${decimal(mean)}`;
+const inDeals = (what) => (share, other) => `${what} ${percent(other)} yerine ${percent(share)} olur`;
+const onAverage = (what) => (mean, other) => `${what} ${decimal(other)} yerine ${decimal(mean)} olur`;
 const worth = (count) => (count < 0 ? `${-count} puan siler` : `${count} puan yazar`);
 
 export default {
@@ -34,8 +34,8 @@ export default {
     ],
     Eller: [
       `İlk eli, sinek ikilisi kimdeyse ${rules.lead_any_club ? "istediği bir sinekle" : "o kartla"} açar.`,
-      "Elinde varsa yerdeki türden atmalısın; yoksa istediğin kartı atarsın.",
-      "Açılan türün en büyüğünü atan eli alır ve yeni eli açar. En büyük kart astır.",
+      "Elinde varsa yerdeki renkten atmalısın; yoksa istediğin kartı atarsın.",
+      "Açılan rengin en büyüğünü atan eli alır ve yeni eli açar. En büyük kart astır.",
       rules.clean_first_trick && "Başka kartın varsa ilk elde kupa ya da maça kızı atamazsın.",
     ],
     "Kupayla açmak": rules.must_break_hearts
@@ -68,31 +68,34 @@ export default {
   likes: (share) => `ipucuna göre ${share}`,
   sharesLegend: "Sayılar, botun o kartı atma ihtimalini gösterir.",
   costsMore: (loss) => `${decimal(loss)} puan kaybettirir`,
-  expect: (mean) => `Bu turda beklenen puanın ${decimal(mean)}.`,
-  alternative: (cards, replaced, loss) =>
-    `${replaced.length ? `${chips(replaced)} yerine ` : ""}${chips(cards)} ${decimal(loss)} puan kaybettirir`,
+  expect: (mean) => `Bu turda ortalama ${decimal(mean)} puan alırsın.`,
+  alternative: (cards, replaced) =>
+    replaced.length ? `${chips(replaced)} yerine ${chips(cards)} vermek` : `${chips(cards)} atmak`,
+  wouldCost: (loss) => `${decimal(loss)} puan kaybettirir`,
+  wouldRisk: (chance, best) => `oyunu kazanma şansını düşürür (${percent(best)} yerine ${percent(chance)})`,
   closeChoice: "Öteki seçenekler de buna yakın.",
   onlyChoice: "Başka seçeneğin yok.",
   reasons: {
-    takes_queen: inDeals("maça kızını alma"),
-    takes_jack: inDeals("karo valesini alma"),
-    takes_trick: inDeals("eli alma"),
-    shoots_moon: inDeals("kafa atma"),
-    rival_shoots_moon: inDeals("bir rakibin kafa atma"),
-    wins_match: inDeals("oyunu bu turda kazanma"),
-    loses_match: inDeals("oyunu bu turda kaybetme"),
+    takes_queen: inDeals("maça kızını alma ihtimalin"),
+    takes_jack: inDeals("karo valesini alma ihtimalin"),
+    takes_trick: inDeals("eli alma ihtimalin"),
+    shoots_moon: inDeals("kafa atma ihtimalin"),
+    rival_shoots_moon: inDeals("bir rakibin kafa atma ihtimali"),
+    wins_match: inDeals("oyunu bu turda kazanma ihtimalin"),
+    loses_match: inDeals("oyunu bu turda kaybetme ihtimalin"),
     own_points: onAverage("puanın"),
     rival_points: onAverage("en iyi durumdaki rakibin puanı"),
   },
 
   review: "İncele",
   reviewOf: (number) => `${number}. turun incelemesi`,
-  reviewing: "Seçimlerin deneniyor…",
+  reviewing: "Kararların inceleniyor…",
   costliest: "Sana en pahalıya gelen kararlar. Yalnızca o an görebildiklerine göre değerlendirildi.",
   noMistakes: (count) => `İyi oynadın: ${count} kararında belirgin bir hata yok.`,
   trickNumber: (number) => `${number}. el`,
   thePass: (direction) => `Değişim: ${direction}`,
   cost: (loss) => `${decimal(loss)} puan kayıp`,
+  chanceLost: (share) => `Oyunu kazanma şansın yüzde ${decimal(share * 100)} azaldı.`,
   youPlayed: "Attığın",
   youPassed: "Verdiklerin",
   better: "Daha iyisi",

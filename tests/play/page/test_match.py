@@ -4,16 +4,30 @@ import json
 
 import pytest
 
+from kafa.envs import Rules
 from kafa.play.match import SheetRow
 
 PHONE, DESKTOP = {"width": 390, "height": 760}, {"width": 1280, "height": 800}
 
 
-@pytest.mark.parametrize(("rules", "screen"), [("maca-kizi", DESKTOP), ("spot", PHONE)])
-def test_a_whole_match_by_clicking_replays_to_the_scores_shown(page, player, kafa, rules, screen):
+@pytest.mark.parametrize(
+    ("game", "limit", "screen", "passes"),
+    [
+        ("maca-kizi", 53, DESKTOP, ["Pass to Left", "Pass to Right", "Pass Across"]),
+        ("spot", 100, PHONE, ["Pass to Left"]),
+    ],
+    ids=["maca-kizi", "spot"],
+)
+def test_a_whole_match_by_clicking_replays_to_the_scores_shown(
+    page, player, site, kafa, game, limit, screen, passes
+):
+    rules = Rules.load(game).model_copy(update={"match_points": limit})
+    site.start(rules=rules)
     page.set_viewport_size(screen)
-    phase, step = player.sit_down(rules)
-    assert page.locator(".dealer").count() == (rules == "spot")
+    player.visit()
+    page.click("#start")
+    phase, step = player.our_move()
+    assert page.locator(".dealer").count() == (game == "spot")
     buttons = []
     while phase != "match_over":
         if phase == "pass":
@@ -26,7 +40,7 @@ def test_a_whole_match_by_clicking_replays_to_the_scores_shown(page, player, kaf
             page.click("#sheet-go")
         phase, step = player.our_move(step)
 
-    assert buttons[:3] == ["Pass to Left", "Pass to Right", "Pass Across"]
+    assert buttons[: len(passes)] == passes
     with page.expect_download() as download:
         page.click("#download")
     status, out, _ = kafa("replay", download.value.path(), "--json", "-")
@@ -39,8 +53,8 @@ def test_a_whole_match_by_clicking_replays_to_the_scores_shown(page, player, kaf
     assert page.errors == []
 
 
-def test_the_keyboard_alone_plays_a_hand_and_a_reload_keeps_it(page, player, site):
-    page.goto(f"{site.url}?pace=0")
+def test_the_keyboard_alone_plays_a_hand_and_a_reload_keeps_it(page, player):
+    player.visit()
     page.wait_for_selector("#start:focus")
     page.keyboard.press("Enter")
     _, step = player.our_move()
@@ -64,7 +78,7 @@ def test_the_keyboard_alone_plays_a_hand_and_a_reload_keeps_it(page, player, sit
 
 def test_received_cards_and_finished_tricks_stay_to_be_read(page, player):
     page.emulate_media(reduced_motion="no-preference")
-    _, step = player.sit_down(pace=0.4)
+    step = player.sit_down(pace=0.4)["step"]
     player.pass_three()
     page.wait_for_selector("#received:has-text('From Right') .card:nth-child(3)")
     player.our_move(step)
@@ -96,10 +110,7 @@ def test_cards_that_were_flying_away_can_be_dealt_again(page, player, site):
     page.click("#go")
     player.wait_for("#setup[open]")
     site.lobby._opened = 0  # The same deal again.
-    page.click("#start")
-    player.wait_for("#abandon[open], #setup:not([open])")
-    if page.is_visible("#abandon"):
-        page.click("#abandon [value=abandon]")
+    player.deal_again()
     player.wait_for("#table[data-phase=pass]:not(:has([aria-pressed=true]))")
     assert player.cards() == dealt
     page.wait_for_function(
@@ -108,8 +119,7 @@ def test_cards_that_were_flying_away_can_be_dealt_again(page, player, site):
 
 
 def test_a_finished_hands_plate_shows_one_total(page, player):
-    player.sit_down()
-    state = player.skip_to(lambda state: state["phase"] == "play" and any(state["points"]))
+    state = player.sit_down(lambda state: state["phase"] == "play" and any(state["points"]))
     assert sum(player.numbers(".taken")) == sum(state["points"])
     state = player.skip_to("hand_over")
     assert sorted(player.numbers(".total")) == sorted(state["totals"])

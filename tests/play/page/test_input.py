@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from kafa.envs import Rules
+
 
 def middle(box):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
@@ -39,8 +41,7 @@ def can_choose(state):
 
 def test_a_double_tap_on_a_dialogs_button_does_not_play_the_card_beneath(page, player):
     page.set_viewport_size({"width": 390, "height": 700})
-    player.sit_down()
-    before = player.skip_to(can_choose)
+    before = player.sit_down(can_choose)
     page.click("#show-setup")
     page.locator("#resume").scroll_into_view_if_needed()
     point = middle(player.box("#resume"))
@@ -58,8 +59,7 @@ def test_a_double_tap_on_a_dialogs_button_does_not_play_the_card_beneath(page, p
 
 @pytest.mark.parametrize("seconds", [0.1, 2])
 def test_s_enter_enter_only_closes_the_sheet(page, player, seconds):
-    player.sit_down()
-    before = player.skip_to("play")
+    before = player.sit_down("play")
     page.keyboard.press("Home")
     page.keyboard.press("s")
     presser = Presser(page)
@@ -73,8 +73,7 @@ def test_s_enter_enter_only_closes_the_sheet(page, player, seconds):
 
 
 def test_a_held_enter_plays_one_card(page, player):
-    player.sit_down()
-    before = player.skip_to("play")
+    before = player.sit_down("play")
     page.keyboard.press("Home")
     presser = Presser(page)
     presser.enter(at=0)
@@ -86,9 +85,9 @@ def test_a_held_enter_plays_one_card(page, player):
 
 
 @pytest.mark.parametrize("device", ["mouse", "keyboard"])
-def test_pressing_the_final_sheets_new_match_twice_keeps_the_record(page, player, device):
-    player.sit_down("custom")
-    finished = player.skip_to("match_over")
+def test_pressing_the_final_sheets_new_match_twice_keeps_the_record(page, player, site, device):
+    site.start(rules=Rules(match_points=1))
+    finished = player.sit_down("match_over")
     # Whatever the screen, let the two buttons lie in the same spot.
     page.evaluate(
         """() => document.querySelectorAll("#sheet-go, #start").forEach(({ style }) =>
@@ -105,16 +104,14 @@ def test_pressing_the_final_sheets_new_match_twice_keeps_the_record(page, player
 
 
 def test_p_on_the_score_sheet_deals_the_next_hand(page, player):
-    player.sit_down()
-    state = player.skip_to("hand_over")
+    state = player.sit_down("hand_over")
     page.keyboard.press("p")
     assert player.our_move(state["step"])[0] == "pass"
     assert not page.is_visible("#sheet")
 
 
-def test_escape_on_the_first_dialog_leaves_a_way_to_start(page, player, site):
-    page.goto(f"{site.url}?pace=0")
-    player.wait_for("#setup[open]")
+def test_escape_on_the_first_dialog_leaves_a_way_to_start(page, player):
+    player.visit()
     page.keyboard.press("Escape")
     player.wait_for("#welcome button:focus")
     page.keyboard.press("Enter")
@@ -124,8 +121,7 @@ def test_escape_on_the_first_dialog_leaves_a_way_to_start(page, player, site):
 
 
 def test_abandoning_a_match_asks_first(page, player, site):
-    player.sit_down()
-    before = player.skip_to("play")
+    before = player.sit_down("play")
     page.click("#show-setup")
     for decline in ("Escape", "Enter"):
         page.click("#start")

@@ -13,8 +13,7 @@ def showing(player, hand):
 
 
 def test_an_old_tab_follows_the_new_match_and_does_not_erase_it(player):
-    player.sit_down()
-    player.skip_to("play")
+    player.sit_down("play")
     other = player.second_tab()
     other.new_match()
     dealt = other.state
@@ -24,19 +23,19 @@ def test_an_old_tab_follows_the_new_match_and_does_not_erase_it(player):
     assert (other.table, other.cards()) == (dealt["id"], dealt["hand"])
 
 
-def test_an_old_tab_asks_before_it_replaces_the_other_tabs_match(page, player, site):
+def test_an_old_tab_asks_before_it_replaces_the_other_tabs_match(page, player):
     player.sit_down()
     other = player.second_tab()
     other.new_match()
-    other.skip_to("play")
+    other.pass_three()
+    other.our_move(0)
     page.click("#show-setup")
     page.click("#start")
     player.wait_for("#abandon[open]")
 
 
 def test_a_hint_in_an_old_tab_catches_up(page, player):
-    player.sit_down()
-    step = player.skip_to("play")["step"]
+    step = player.sit_down("play")["step"]
     other = player.second_tab()
     other.tap("#hand .legal")
     other.our_move(step)
@@ -47,8 +46,7 @@ def test_a_hint_in_an_old_tab_catches_up(page, player):
 
 
 def test_a_restart_keeps_the_match_and_its_record(page, player, site):
-    player.sit_down("spot")
-    before = player.skip_to("hand_over")
+    before = player.sit_down("hand_over", rules="spot")
     site.start()
     with page.expect_download() as download:
         page.click("#download")
@@ -61,7 +59,7 @@ def test_a_restart_keeps_the_match_and_its_record(page, player, site):
 
 
 def test_a_lost_match_is_reported_and_its_choices_are_offered_again(page, player, site, saves):
-    page.goto(f"{site.url}?pace=0")
+    player.visit()
     page.check("[name=rules][value=spot]")
     page.locator("[name=opponent]").nth(1).select_option("duck")
     page.click("#start")
@@ -79,17 +77,16 @@ def test_a_lost_match_is_reported_and_its_choices_are_offered_again(page, player
     assert not page.is_visible("#trouble")
 
 
-def test_a_link_opens_a_match_that_the_browser_has_not_seen(page, player, site):
-    wish = {"rules": "spot", "opponents": ["duck"] * 3}
-    state = site.api.post("/tables", json=wish).json()
-    page.goto(f"{site.url}?table={state['id']}&pace=0")
-    showing(player, state["hand"])
+def test_a_link_opens_its_match_and_a_dead_one_loses_nothing(page, player, site):
+    state = player.sit_down()
     assert page.url == f"{site.url}?pace=0"
+    page.goto(f"{page.url}&table=gone")
+    showing(player, state["hand"])
+    assert player.table == state["id"]
 
 
 def test_a_suspended_server_brings_a_sign_then_the_banner_and_play_goes_on(page, player, site):
-    player.sit_down()
-    player.skip_to("play")
+    player.sit_down("play")
     with site.suspended():
         player.tap("#hand .legal")
         page.wait_for_selector("#waiting")
@@ -102,8 +99,8 @@ def test_a_suspended_server_brings_a_sign_then_the_banner_and_play_goes_on(page,
     player.wait_for("#last-trick:not([hidden])")
 
 
-def test_picks_outlast_a_reload_and_a_retry(page, player, site):
-    _, step = player.sit_down()
+def test_picks_outlast_a_reload_and_a_retry(page, player):
+    step = player.sit_down()["step"]
     player.pick(2)
     picks = player.cards(PICKED)
     player.reload()
@@ -111,8 +108,9 @@ def test_picks_outlast_a_reload_and_a_retry(page, player, site):
 
     player.pick(1)
     picks = player.cards(PICKED)
-    page.route("**/pass", lambda route: route.fulfill(status=502, json={"error": "No."}), times=1)
+    page.route("**/pass", lambda route: route.fulfill(status=500, json={"error": "No."}), times=1)
     page.click("#go")
+    assert page.inner_text("#trouble:visible p") == "The server refused: No."
     page.click("#trouble button")
     player.wait_for("#trouble[hidden]")
     player.our_move()
@@ -143,8 +141,7 @@ def test_the_banner_fits_takes_focus_follows_the_language_and_leaves(page, playe
 
 
 def test_the_banner_can_be_reached_in_a_dialog(page, player, site):
-    player.sit_down()
-    player.skip_to("hand_over")
+    player.sit_down("hand_over")
     site.stop()
     page.click("#download")
     player.wait_for("#sheet #trouble button:focus")

@@ -7,7 +7,7 @@ AGENT = "from kafa.agents.baselines import DuckAgent as TheBotThatLearntAllNight
 
 FAULTS = """(selectors) => {
     const faults = [];
-    const parts = [...document.querySelectorAll(selectors)].filter((node) => node.checkVisibility());
+    const parts = [...document.querySelectorAll(selectors)].filter((n) => n.checkVisibility());
     const name = (node) => `${node.id || node.className || node.tagName} "${node.textContent}"`;
     const isWithin = (inner, outer) =>
         inner.left > outer.left - 1 && inner.right < outer.right + 1 &&
@@ -44,13 +44,14 @@ ON_THE_TABLE = ".title, nav, .plate, #trick .card, #prompt, #why, .actions, #hea
 
 
 @pytest.fixture
-def crowded(page, player, site, tmp_path):
-    """Long names, three-digit totals and a dealer's badge."""
+def crowded(site, tmp_path):
+    """A table with long names, three-digit totals and a dealer's badge."""
     (tmp_path / "bot.py").write_text(AGENT)
-    site.start([f"{tmp_path / 'bot.py'}:TheBotThatLearntAllNight", "shooter", "heuristic"])
-    player.sit_down("spot")
-    site.lobby.match(player.table).game.table["totals"] = [388, 466, 488, 499]
-    return player
+    agents = [f"{tmp_path / 'bot.py'}:TheBotThatLearntAllNight", "shooter", "heuristic"]
+    site.start(agents, adviser="expert@8")
+    table = site.deal(rules="spot")["id"]
+    site.lobby.match(table).game.table["totals"] = [388, 466, 488, 499]
+    return table
 
 
 def on_every_screen(page):
@@ -63,30 +64,38 @@ def switch_language(page):
     page.evaluate("document.querySelector('#switch-language').click()")
 
 
-def test_the_table_fits(page, crowded):
-    crowded.skip_to(lambda s: s["phase"] == "play" and len(s["trick"]) == 3 and s["hearts_broken"])
+def assert_fits(page, parts):
+    for _ in range(2):
+        assert (page.viewport_size, page.evaluate(FAULTS, parts)) == (page.viewport_size, [])
+        switch_language(page)
+
+
+def is_last_to_play(state):
+    return state["phase"] == "play" and len(state["trick"]) == 3 and state["hearts_broken"]
+
+
+def test_the_table_fits(page, player, crowded):
+    player.join(crowded, is_last_to_play)
     for screen in on_every_screen(page):
-        for _ in range(2):
-            assert (screen, page.evaluate(FAULTS, ON_THE_TABLE)) == (screen, [])
-            switch_language(page)
-        assert crowded.box("#trick .card")["width"] >= 44, screen
+        assert player.box("#trick .card")["width"] >= 44, screen
+        assert_fits(page, ON_THE_TABLE)
 
 
-def test_the_pass_fits_with_its_hint(page, crowded):
-    crowded.reload()
+@pytest.mark.parametrize("goal", ["pass", is_last_to_play])
+def test_a_hint_fits(page, player, crowded, goal):
+    player.join(crowded, goal)
     page.click("#hint")
-    crowded.wait_for("#hand .best")
-    for screen in on_every_screen(page):
-        for _ in range(2):
-            assert (screen, page.evaluate(FAULTS, ON_THE_TABLE)) == (screen, [])
-            switch_language(page)
+    player.wait_for("#hand .best")
+    for _ in on_every_screen(page):
+        assert_fits(page, ON_THE_TABLE)
 
 
-def test_the_final_sheet_fits(page, crowded):
-    crowded.skip_to("match_over")
+def test_the_final_sheet_fits(page, player, crowded):
+    player.join(crowded, "match_over")
     parts = "#sheet :is(h2, thead th, tfoot td, tfoot th, footer > *)"
     for language in range(2):
         for screen in on_every_screen(page):
             assert (screen, language, page.evaluate(FAULTS, parts)) == (screen, language, [])
+        page.keyboard.press("Escape")
         switch_language(page)
-        crowded.reload()
+        page.keyboard.press("s")

@@ -14,8 +14,7 @@ SMALL_EXPERT = "expert@8"
 
 def test_built_in_opponents_go_by_plain_translated_names(page, player, site):
     site.start(["medium", SMALL_EXPERT, "duck"])
-    page.goto(f"{site.url}?pace=0")
-    player.wait_for("#setup[open]")
+    player.visit()
     offered = page.locator("[name=opponent]").first.locator("option").all_text_contents()
     assert {"Easy", "Medium", "Hard", "Expert"} <= set(offered)
     assert all(name[0].isupper() for name in offered)
@@ -26,8 +25,8 @@ def test_built_in_opponents_go_by_plain_translated_names(page, player, site):
     assert page.locator(".who small").all_text_contents() == ["Orta", "Uzman (8)", "Temkinli"]
 
 
-def test_the_rules_page_follows_the_game(page, player, site):
-    page.goto(f"{site.url}?pace=0")
+def test_the_rules_page_follows_the_game(page, player):
+    player.visit()
     page.check("[name=rules][value=spot]")
     page.click("#setup-rules")
     spot = page.inner_text("#rules[open]")
@@ -57,12 +56,13 @@ def test_every_option_shows_on_the_rules_page_in_both_languages(page, site):
     assert [len(set(texts)) for texts in languages] == [len(usual) + 1] * 2
 
 
-def deal(player, hands, plays=""):
-    """Replaces the cards of a match that has not begun, skips the pass, and makes these plays."""
-    match = player.site.lobby.match(player.table)
+def deal(player, hands, plays="", goal="play"):
+    """Sits down to these cards, with no pass, and with these plays made."""
+    table = player.site.deal()["id"]
+    match = player.site.lobby.match(table)
     match.game.redeal(hands, "hold")
     match.replay(map(parse_card, plays.split()))
-    return player.skip_to("play")
+    return player.join(table, goal)
 
 
 def suit(letter):
@@ -76,14 +76,12 @@ def refusal(player, card):
 
 def test_a_refused_card_names_the_rule(player):
     clubs, diamonds, hearts, spades = map(suit, "CDHS")
-    player.sit_down()
     deal(player, [clubs, diamonds, hearts, spades])
     assert refusal(player, "3C") == "The first trick opens with the 2 of clubs"
 
     deal(player, [[*hearts[:12], "2D"], clubs, ["AH", *diamonds[1:]], spades])
     assert refusal(player, "2H") == "No heart or queen of spades on the first trick"
 
-    player.new_match()
     hands = [["KC", "AC", *hearts[:11]], [*clubs[:11], "KH", "AH"], diamonds, spades]
     step = deal(player, hands)["step"]
     assert refusal(player, "2H") == "You must follow suit: play one of your clubs"
@@ -132,19 +130,43 @@ QUEEN_UNDER_THE_ACE = [
 ]
 
 
-@pytest.mark.usefixtures("quick_review")
+def test_a_hint_that_plays_for_the_match_says_so(page, player):
+    first, second, *_ = player.sit_down(lambda s: s["phase"] == "play" and s["legal"][1:])["legal"]
+    # The second card saves two points, and loses the match.
+    reason = {"code": "loses_match", "value": 0.5, "other": 0.0}
+    options = [
+        {"cards": [first], "expected_points": 5, "win_chance": 0.4, "loss": 0},
+        {"cards": [second], "win_chance": 0.2, "loss": -2.7, "loss_ci95": 1, "reason": reason},
+    ]
+    hint = {"best": [first], "ranking": [], "options": options}
+    page.route("**/hint?*", lambda route: route.fulfill(json=hint))
+    page.click("#hint")
+    assert page.text_content("#why:not(:empty)").endswith(
+        "would cut your chance to win the match from 40% to 20%: "
+        "you lose the match now 50% of the time, not 0%."
+    )
+
+
+A_SAFE_SPADE = [
+    "2C QS 2S 3S 4S 2D 3D 4D 5C 6C 2H 3H 4H",
+    "AC 7C 8C 5S 8S KS 5D 6D 7D 8D 5H 6H 7H",
+    "4C 9C TC 6S 9S AS 9D TD JD 8H 9H TH JH",
+    "3C JC QC KC 7S TS JS QD KD AD QH KH AH",
+]
+
+
 def test_the_review_shows_the_costliest_decisions_beside_better_cards(page, player, site):
-    player.sit_down()
-    player.skip_to("hand_over")
+    state = deal(player, A_SAFE_SPADE, "2C AC 4C 3C 5S 6S 7S QS", goal="hand_over")
     page.click("#show-review")
     player.wait_for("#review li")
-    mistakes = site.api.get(f"/tables/{player.table}/review").json()["mistakes"]
-    losses = [mistake["loss"] for mistake in mistakes]
-    assert losses == sorted(losses, reverse=True)
+    mistakes = site.api.get(f"/tables/{state['id']}/review").json()["mistakes"]
     for side, selector in [("cards", ".yours .card"), ("best", ".better .card")]:
         assert player.cards(selector) == [card for each in mistakes for card in each[side]]
-    for mistake in mistakes:
-        assert mistake["cards"] != mistake["best"]
-        assert {*mistake["cards"], *mistake["best"]} <= set(mistake["legal"])
-    assert page.text_content(".cost") == f"cost {losses[0]:.1f} points"
-    assert site.api.get(f"/tables/{player.table}/review?hand=2").status_code == 409
+    assert (mistakes[0]["trick_number"], mistakes[0]["cards"]) == (2, ["QS"])
+    assert mistakes[0]["best"][0] in ("2S", "3S", "4S")
+    # A point taken is a third of a point that each rival is spared.
+    cost = float(re.fullmatch(r"cost (.*) points", page.text_content(".cost"))[1])
+    assert cost * 4 / 3 == pytest.approx(mistakes[0]["loss"], abs=0.1)
+    assert cost > 2
+    assert re.match(r"Your chance to win the match fell by \d", page.text_content(".risk"))
+    assert site.api.get(f"/tables/{state['id']}/review?hand=2").status_code == 409

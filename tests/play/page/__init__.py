@@ -1,0 +1,1 @@
+"""The page in Chromium. As a package, these tests can share one browser."""
