@@ -14,7 +14,7 @@ _EXIT_INTERRUPTED = 130
 def command(
     out: Annotated[str, Option(metavar="FILE", help="A new safetensors file for the model.")],
     rules: RulesOption = "maca-kizi",
-    hands: Annotated[int, Option(help="How many to play and learn from.")] = 150_000,
+    hands: Annotated[int, Option(help="How many to play and learn from.")] = 60_000,
     init: Annotated[
         str | None, Option(metavar="MODEL", help="Start from a model file, or from `shipped`.")
     ] = None,

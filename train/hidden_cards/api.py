@@ -13,7 +13,7 @@ from kafa.configs.files import check_outputs, user_path
 from kafa.envs.engine.randomness import check_seed
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
-DEFAULT_HANDS = 150_000
+DEFAULT_HANDS = 60_000
 MAX_HANDS = 1_000_000_000
 
 

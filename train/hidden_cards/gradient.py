@@ -16,7 +16,7 @@ from kafa.agents.search.hidden.odds import (
     PATTERN_ODDS,
     Odds,
     card_weights,
-    pattern_weight,
+    pattern_odds,
     patterns_of,
 )
 from kafa.envs.cards import NUM_SUITS
@@ -26,6 +26,10 @@ from kafa.envs.engine.kernels import kernel, lean_kernel
 from kafa.envs.engine.randomness import Key, derive
 from kafa.envs.engine.table import Sights
 
+# Many changes to the odds move no deal's chance, such as raising all of one rival's. Unless they
+# are pulled back, they drift to the limit on a card's odds, past which the gradient runs away.
+_PULL_TO_ZERO = 3e-3
+
 
 @kernel
 def gradient_of(
@@ -33,7 +37,7 @@ def gradient_of(
 ) -> Odds:
     gradient, weights = np.zeros_like(odds), card_weights(sights, odds, clues)
     # The last of each sight's deals is the true one.
-    deals, chances = np.empty((PROPOSALS + 1, NUM_RIVALS), np.int64), np.empty(PROPOSALS + 1)
+    deals, scores = np.empty((PROPOSALS + 1, NUM_RIVALS), np.int64), np.empty(PROPOSALS + 1)
     for row in range(len(sights)):
         fits, out = fits_of(sights, row, weights), gradient[row]
         its_odds, its_clues = odds[row], clues[row]
@@ -42,14 +46,15 @@ def gradient_of(
             if deal < PROPOSALS:
                 hands = draw_deal(fits, derive(derive(key, row), deal))
             deals[deal, 0], deals[deal, 1], deals[deal, 2] = hands
-            chances[deal] = pattern_weight(hands, its_odds, its_clues)
+            scores[deal] = pattern_odds(hands, its_odds, its_clues)
             _add_cards(hands, 1 / PROPOSALS if deal < PROPOSALS else -1.0, out)
         _add_clues(its_clues, out)
+        chances = np.exp(scores - scores.max())
         total = chances.sum()
         for deal in range(PROPOSALS + 1):
             hands = deals[deal, 0], deals[deal, 1], deals[deal, 2]
             _add_patterns(hands, chances[deal] / total - (deal == PROPOSALS), its_clues, out)
-    return gradient
+    return gradient + np.float32(_PULL_TO_ZERO) * odds
 
 
 @lean_kernel

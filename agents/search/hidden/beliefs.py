@@ -1,5 +1,6 @@
 """Deals of the hidden cards, as likely as the model believes them. They come from sights alone."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from kafa.agents.architectures.facts import NUM_RIVALS
 from kafa.agents.search.hidden.inputs import Clues, inputs_of
 from kafa.agents.search.hidden.model import HiddenModel
-from kafa.agents.search.hidden.odds import NUM_ODDS, Odds, card_weights, pattern_weight
+from kafa.agents.search.hidden.odds import NUM_ODDS, Odds, card_weights, pattern_odds
 from kafa.agents.search.hidden.past_passes import PassOdds, guess_passes
 from kafa.envs.cards import NUM_SEATS, NUM_SUITS
 from kafa.envs.engine.completing import complete_tables
@@ -20,6 +21,7 @@ from kafa.envs.engine.table import PASSING, Indices, Sights, Tables, seat_after
 
 PROPOSALS = 24
 """Deals drawn by the cards' weights for each one that the patterns keep."""
+_PATTERN_LIMIT = 50.0  # On log-odds against the likeliest deal, so that none is ruled out.
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,14 @@ def _sample(sights: Sights, odds: Odds, clues: Clues, keys: Keys, hands: Hands) 
             return False
         seat = sights[row].turn
         for deal, key in enumerate(keys[row]):
-            kept, total = (0, 0, 0), 0.0
+            kept, earliest = (0, 0, 0), np.inf
             for proposal in range(1 if sights[row].phase == PASSING else PROPOSALS):
                 proposed = draw_deal(fits, derive(derive(key, 0), proposal))
-                weight = pattern_weight(proposed, its_odds, its_clues)
-                total += weight
-                if uniform(derive(derive(key, 1), proposal)) * total < weight:
-                    kept = proposed
+                # An exponential race, in logarithms: each wins in proportion to its odds.
+                wait = -math.log1p(-uniform(derive(derive(key, 1), proposal)))
+                arrival = math.log(wait) - pattern_odds(proposed, its_odds, its_clues)
+                if arrival < earliest:
+                    kept, earliest = proposed, arrival
             hands[row, deal, seat] = sights[row].hands[seat]
             for rival in range(NUM_RIVALS):
                 hands[row, deal, seat_after(seat, rival + 1)] = kept[rival]
@@ -96,9 +99,12 @@ def _sample(sights: Sights, odds: Odds, clues: Clues, keys: Keys, hands: Hands) 
 def _pattern_weights(
     sights: Sights, odds: Odds, clues: Clues, rows: Indices, hands: Hands
 ) -> Weights:
-    weights = np.empty(len(rows))
+    scores, most = np.empty(len(rows)), np.full(len(sights), -np.inf)
     for deal, row in enumerate(rows):
         held, seat = hands[deal], sights[row].turn
         by_rival = held[seat_after(seat, 1)], held[seat_after(seat, 2)], held[seat_after(seat, 3)]
-        weights[deal] = pattern_weight(by_rival, odds[row], clues[row])
-    return weights
+        scores[deal] = pattern_odds(by_rival, odds[row], clues[row])
+        most[row] = max(most[row], scores[deal])
+    for deal, row in enumerate(rows):
+        scores[deal] = math.exp(max(scores[deal] - most[row], -_PATTERN_LIMIT))
+    return scores

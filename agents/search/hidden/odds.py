@@ -41,9 +41,7 @@ _LENGTH = 2 * NUM_CLUES
 _LENGTH_WITH_QUEEN = _LENGTH + _LENGTHS
 NUM_ODDS = PATTERN_ODDS + _LENGTH_WITH_QUEEN + _LENGTHS
 
-# Limits on log-odds, so that no deal that the rules allow is ever ruled out.
-_LIMIT = 14.0
-_PATTERN_LIMIT = 100.0
+_LIMIT = 14.0  # On a card's log-odds, so that no deal that the rules allow is ever ruled out.
 
 
 @kernel
@@ -81,8 +79,8 @@ def patterns_of(hand: CardSet, suit: Suit, clues: Clues, rival: int) -> int:
 
 
 @lean_kernel
-def pattern_weight(hands: ByRival, odds: Odds, clues: Clues) -> float:
-    """What its patterns multiply a deal's weight by. `odds` and `clues` are one sight's."""
+def pattern_odds(hands: ByRival, odds: Odds, clues: Clues) -> float:
+    """What its patterns add to a deal's log-odds. `odds` and `clues` are one sight's."""
     total = 0.0
     for rival in range(NUM_RIVALS):
         for suit in range(NUM_SUITS):
@@ -90,4 +88,4 @@ def pattern_weight(hands: ByRival, odds: Odds, clues: Clues) -> float:
             while patterns:
                 total += odds[rival, suit, PATTERN_ODDS + lowest(patterns)]
                 patterns = without_lowest(patterns)
-    return math.exp(min(max(total, -_PATTERN_LIMIT), _PATTERN_LIMIT))
+    return total

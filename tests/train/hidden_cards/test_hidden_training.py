@@ -17,10 +17,16 @@ from kafa.train.hidden_cards.gradient import gradient_of
 from kafa.train.hidden_cards.learner import Learner
 
 
-def test_following_the_gradient_makes_the_true_deal_likely():
+@pytest.fixture(scope="module")
+def ending():
+    """A sight that some hundreds of deals fit, its clues, and the true deal."""
     sights, truths, _ = play_examples(Rules(), [load_agent("duck")], [1], 20, 0)
     row = np.flatnonzero((count_deals(sights) > 100) & (count_deals(sights) < 2000))[:1]
-    sight, truth, clues = sights[row], truths[row], inputs_of(sights[row]).clues
+    return sights[row], inputs_of(sights[row]).clues, truths[row]
+
+
+def test_following_the_gradient_makes_the_true_deal_likely(ending):
+    sight, clues, truth = ending
     odds = np.zeros((1, 3, 4, NUM_ODDS), np.float32)
     for step in range(100):
         odds -= 0.05 * gradient_of(sight, odds, clues, truth, step)
@@ -29,6 +35,18 @@ def test_following_the_gradient_makes_the_true_deal_likely():
     rivals = (sight["turn"][0] + np.arange(1, 4)) % 4
     assert tables["hands"][chances.argmax(), rivals].tolist() == truth[0].tolist()
     assert chances.max() > 0.9
+
+
+def test_odds_that_drift_without_moving_any_chance_are_pulled_back(ending):
+    sight, clues, truth = ending
+    odds = np.random.default_rng(0).normal(0, 0.3, (1, 3, 4, NUM_ODDS)).astype(np.float32)
+    drift = np.zeros_like(odds)
+    drift[..., :13] = drift[..., -14:-7] = 64  # Every card, and every length of a suit.
+    pull = gradient_of(sight, odds + drift, clues, truth, 0) - gradient_of(
+        sight, odds, clues, truth, 0
+    )
+    assert pull[drift > 0].min() > 0.1
+    assert pull[drift == 0] == pytest.approx(0, abs=1e-3)
 
 
 def test_the_command_learns_a_model_that_the_search_opens(kafa, tmp_path):
