@@ -111,4 +111,4 @@ def _has_suffix(text: str) -> bool:
 
 def _exists(text: str) -> bool:
     # os.path's test, unlike pathlib's, is simply false for a name that no file could have.
-    return os.path.exists(os.path.expanduser(text))
+    return os.path.lexists(os.path.expanduser(text))

@@ -34,6 +34,8 @@ class RunInterrupted(KeyboardInterrupt):
     result: "Evaluation | Tournament | Comparison | None" = None
 
 
+OUT_OF_MEMORY = "There is not enough memory. Try a smaller --batch, or fewer --workers."
+
 SECONDS_TO_CLOSE = 3.0
 """An agent has at least this long to close, however short the move timeout."""
 

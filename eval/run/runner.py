@@ -12,7 +12,7 @@ from kafa.configs.signals import stop_requests
 from kafa.envs.protocols import Agent
 from kafa.eval.comparison.results import Comparison
 from kafa.eval.results import Evaluation, Tournament
-from kafa.eval.run.failures import MoveNote, RunFailed, RunInterrupted
+from kafa.eval.run.failures import OUT_OF_MEMORY, MoveNote, RunFailed, RunInterrupted
 from kafa.eval.run.host import Host
 from kafa.eval.run.jobs import Job, Share, Sums
 from kafa.eval.run.torchrun import Ranks
@@ -54,6 +54,8 @@ class Run(Generic[Result]):
                         break
             except RunFailed as failure:
                 stop = failure
+            except MemoryError:
+                stop = RunFailed(OUT_OF_MEMORY)
             except KeyboardInterrupt:
                 stop = RunInterrupted("Interrupted.")
         if stop is None:
@@ -99,14 +101,14 @@ class Run(Generic[Result]):
 def _recorded(batches: Iterator[Sums], path: Path) -> Generator[Sums, None, None]:
     """The same batches, whose hands are kept at `path` however the run ends."""
     first = next(batches)  # A run that has nothing to show replaces no file.
-    stop = None
+    stop: BaseException | None = None
     try:
         with atomic_file(path) as file:
             try:
                 for sums in chain([first], batches):
                     file.write(sums.records)
                     yield sums
-            except (RunFailed, KeyboardInterrupt, GeneratorExit) as reason:
+            except (RunFailed, MemoryError, KeyboardInterrupt, GeneratorExit) as reason:
                 stop = reason
     except OSError as error:
         raise RunFailed(f"Cannot write {path}: {error.strerror}.") from None

@@ -24,7 +24,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NoReturn
 
 from kafa.configs.errors import BadInput
-from kafa.eval.run.failures import SECONDS_TO_CLOSE, MoveNote, RunFailed
+from kafa.eval.run.failures import OUT_OF_MEMORY, SECONDS_TO_CLOSE, MoveNote, RunFailed
 from kafa.eval.run.host import Host
 from kafa.eval.run.jobs import Job, Share, Sums
 
@@ -188,6 +188,8 @@ def _send_batches(host: Host, share: Share, results: BinaryIO) -> None:
         send(_Word.DONE)
     except BadInput as error:
         send(str(error))
+    except MemoryError:
+        send(OUT_OF_MEMORY)
 
 
 def _unwind(*_: object) -> NoReturn:

@@ -26,3 +26,10 @@ def test_light_imports_stay_light(module, heavy):
     script = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     assert not heavy & set(loaded.decode().split())
+
+
+def test_a_lack_of_memory_is_one_message(kafa, monkeypatch):
+    monkeypatch.setattr("kafa.cli.main.app", lambda *_, **__: bytearray(1 << 60))
+    status, _, error = kafa("bench")
+    assert (status, error.count("\n")) == (2, 1)
+    assert "not enough memory" in error

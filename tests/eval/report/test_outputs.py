@@ -44,6 +44,12 @@ def test_an_output_never_replaces_an_agent(kafa, command):
     assert f"Cannot write {output}: this command has another use" in error
 
 
+def test_an_agent_that_is_a_loop_of_links_is_named_as_one(kafa):
+    Path("loop").symlink_to("loop")
+    status, _, error = kafa("eval", "loop")
+    assert (status, "symbolic links" in error) == (2, True)
+
+
 def test_a_record_never_replaces_an_input_from_python():
     Path("rules.toml").write_text("passing = false")
     with pytest.raises(BadInput, match="another use"):

@@ -1,7 +1,9 @@
-"""A terminal that closes, and agents that must be closed."""
+"""A terminal that closes, memory that runs out, and agents that must be closed."""
 
+import io
 import json
 import os
+import pickle
 import pty
 import signal
 import subprocess
@@ -9,9 +11,16 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from kafa.eval import RunInterrupted, evaluate
+from kafa.eval.api import plan_evaluation
+from kafa.eval.arena import Duel
+from kafa.eval.run import workers
+from kafa.eval.run.failures import MoveNote
+from kafa.eval.run.host import Host
+from kafa.eval.run.jobs import Share
 
 BOTS = """
 import os, signal, time
@@ -53,6 +62,28 @@ def test_a_worker_that_is_dismissed_flushes_its_agents_files_without_posix_signa
     with pytest.raises(RunInterrupted):
         evaluate("bots.py:AsOnWindows", "duck", on_progress=lambda *_: signal.raise_signal(15))
     assert len(Path("log").read_text()) >= 64
+
+
+@pytest.fixture
+def memory_for_one_batch(monkeypatch):
+    def play(duel, on_hands=None, usual=Duel.play):
+        return np.empty(1 << 58) if duel.deals.start else usual(duel, on_hands)
+
+    monkeypatch.setattr(Duel, "play", play)
+
+
+def test_memory_that_runs_out_costs_no_finished_deal(kafa, memory_for_one_batch):
+    status, printed, error = kafa("eval", "duck", "--batch", 5, "--record", "hands", "--json", "-")
+    assert (status, json.loads(printed)["deals"]) == (2, 5)
+    assert error.startswith("Error: There is not enough memory. Try a smaller --batch")
+    assert len(Path("hands").read_text().splitlines()) == 20
+
+
+def test_a_worker_reports_its_lack_of_memory(memory_for_one_batch, monkeypatch):
+    monkeypatch.setattr(workers.gc, "freeze", lambda: None)
+    job, pipe = plan_evaluation(["duck", "duck"], "spot", None).job, io.BytesIO()
+    workers._send_batches(Host(job, MoveNote(job)), Share(start=1), pipe)
+    assert "not enough memory" in pickle.loads(pipe.getvalue())
 
 
 def test_a_terminal_that_closes_leaves_the_files():
