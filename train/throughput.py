@@ -30,6 +30,8 @@ def measure_throughput(seconds: float, workers: int, recipe: str = "strong") -> 
         gflops = speed * _operations_per_decision(brief) / 1e9
         matmul_gflops = workers * _matmul_gflops(brief)
     return {
+        "workers": workers,
+        "bits": torch.finfo(_precision(brief)).bits,
         "decisions_per_second": speed,
         "gflops": gflops,
         "matmul_gflops": matmul_gflops,
@@ -47,11 +49,14 @@ def _operations_per_decision(recipe: Recipe) -> float:
     return float(counter.get_total_flops() / learner.counts.decisions)
 
 
+def _precision(recipe: Recipe) -> torch.dtype:
+    is_mixed = recipe.mixed_precision and has_fast_bfloat16(torch.device("cpu"))
+    return torch.bfloat16 if is_mixed else torch.float32
+
+
 def _matmul_gflops(recipe: Recipe) -> float:
     """One core's best rate on large matrices, in the precision that `recipe` trains in here."""
-    matrix = torch.ones(_MATRIX_SIZE, _MATRIX_SIZE)
-    if recipe.mixed_precision and has_fast_bfloat16(matrix.device):
-        matrix = matrix.bfloat16()
+    matrix = torch.ones(_MATRIX_SIZE, _MATRIX_SIZE, dtype=_precision(recipe))
     fastest = float("inf")
     for _ in range(10):
         started = perf_counter()

@@ -1,1 +1,5 @@
-"""`kafa bench`: how fast the environments run."""
+"""`kafa bench`: how fast the environments, the simulator and the policy run."""
+
+from kafa.eval.speed.measuring import measure_speed
+
+__all__ = ["measure_speed"]

@@ -5,24 +5,21 @@ import platform
 import subprocess
 import sys
 import time
-import tracemalloc
-from dataclasses import dataclass, field
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import numpy as np
-
 from kafa.configs.counts import check_count, usable_cores
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.batch import MAX_THREADS, BatchEnv
 from kafa.envs.engine.randomness import check_seed
-from kafa.envs.rules import Rules
 from kafa.envs.running.dealer import MAX_TABLES
-from kafa.eval.speed import subjects
-from kafa.eval.speed.subjects import OPPONENTS, Stopwatch, Subject
+from kafa.eval.speed import env_subjects
+from kafa.eval.speed.env_subjects import OPPONENTS
+from kafa.eval.speed.memory import bytes_per_game, bytes_per_table
+from kafa.eval.speed.timing import Entry, Stopwatch, median_ratio
 
 FORMAT_VERSION = 1
 BATCH_SIZES = (1, 10, 100, 1_024, 10_000, 100_000)
@@ -38,36 +35,6 @@ for _ in env.agent_iter():
     observation, _, terminated, _, _ = env.last()
     env.step(None if terminated else observation["action_mask"].argmax())
 """
-
-
-@dataclass
-class _Entry:
-    """A subject, and its rate in each round."""
-
-    name: str
-    run: Subject
-    tables: int = 1
-    threads: int = 1
-    cpu_rates: list[float] = field(default_factory=list)
-    wall_rates: list[float] = field(default_factory=list)
-
-    def sample(self, seconds: float) -> None:
-        self.run(Stopwatch())  # The last subject has left its own data in the caches.
-        stopwatch, steps = Stopwatch(), 0
-        while stopwatch.wall < seconds or stopwatch.cpu <= 0:
-            steps += self.run(stopwatch)
-        self.cpu_rates.append(steps / stopwatch.cpu)
-        self.wall_rates.append(steps / stopwatch.wall)
-
-    def summary(self, baseline: "_Entry | None") -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "tables": self.tables,
-            "threads": self.threads,
-            "steps_per_cpu_second": median(self.cpu_rates),
-            "steps_per_second": median(self.wall_rates),
-            "ratio": _median_ratio(self.cpu_rates, baseline.cpu_rates) if baseline else None,
-        }
 
 
 def measure_speed(
@@ -87,64 +54,75 @@ def measure_speed(
     if not 0 < seconds <= MAX_SECONDS:
         raise BadInput(f"Seconds must be above 0 and at most {MAX_SECONDS}, not {quote(seconds)}.")
 
-    log = logging.getLogger("kafa")
-    log.info("Warming up.")
-    sizes = [size for size in BATCH_SIZES if size < max_tables] + [max_tables]
+    # It imports torch, which takes seconds, so it waits until the options have been checked.
+    from kafa.eval.speed.comparisons import search_comparisons
+
+    logging.getLogger("kafa").info("Warming up.")
+    sizes = [size for size in BATCH_SIZES if size < max_tables]
+    usual_size = min(USUAL_SIZE, max_tables)
     baseline = _openspiel_entry(seed)
-    envs = _env_entries(min(USUAL_SIZE, max_tables), seed)
-    batches = [_batch_entries(size, [1], seed)[0] for size in sizes[:-1]]
+    *envs, limit = _env_entries(usual_size, seed)
     threaded = _batch_entries(max_tables, _thread_counts(threads), seed)
-    entries = [*([baseline] if baseline else []), *envs, *batches, *threaded]
-    for number in range(1, rounds + 1):
-        log.info("Round %d of %d.", number, rounds)
-        for entry in entries:
-            entry.sample(seconds)
+    batches = [*(_batch_entries(size, [1], seed)[0] for size in sizes), threaded[0]]
+    usual = next(entry for entry in batches if entry.tables == usual_size)
+    comparisons = search_comparisons(usual_size, baseline, seed)
+    pairs = [entry for each in comparisons for entry in (each.ours, each.peer)]
+    entries = [*envs, baseline, usual, limit, *pairs, *batches, *threaded]
+    _sample_in_turn(list(filter(None, dict.fromkeys(entries))), rounds, seconds)
 
     return {
         "format_version": FORMAT_VERSION,
         "machine": _describe_machine(),
         "rounds": rounds,
-        "openspiel": baseline.summary(baseline) if baseline else None,
-        "envs": [entry.summary(baseline) for entry in envs],
+        "openspiel": _summary(baseline, baseline) if baseline else None,
+        "envs": [_summary(entry, baseline) for entry in (*envs, limit)],
+        "share_of_limit": usual.ratio_to(limit),
+        "search": [comparison.summary() for comparison in comparisons],
         "batch_sizes": [
-            entry.summary(baseline) | {"bytes_per_table": _bytes_per_table(entry.tables)}
-            for entry in (*batches, threaded[0])
+            _summary(entry, baseline)
+            | {
+                "bytes_per_table": bytes_per_table(entry.tables),
+                "bytes_per_game": bytes_per_game(entry.tables),
+            }
+            for entry in batches
         ],
         "threads": [
-            entry.summary(baseline)
-            | {"speedup": _median_ratio(entry.wall_rates, threaded[0].wall_rates)}
+            _summary(entry, baseline)
+            | {"speedup": median_ratio(entry.wall_rates, threaded[0].wall_rates)}
             for entry in threaded
         ],
         "first_hand_seconds": median(_time_first_hand() for _ in range(min(rounds, 3))),
     }
 
 
-def _openspiel_entry(seed: int) -> _Entry | None:
+def _openspiel_entry(seed: int) -> Entry | None:
     if find_spec("pyspiel") is None:
         return None
-    return _Entry(f"OpenSpiel {version('open_spiel')}", subjects.openspiel_subject(seed))
+    return Entry(f"OpenSpiel {version('open_spiel')}", env_subjects.openspiel_subject(seed))
 
 
-def _env_entries(size: int, seed: int) -> list[_Entry]:
+def _env_entries(size: int, seed: int) -> list[Entry]:
     return [
-        _Entry("PettingZoo AEC", subjects.aec_subject(seed)),
-        _Entry(f"Gymnasium, against {OPPONENTS}", subjects.single_seat_subject(seed)),
-        _Entry(f"Gymnasium vector, against {OPPONENTS}", subjects.vector_subject(size, seed), size),
-        _Entry("The limit: only writing observations", subjects.limit_subject(size), size),
+        Entry("PettingZoo AEC", env_subjects.aec_subject(seed)),
+        Entry(f"Gymnasium, against {OPPONENTS}", env_subjects.single_seat_subject(seed)),
+        Entry(
+            f"Gymnasium vector, against {OPPONENTS}", env_subjects.vector_subject(size, seed), size
+        ),
+        Entry("The limit: only writing observations", env_subjects.limit_subject(size), size),
     ]
 
 
-def _batch_entries(size: int, thread_counts: list[int], seed: int) -> list[_Entry]:
+def _batch_entries(size: int, thread_counts: list[int], seed: int) -> list[Entry]:
     """One batch, timed with each number of threads."""
     batch = BatchEnv(size, threads=thread_counts[-1])
-    play = subjects.batch_subject(batch, seed)
+    play = env_subjects.batch_subject(batch, seed)
 
-    def with_threads(threads: int) -> _Entry:
+    def with_threads(threads: int) -> Entry:
         def run(stopwatch: Stopwatch) -> int:
             batch.threads = threads
             return play(stopwatch)
 
-        return _Entry("BatchEnv", run, size, threads)
+        return Entry("BatchEnv", run, size, threads)
 
     return [with_threads(threads) for threads in thread_counts]
 
@@ -153,22 +131,30 @@ def _thread_counts(most: int) -> list[int]:
     return sorted({2**power for power in range(most.bit_length())} | {most})
 
 
-def _median_ratio(rates: list[float], baseline_rates: list[float]) -> float:
-    return median(rate / other for rate, other in zip(rates, baseline_rates, strict=True))
+def _summary(entry: Entry, baseline: Entry | None) -> dict[str, Any]:
+    return {
+        "name": entry.name,
+        "tables": entry.tables,
+        "threads": entry.threads,
+        "steps_per_cpu_second": median(entry.cpu_rates),
+        "steps_per_second": median(entry.wall_rates),
+        "ratio": entry.ratio_to(baseline),
+    }
 
 
-def _bytes_per_table(size: int) -> float:
-    """The peak of a loop that holds one step while it takes the next."""
-    rules = Rules.load()
-    tracemalloc.start()
+def _sample_in_turn(entries: list[Entry], rounds: int, seconds: float) -> None:
+    import torch
+
+    # Torch's idle threads spin, which the CPU clock would charge to it and to the next subject.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
-        batch = BatchEnv(size, rules)
-        step = batch.reset()
-        for _ in range(3):
-            step = batch.step(np.argmax(step.action_mask, axis=1))
-        return tracemalloc.get_traced_memory()[1] / size
+        for number in range(1, rounds + 1):
+            logging.getLogger("kafa").info("Round %d of %d.", number, rounds)
+            for entry in entries:
+                entry.sample(seconds)
     finally:
-        tracemalloc.stop()
+        torch.set_num_threads(threads)
 
 
 def _time_first_hand() -> float:

@@ -17,14 +17,17 @@ def print_speed(result: dict[str, Any]) -> None:
         f"{machine['processor']}, {machine['cores']} cores; Python {machine['python']}, "
         f"numba {machine['numba']}. Medians of {result['rounds']} rounds."
     )
-    for table in (_envs_table(result), _sizes_table(result), _threads_table(result)):
+    console.print(_envs_table(result))
+    console.print(f"BatchEnv reaches {result['share_of_limit']:.0%} of the limit.")
+    for table in (_search_table(result), _sizes_table(result), _threads_table(result)):
         console.print(table)
     if result["openspiel"] is None:
         console.print('For ratios, install OpenSpiel: pip install ".[openspiel]"')
     console.print(f"Import and first hand: {result['first_hand_seconds']:.2f} s")
     if trainer := result.get("trainer"):
         console.print(
-            f"Trainer: {trainer['decisions_per_second']:,.0f} decisions a second; "
+            f"Trainer, {trainer['workers']:.0f} workers in {trainer['bits']:.0f}-bit floats: "
+            f"{trainer['decisions_per_second']:,.0f} decisions a second; "
             f"{trainer['gflops']:.0f} GFLOP/s, {trainer['share_of_matmul']:.0%} of a plain "
             f"matrix product's {trainer['matmul_gflops']:.0f}"
         )
@@ -40,11 +43,22 @@ def _envs_table(result: dict[str, Any]) -> Table:
     return table
 
 
+def _search_table(result: dict[str, Any]) -> Table:
+    table = _table("For search", "Per CPU-s", "", "Against", "×")
+    for column in (0, 2, 3):
+        table.columns[column].justify = "left"
+    for row in result["search"]:
+        rate = f"{row['per_cpu_second']:,.0f}"
+        table.add_row(row["name"], rate, row["unit"], row["peer"] or "-", _ratio_cell(row))
+    return table
+
+
 def _sizes_table(result: dict[str, Any]) -> Table:
-    table = _table("BatchEnv tables", "Steps/CPU-s", "× OpenSpiel", "ns/step", "Bytes/table")
+    table = _table("Tables", "Steps/CPU-s", "× OpenSpiel", "ns/step", "Bytes/table", "Bytes/game")
+    table.caption = "BatchEnv; the last column is GameBatch's"
     for row in result["batch_sizes"]:
-        nanoseconds = 1e9 / row["steps_per_cpu_second"]
-        table.add_row(*_rate_cells(row), f"{nanoseconds:,.0f}", f"{row['bytes_per_table']:,.0f}")
+        figures = (1e9 / row["steps_per_cpu_second"], row["bytes_per_table"], row["bytes_per_game"])
+        table.add_row(*_rate_cells(row), *(f"{figure:,.0f}" for figure in figures))
     return table
 
 
@@ -64,5 +78,8 @@ def _table(*headers: str) -> Table:
 
 
 def _rate_cells(row: Row) -> tuple[str, str, str]:
-    ratio = "-" if row["ratio"] is None else f"{row['ratio']:.2f}"
-    return f"{row['tables']:,}", f"{row['steps_per_cpu_second']:,.0f}", ratio
+    return f"{row['tables']:,}", f"{row['steps_per_cpu_second']:,.0f}", _ratio_cell(row)
+
+
+def _ratio_cell(row: Row) -> str:
+    return "-" if row["ratio"] is None else f"{row['ratio']:,.2f}"

@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from kafa.agents import load_agent
+from kafa.eval.speed import env_subjects, search_subjects
 from kafa.eval.speed import measuring as speed
-from kafa.eval.speed import subjects as speed_subjects
+from kafa.eval.speed.memory import bytes_per_game, bytes_per_table
 from kafa.eval.speed.terminal import print_speed
+from kafa.eval.speed.timing import Stopwatch
 
 QUICK = ("--rounds", 1, "--seconds", 0.001, "--max-tables", 20, "--threads", 2, "--no-trainer")
 
@@ -23,6 +26,12 @@ def test_the_command_reports_rates_and_their_ratios(kafa, tmp_path):
     for row in result["envs"] + result["batch_sizes"]:
         assert row["ratio"] == pytest.approx(row["steps_per_cpu_second"] / baseline)
         assert f"{row['steps_per_cpu_second']:,.0f}" in text
+    ours, limit = result["batch_sizes"][-1], result["envs"][-1]
+    assert result["share_of_limit"] == pytest.approx(ours["ratio"] / limit["ratio"])
+    assert {row["unit"] for row in result["search"]} == {"deals", "steps", "positions", "moves"}
+    for row in result["search"]:
+        assert row["ratio"] == pytest.approx(row["per_cpu_second"] / row["peer_per_cpu_second"])
+        assert f"{row['per_cpu_second']:,.0f}" in text
 
 
 def test_without_openspiel_there_are_rates_and_a_hint(monkeypatch, capsys):
@@ -34,11 +43,27 @@ def test_without_openspiel_there_are_rates_and_a_hint(monkeypatch, capsys):
     assert 'pip install ".[openspiel]"' in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("subject", [speed_subjects.openspiel_subject, speed_subjects.aec_subject])
+def test_playouts_count_cards_only():
+    steps = search_subjects.playout_subject(200, load_agent("random"), 0)(Stopwatch())
+    assert 60 < steps / 200 < 62
+
+
+def test_positions_come_from_every_stage_of_a_hand():
+    games = search_subjects.staggered_games(200, load_agent("duck"), 0)
+    assert not games.is_over.any()
+    assert {len(games.view(index).plays) // 4 for index in range(200)} == set(range(13))
+
+
+@pytest.mark.parametrize("measure", [bytes_per_table, bytes_per_game])
+def test_memory_grows_linearly(measure):
+    assert measure(20_000) == pytest.approx(measure(2_000), rel=0.1)
+
+
+@pytest.mark.parametrize("subject", [env_subjects.openspiel_subject, env_subjects.aec_subject])
 def test_both_sides_count_cards_only(subject):
     pytest.importorskip("pyspiel")
-    steps = subject(0)(speed_subjects.Stopwatch())
-    assert 58 < steps / speed_subjects.RECORDED_HANDS < 64  # Three hands in four have a pass.
+    steps = subject(0)(Stopwatch())
+    assert 58 < steps / env_subjects.RECORDED_HANDS < 64  # Three hands in four have a pass.
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,10 @@
-"""What `kafa bench` times. Each subject plays random legal cards, and choosing them is not timed.
+"""The environments that `kafa bench` times. Each plays random cards, chosen off the clock.
 
 A step is one card, with the next observation and mask. Dealing is part of every subject's time.
 """
 
 import random
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +18,7 @@ from kafa.envs.engine.cardsets import count, nth_card
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Key, derive, pick
 from kafa.envs.engine.table import Cards
+from kafa.eval.speed.timing import Stopwatch, Subject
 
 RECORDED_HANDS = 100
 # Tables start in step, which flatters the branch predictor. Three hands in, they have drifted.
@@ -27,27 +26,7 @@ WARM_UP_STEPS = 192
 OPPONENTS = "heuristic"
 
 
-@dataclass
-class Stopwatch:
-    """Adds up the time spent inside `with`, by the process's CPU clock and by the wall."""
-
-    cpu: float = 0.0
-    wall: float = 0.0
-
-    def __enter__(self) -> None:
-        self.wall -= time.perf_counter()
-        self.cpu -= time.process_time()
-
-    def __exit__(self, *_: object) -> None:
-        self.cpu += time.process_time()
-        self.wall += time.perf_counter()
-
-
-Subject = Callable[[Stopwatch], int]
-"""Does some steps on the stopwatch, and returns how many."""
-
-
-def openspiel_subject(seed: int) -> Subject:
+def openspiel_subject(seed: int, *, observes: bool = True) -> Subject:
     """OpenSpiel at its quickest from Python: the observer that writes in place."""
     import pyspiel
     from open_spiel.python.observation import make_observation
@@ -69,8 +48,11 @@ def openspiel_subject(seed: int) -> Subject:
                 for outcome in deal:
                     state.apply_action(outcome)
                 for card in cards:
-                    observer.set_from(state, state.current_player())
-                    state.legal_actions_mask()
+                    if observes:
+                        observer.set_from(state, state.current_player())
+                        state.legal_actions_mask()
+                    else:
+                        state.legal_actions()
                     state.apply_action(card)
         return sum(len(cards) for _, cards in hands)
 
