@@ -44,12 +44,11 @@ def _envs_table(result: dict[str, Any]) -> Table:
 
 
 def _search_table(result: dict[str, Any]) -> Table:
-    table = _table("For search", "Per CPU-s", "", "Against", "×")
-    for column in (0, 2, 3):
-        table.columns[column].justify = "left"
+    table = _table("For search", "Per CPU-s", "Against", "×")
+    table.columns[0].justify = table.columns[2].justify = "left"
     for row in result["search"]:
-        rate = f"{row['per_cpu_second']:,.0f}"
-        table.add_row(row["name"], rate, row["unit"], row["peer"] or "-", _ratio_cell(row))
+        rate = f"{row['per_cpu_second']:,.0f} {row['unit']}"
+        table.add_row(row["name"], rate, row["peer"] or "-", _ratio_cell(row))
     return table
 
 
@@ -82,4 +81,5 @@ def _rate_cells(row: Row) -> tuple[str, str, str]:
 
 
 def _ratio_cell(row: Row) -> str:
-    return "-" if row["ratio"] is None else f"{row['ratio']:,.2f}"
+    ratio = row["ratio"]
+    return "-" if ratio is None else f"{ratio:,.{2 if ratio < 100 else 0}f}"
