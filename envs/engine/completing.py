@@ -89,8 +89,8 @@ def first_hand(table: Table, seat: Seat) -> CardSet:
     held: CardSet = table.hands[seat] | table.played[seat]
     if table.phase != PASSING:
         held &= ~table.passed[seat_after(seat, -table.direction)]
-    held |= table.passed[seat]
-    return held
+    dealt: CardSet = held | table.passed[seat]
+    return dealt
 
 
 @kernel

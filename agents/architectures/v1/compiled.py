@@ -53,7 +53,10 @@ class CompiledNetwork:
             layer("suit_tower"),
             layer_of(np.hstack([trunk, weights["match_input.weight"]]), bias),
             layer_of(stacked("weight", width, width), stacked("bias", width)),
-            *map(layer, ("trunk_to_cards", "suit_to_cards", "card_input", "card_hidden")),
+            layer("trunk_to_cards"),
+            layer("suit_to_cards"),
+            layer("card_input"),
+            layer("card_hidden"),
             np.pad(logit, (0, -len(logit) % 4)),
         )
 
