@@ -2,11 +2,14 @@
 
 import json
 import logging
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kafa.agents.architectures.memory import within_memory
-from kafa.agents.kinds import BASELINES
+from kafa.agents.kinds import NAMED
+from kafa.agents.levels import LEVELS
+from kafa.agents.policy.pretrained import FOLDERS
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
 from kafa.configs.extras import require_extra
@@ -41,7 +44,7 @@ def export_policy(
     `rules` default to the policy's own. The graph is checked on `positions` positions, and each
     level is measured on `deals` deals. An earlier export is replaced only with `force`.
     """
-    require_extra("export", "Exporting", "onnx", "onnxruntime", "onnxscript")
+    require_extra("export", "Exporting", "onnx", "onnxruntime", "onnxscript", "platformdirs")
     positions = check_count(
         "The number of positions", positions, MAX_POSITIONS, least=MIN_POSITIONS
     )
@@ -60,7 +63,16 @@ def export_policy(
 
 
 def _check_source(policy: object) -> None:
-    if isinstance(policy, str) and policy.lower() in BASELINES and not Path(policy).exists():
+    """Refuse the name of an agent that is not a policy."""
+    if not isinstance(policy, str) or os.path.exists(policy) or policy.lower() in FOLDERS:
+        return
+    name, _, setting = policy.lower().partition("@")
+    if name in LEVELS or setting in LEVELS:
+        raise BadInput(
+            f"An export holds every level, and the game chooses: export "
+            f"{policy.partition('@')[0] if setting else 'pretrained'}, not {policy}."
+        )
+    if name in NAMED:
         raise BadInput(
             f"Only a trained policy can be exported, not {policy}: give a .safetensors or .onnx "
             "file, a run folder or pretrained."
@@ -89,7 +101,7 @@ def _build_files(
     notices.info(f"Measuring the levels on {deals:,} deals each...")
     # A sample of its own, so that the levels do not depend on how long the check was.
     sample = match_positions(original, rules, MIN_POSITIONS * 2, seed)
-    levels = measure_levels(graph, original.logits(sample), deals, seed)
+    levels = measure_levels(PolicyAgent(policy), rules, sample, deals, seed)
 
     manifest = manifest_of(policy, graph, agreement, levels, deals, seed)
     texts = {

@@ -11,8 +11,10 @@ from kafa.agents.architectures.network import MASKED_LOGIT
 from kafa.agents.heuristic.agent import HeuristicAgent
 from kafa.agents.levels import LEVELS, at_level
 from kafa.agents.levels.agent import Faults, easy_faults
-from kafa.agents.policy.onnx_agent import OnnxAgent
+from kafa.agents.policy.agent import PolicyAgent
 from kafa.agents.policy.onnx_format import SMALLEST_PROBABILITY
+from kafa.envs.engine.table import Sights
+from kafa.envs.rules import Rules
 from kafa.eval.arena import measure_margin
 from kafa.eval.statistics import Estimate
 
@@ -53,13 +55,16 @@ def temperature_for(randomness: float, logits: NDArray[np.float32]) -> float:
 
 
 def measure_levels(
-    graph: OnnxAgent, logits: NDArray[np.float32], deals: int, seed: int
+    policy: PolicyAgent, rules: Rules, sample: Sights, deals: int, seed: int
 ) -> dict[str, Level]:
-    """Each level's margin, as `kafa eval policy.onnx@LEVEL --vs heuristic` gives it."""
-    levels, opponent, rules = {}, HeuristicAgent(seed), graph.rules
-    faults = easy_faults(graph, rules)
+    """Each level's margin, as `kafa eval policy.onnx@LEVEL --vs heuristic` gives it.
+
+    The policy plays in place of its graph, which has been held to it and is far slower.
+    """
+    levels, opponent = {}, HeuristicAgent(seed)
+    faults, logits = easy_faults(policy, rules), policy.logits(sample)
     for name, level in LEVELS.items():
-        agent = at_level(graph, level, rules, seed)
+        agent = at_level(policy, level, rules, seed)
         margin = measure_margin(agent, opponent, rules, deals=deals, seed=seed, seating=SEATING)
         levels[name] = Level(faults.at(level), temperature_for(RANDOMNESS[name], logits), margin)
     for weaker, stronger in pairwise(levels):

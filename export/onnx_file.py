@@ -1,21 +1,17 @@
 """Turns a policy into the bytes of one self-contained ONNX file."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 
 import onnx
-import torch
 from onnx import ModelProto, TensorProto, compose, helper, inliner, parser, version_converter
 
 from kafa import __version__
 from kafa.agents.architectures.network import Network
-from kafa.agents.architectures.shape import Shape
 from kafa.agents.architectures.user.network import ObservationNetwork
 from kafa.agents.graphs.observation_graph import BATCH_AXIS
 from kafa.agents.graphs.reading import STANDARD_DOMAINS, opset_of, parts_of
 from kafa.agents.graphs.templates import fill_template
-from kafa.agents.graphs.tracing import trace_template
 from kafa.agents.policy.onnx_format import (
     FORMAT,
     FORMAT_VERSION,
@@ -26,7 +22,8 @@ from kafa.agents.policy.onnx_format import (
 from kafa.agents.policy.policy_file import Policy
 from kafa.configs.errors import BadInput
 from kafa.envs.rules import Rules
-from kafa.export.graph import CARD_CHOICE, ObservationEncoder, PolicyGraph
+from kafa.export.graph import CARD_CHOICE
+from kafa.export.traces import template_of
 
 OPSET = 17
 """Old enough for the runtimes that games already ship. A user's operators may need a later one."""
@@ -57,7 +54,7 @@ def _stages_of(network: Network, rules: Rules) -> list[ModelProto]:
     """The graphs that lead from the inputs to the logits."""
     if not isinstance(network, ObservationNetwork):
         weights = network.state_dict(prefix="network.")
-        return [fill_template(_template(network.shape, rules), weights, "The policy")]
+        return [fill_template(template_of(network.shape, rules), weights, "The policy")]
     users = inliner.inline_local_functions(onnx.load_from_string(network.graph().session.content))
     for node in parts_of(users.graph):
         if isinstance(node, onnx.NodeProto) and node.domain not in STANDARD_DOMAINS:
@@ -65,18 +62,7 @@ def _stages_of(network: Network, rules: Rules) -> list[ModelProto]:
                 f"{network.shape.name} cannot be exported: its operator "
                 f"{node.domain}.{node.op_type} is not one of ONNX's own, which every runtime has."
             )
-    return [onnx.load_from_string(_template(None, rules)), users]
-
-
-@lru_cache(maxsize=8)
-def _template(shape: Shape | None, rules: Rules) -> bytes:
-    """Of one of our architectures, or else of the observation. Tracing takes many seconds."""
-    example = {
-        name: torch.zeros((2, *size), dtype=torch.int32) for name, size in INPUT_SHAPES.items()
-    }
-    with torch.random.fork_rng(devices=[]):
-        module = PolicyGraph(shape.build(), rules) if shape else ObservationEncoder(rules)
-    return trace_template(module.eval(), example, ["result", "legal_set"])
+    return [onnx.load_from_string(template_of(None, rules)), users]
 
 
 def _join(stages: Sequence[ModelProto]) -> ModelProto:

@@ -6,7 +6,7 @@ import re
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, suppress
 from typing import Any
 
 import torch
@@ -27,17 +27,10 @@ def trace_template(
     module: nn.Module, example: Mapping[str, Tensor], outputs: Sequence[str]
 ) -> bytes:
     """`example` has the inputs by name. Each one's first axis, of at least 2, is the batch."""
-    arguments = tuple(example.values())
-    batch_axes = torch.export.ShapesCollection()
-    for tensor in arguments:
-        batch_axes[tensor] = {0: torch.export.Dim.DYNAMIC}
     try:
         with _quietly(), _unfused_attention():
-            program = torch.export.export(
-                module, arguments, dynamic_shapes=batch_axes, strict=False
-            )
             exported = torch.onnx.export(
-                program,
+                _capture(module, tuple(example.values())),
                 dynamo=True,
                 input_names=list(example),
                 output_names=list(outputs),
@@ -55,6 +48,19 @@ def trace_template(
     for value in _values_of(model.graph):
         value.metadata_props.clear()
     return bytes(ir.to_proto(model).SerializeToString(deterministic=True))
+
+
+def _capture(module: nn.Module, arguments: tuple[Tensor, ...]) -> torch.export.ExportedProgram:
+    batch_axes = torch.export.ShapesCollection()
+    for tensor in arguments:
+        batch_axes[tensor] = {0: torch.export.Dim.DYNAMIC}
+    try:
+        return torch.export.export(module, arguments, dynamic_shapes=batch_axes, strict=False)
+    except Exception:
+        # The strict way follows less of Python, but only it can keep `len(batch)` a variable.
+        with suppress(Exception):
+            return torch.export.export(module, arguments, dynamic_shapes=batch_axes, strict=True)
+        raise
 
 
 def _make_inputs_of_weights(graph: Any, module: nn.Module) -> None:

@@ -1,10 +1,12 @@
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
 from browser import unavailable
 from kafa.agents.architectures.v1.network import PolicyNetwork
@@ -30,9 +32,12 @@ def tiny_policy(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def exported(tmp_path_factory):
-    """The export of the shipped Maça Kızı policy."""
-    folder = tmp_path_factory.mktemp("export") / "kafa-bot"
-    export_policy("pretrained", folder, positions=1_000, deals=100)
+    """The export of the shipped Maça Kızı policy, made once for all of xdist's workers."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "kafa-bot"
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            export_policy("pretrained", folder, positions=1_000, deals=100)
     return folder
 
 

@@ -5,8 +5,6 @@ import re
 import runpy
 import shutil
 import subprocess
-import sys
-import time
 
 import numpy as np
 import onnx
@@ -26,10 +24,11 @@ from kafa.eval.arena import measure_margin
 from kafa.export import export_policy
 from kafa.export.api import FILE_NAMES
 from kafa.export.checking import check_agreement, match_positions
-from kafa.export.onnx_file import _template, build_onnx
+from kafa.export.onnx_file import build_onnx
 from kafa.export.sources import open_source
+from kafa.export.traces import template_of
 from kafa.train import Recipe, load_network, train
-from kafa.train.run.folder import RunFolder
+from killed_runs import killed_run
 from own_networks import Answering, Awkward, linear_graph
 
 TRANSFORMER = f"{ROOT / 'examples' / 'train_transformer.py'}:CardTransformer"
@@ -46,19 +45,8 @@ def sights():
 def transformer(tmp_path_factory):
     """The example's run, killed and resumed, in `run`, and its export in `kafa-bot`."""
     home = tmp_path_factory.mktemp("transformer")
-    run = RunFolder(home / "run")
     recipe = Recipe.load(network=TRANSFORMER, updates=1_000, tables=4, validation_deals=2)
-    (home / "recipe.toml").write_text(recipe.to_toml())
-    always_saving = (
-        "from kafa.train.run import supervisor; supervisor.CHECKPOINT_EVERY_SECONDS = 0;"
-        "from kafa.cli.main import main; main()"
-    )
-    command = [sys.executable, "-c", always_saving, "train", home / "recipe.toml"]
-    with subprocess.Popen([*command, "--out", run.path, "--workers", "1"]) as process:
-        while len(run.checkpoints()) < 2:
-            assert process.poll() is None
-            time.sleep(0.05)
-        process.kill()
+    run = killed_run(recipe, home, workers=1)
     length = int(run.checkpoints()[0].stem.removeprefix("update-")) + 1
     assert train(out=run.path, resume=True, updates=length, workers=1).updates == length
     export_policy(run.path, home / "kafa-bot", **QUICK)
@@ -129,7 +117,7 @@ def test_the_opset_is_the_oldest_that_has_the_operators(tmp_path, sights, opset,
 
 def test_the_observation_inside_the_graph_is_exact(sights):
     """A network may well turn a share back into a whole number, to look up an embedding."""
-    (found,) = Session(_template(None, Rules()), "encoder").run(["result"], inputs_of(sights))
+    (found,) = Session(template_of(None, Rules()), "encoder").run(["result"], inputs_of(sights))
     np.testing.assert_array_equal(found, observations_of(sights))
 
 
@@ -144,6 +132,12 @@ def test_a_module_that_no_graph_can_follow_is_refused(tmp_path, change, cause):
     with pytest.raises(BadInput, match=f"Answering cannot be exported: .*{cause}"):
         export_policy(Answering(change), tmp_path / "bot")
     assert not (tmp_path / "bot").exists()
+
+
+def test_a_module_may_take_the_length_of_its_batch(sights):
+    module = Answering(lambda logits: logits.view(len(logits), 13, 4).flip(2).flatten(1))
+    graph = OnnxAgent(build_onnx(open_source(module, None), Rules()))
+    assert check_agreement(graph, NetworkAgent(module), sights).largest_difference < 1e-4
 
 
 def test_an_operator_that_is_not_onnxs_own_is_named(tmp_path):

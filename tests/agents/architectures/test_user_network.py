@@ -41,7 +41,7 @@ def test_an_agent_plays_in_eval_mode_and_leaves_the_module_as_it_was():
 
 
 def test_an_agent_follows_its_modules_training():
-    module, view = Small(), next(random_views())
+    module, view = Small(), next(view for view in random_views() if len(view.legal) > 1)
     agent = NetworkAgent(module)
     for card in view.legal[:2]:
         module.layers[2].bias.data[card] = 100 + card

@@ -3,12 +3,8 @@
 import errno
 import json
 import os
-import random
 import shutil
 import signal
-import subprocess
-import sys
-import time
 
 import pytest
 
@@ -20,6 +16,7 @@ from kafa.train.ppo import update as ppo
 from kafa.train.run import supervisor
 from kafa.train.run.folder import RunFolder
 from kafa.train.run.metrics import read_metrics
+from killed_runs import killed_run
 
 STORED_RUN = DATA / "run-v1"
 
@@ -58,26 +55,9 @@ def test_a_resumed_run_ends_like_an_unbroken_one(tmp_path, tiny, monkeypatch, op
 
 
 def test_a_run_resumes_after_kill_9_and_leaves_no_worker(tmp_path, tiny):
-    recipe = Recipe.load(tiny, updates=24, snapshots=6)
-    (tmp_path / "recipe.toml").write_text(recipe.to_toml())
-    folder = RunFolder(tmp_path / "killed")
-    always_saving = (
-        "from kafa.train.run import supervisor; supervisor.CHECKPOINT_EVERY_SECONDS = 0;"
-        "from kafa.cli.main import main; main()"
-    )
-    command = [sys.executable, "-c", always_saving, "train", tmp_path / "recipe.toml"]
-    with subprocess.Popen(
-        [*command, "--out", folder.path, "--workers", "2"], stderr=subprocess.PIPE
-    ) as process:
-        while len(folder.checkpoints()) < 3:
-            assert process.poll() is None, process.stderr.read()
-            time.sleep(0.02)
-        time.sleep(random.Random(0).uniform(0, 0.3))
-        process.kill()
-        # The worker shares this pipe, so it closes only when the worker has gone too.
-        process.communicate(timeout=60)
-
-    assert train(out=folder.path, resume=True, workers=2).updates == 24
+    recipe = Recipe.load(tiny, updates=10, snapshots=5)
+    folder = killed_run(recipe, tmp_path, workers=2)
+    assert train(out=folder.path, resume=True, workers=2).updates == 10
     train(recipe, out=tmp_path / "whole", workers=2)
     assert policies_in(folder.path) == policies_in(tmp_path / "whole")
     updates = [row["update"] for row in read_metrics(folder)]

@@ -64,14 +64,14 @@ def test_a_run_plays_without_the_users_code_and_resumes_with_it(tmp_path, tiny, 
 def test_workers_train_a_class_from_a_notebook_and_keep_the_same_buffers(tmp_path, tiny):
     class Local(Awkward):
         def forward(self, observation):
-            if not self.training and self.norm.num_batches_tracked:
-                rank = torch.distributed.get_rank() if torch.distributed.is_initialized() else 0
-                if self.logits.weight.requires_grad and not torch.compiler.is_exporting():
-                    (tmp_path / f"rank-{rank}").write_text(str(self.norm.running_mean.tolist()))
+            is_self_play = not self.training and self.logits.weight.requires_grad
+            if is_self_play and torch.distributed.is_initialized():
+                note = tmp_path / f"rank-{torch.distributed.get_rank()}"
+                note.write_text(str(self.norm.running_mean.tolist()))
             return super().forward(observation)
 
     run = train(tiny, network=Local, out=tmp_path / "run", updates=3, workers=2).folder
-    assert (tmp_path / "rank-0").read_text() == (tmp_path / "rank-1").read_text()
+    assert (tmp_path / "rank-0").read_text() == (tmp_path / "rank-1").read_text() != str([0.0] * 8)
     assert_same_player(run, Awkward)
     with pytest.raises(BadInput, match="Give it again: network=Local"):
         train(out=run, resume=True, workers=1)

@@ -14,7 +14,9 @@ from kafa.configs.errors import BadInput
 from kafa.configs.settings import RECIPES, preset_names
 from kafa.envs import Rules
 from kafa.train import Recipe, train
+from kafa.train.run import metrics
 from kafa.train.run.folder import RunFolder
+from kafa.train.run.learning_curve import draw_curve
 from kafa.train.run.metrics import read_metrics
 from kafa.train.throughput import measure_throughput
 
@@ -74,6 +76,7 @@ def test_bad_input_names_its_cause_and_writes_nothing(tmp_path, kafa, content, f
 
 def test_a_run_writes_its_config_metrics_logs_and_curve(tmp_path, tiny, kafa, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(metrics, "draw_curve", draw_curve)
     (tmp_path / "tiny.toml").write_text(tiny.to_toml())
     status, out, progress = kafa(
         "train", "tiny.toml", "--rules", "spot", "--minutes", 0.005, "--workers", 1
@@ -136,7 +139,7 @@ def test_a_failing_opponent_is_named_and_its_printing_stays_off_stdout(tmp_path,
 
 RANK_SCRIPT = """
 import hashlib, json, os, signal
-from kafa.train.run import loop
+from kafa.train.run import loop, metrics
 from kafa.train import train
 
 def update_and_report(learner, agents, team, update=loop.update):
@@ -148,7 +151,7 @@ def update_and_report(learner, agents, team, update=loop.update):
         signal.raise_signal(signal.SIGTERM)
     return metrics
 
-loop.update = update_and_report
+loop.update, metrics.draw_curve = update_and_report, lambda *_: b""
 train(out="run", updates=24, tables=128, minibatch=512, yardstick="random", snapshots=2)
 """
 
