@@ -16,6 +16,8 @@ from kafa.envs import Rules
 from kafa.export import export_policy
 
 HERE = Path(__file__).parent
+# Optimising the runtime's WebAssembly would take longer than a test uses it for.
+QUICK_START = ["--liftoff", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"]
 
 
 @pytest.fixture(scope="session")
@@ -62,7 +64,7 @@ def node():
             "const answer = (value) => console.log(JSON.stringify(value));"
         )
         done = subprocess.run(
-            ["node", "--input-type=module", "--eval", head + body],
+            ["node", *QUICK_START, "--input-type=module", "--eval", head + body],
             input=json.dumps(data),
             capture_output=True,
             encoding="utf-8",

@@ -5,5 +5,5 @@ from kafa.train.run import metrics
 
 @pytest.fixture(autouse=True)
 def blank_curves(monkeypatch):
-    """Drawing them would take most of a tiny run's time."""
+    """Drawing is slow, and one test of it is enough."""
     monkeypatch.setattr(metrics, "draw_curve", lambda *_: b"")

@@ -18,7 +18,11 @@ from kafa.train.run.folder import RunFolder
 from kafa.train.run.metrics import read_metrics
 from killed_runs import killed_run
 
-STORED_RUN = DATA / "run-v1"
+
+@pytest.fixture
+def stored(tmp_path):
+    """A copy of a finished run."""
+    return shutil.copytree(DATA / "run-v1", tmp_path / "run")
 
 
 def interrupt_at(monkeypatch, update, number=signal.SIGINT):
@@ -34,7 +38,7 @@ def interrupt_at(monkeypatch, update, number=signal.SIGINT):
 
 
 def policies_in(folder):
-    return [(folder / name).read_bytes() for name in ("policy.safetensors", "latest.safetensors")]
+    return {path.name: path.read_bytes() for path in folder.glob("*.safetensors")}
 
 
 @pytest.mark.parametrize(
@@ -55,22 +59,21 @@ def test_a_resumed_run_ends_like_an_unbroken_one(tmp_path, tiny, monkeypatch, op
 
 
 def test_a_run_resumes_after_kill_9_and_leaves_no_worker(tmp_path, tiny):
-    recipe = Recipe.load(tiny, updates=10, snapshots=5)
-    folder = killed_run(recipe, tmp_path, workers=2)
-    assert train(out=folder.path, resume=True, workers=2).updates == 10
-    train(recipe, out=tmp_path / "whole", workers=2)
+    folder = killed_run(tiny, tmp_path, workers=2)
+    assert train(out=folder.path, resume=True, workers=2).updates == 6
+    train(tiny, out=tmp_path / "whole", workers=2)
     assert policies_in(folder.path) == policies_in(tmp_path / "whole")
     updates = [row["update"] for row in read_metrics(folder)]
     assert updates == sorted(set(updates))
 
 
 def test_a_run_killed_before_its_first_checkpoint_starts_again(tmp_path, tiny):
-    RunFolder(tmp_path).write_recipe(tiny)
-    assert train(out=tmp_path, resume=True, workers=1).updates == 6
+    RunFolder(tmp_path).write_recipe(Recipe.load(tiny, updates=1))
+    assert train(out=tmp_path, resume=True, workers=1).updates == 1
 
 
 def test_a_damaged_checkpoint_falls_back_with_a_warning(tmp_path, tiny, caplog):
-    train(tiny, out=tmp_path, workers=1)
+    train(tiny, out=tmp_path, updates=2, workers=1)
     before, newest = policies_in(tmp_path), RunFolder(tmp_path).checkpoints()[0]
     newest.write_bytes(newest.read_bytes()[:-1] + b"?")
     train(out=tmp_path, resume=True, workers=1)
@@ -79,28 +82,25 @@ def test_a_damaged_checkpoint_falls_back_with_a_warning(tmp_path, tiny, caplog):
     assert policies_in(tmp_path) == before
 
 
-def test_a_run_with_no_sound_checkpoint_is_left_alone(tmp_path, tiny):
-    train(tiny, out=tmp_path, workers=1)
-    before = policies_in(tmp_path)
-    for checkpoint in RunFolder(tmp_path).checkpoints():
+def test_a_run_with_no_sound_checkpoint_is_left_alone(stored):
+    before = policies_in(stored)
+    for checkpoint in RunFolder(stored).checkpoints():
         checkpoint.write_bytes(b"rubbish")
     with pytest.raises(BadInput, match=r"No checkpoint in .* opens"):
-        train(out=tmp_path, resume=True)
-    assert policies_in(tmp_path) == before
+        train(out=stored, resume=True)
+    assert policies_in(stored) == before
 
 
-def test_a_run_whose_checkpoints_were_removed_keeps_its_policy(tmp_path, tiny):
-    train(tiny, out=tmp_path, workers=1)
-    before = policies_in(tmp_path)
-    shutil.rmtree(tmp_path / "checkpoints")
+def test_a_run_whose_checkpoints_were_removed_keeps_its_policy(stored):
+    before = policies_in(stored)
+    shutil.rmtree(stored / "checkpoints")
     with pytest.raises(BadInput, match="has no checkpoints left"):
-        train(out=tmp_path, resume=True)
-    assert policies_in(tmp_path) == before
+        train(out=stored, resume=True)
+    assert policies_in(stored) == before
 
 
-def test_resuming_a_finished_run_says_so(tmp_path, kafa):
-    folder = shutil.copytree(STORED_RUN, tmp_path / "run")
-    status, _, error = kafa("train", "--out", folder, "--resume", "--workers", 1)
+def test_resuming_a_finished_run_says_so(stored, kafa):
+    status, _, error = kafa("train", "--out", stored, "--resume", "--workers", 1)
     assert status == 0
     assert "already had its 2 updates" in error
 
@@ -117,7 +117,7 @@ def test_a_full_disk_stops_the_run_with_its_checkpoint_intact(tmp_path, tiny, mo
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fill_up)
         with pytest.raises(BadInput, match=r"The disk is full\. The last good checkpoint"):
-            train(tiny, out=tmp_path, workers=1)
+            train(tiny, out=tmp_path, updates=3, workers=1)
     assert not list(tmp_path.rglob("*.partial"))
     assert train(out=tmp_path, resume=True, workers=1).is_finished
 
@@ -136,13 +136,12 @@ def test_a_loss_that_is_not_finite_is_never_saved(tmp_path, tiny, monkeypatch):
     assert load_policy(folder.latest_policy).training["update"] == 2
 
 
-def test_a_folder_with_a_run_is_not_overwritten(tmp_path, tiny, kafa):
-    train(tiny, out=tmp_path, workers=1)
-    before = policies_in(tmp_path)
-    status, _, error = kafa("train", "--out", tmp_path)
+def test_a_folder_with_a_run_is_not_overwritten(stored, kafa):
+    before = policies_in(stored)
+    status, _, error = kafa("train", "--out", stored)
     assert status == 2
     assert "already holds a run. Add --resume" in error
-    assert policies_in(tmp_path) == before
+    assert policies_in(stored) == before
 
 
 def test_two_trainers_cannot_share_a_folder(tmp_path, tiny):
@@ -167,12 +166,11 @@ def test_resuming_with_other_settings_names_the_difference(tmp_path, tiny, kafa,
     assert f"has other settings: {named}." in error
 
 
-def test_a_stored_run_of_version_1_resumes_and_can_be_lengthened(tmp_path, kafa):
-    folder = shutil.copytree(STORED_RUN, tmp_path / "run")
+def test_a_stored_run_of_version_1_resumes_and_can_be_lengthened(stored, kafa):
     status, out, error = kafa(
-        "train", "--out", folder, "--resume", "--updates", 4, "--workers", 1, "--json", "-"
+        "train", "--out", stored, "--resume", "--updates", 4, "--workers", 1, "--json", "-"
     )
     assert status == 0
     assert "length is now 4 updates, not 2 updates" in error
-    assert json.loads(out)["updates"] == Recipe.load(folder / "config.toml").updates == 4
-    assert [row["update"] for row in read_metrics(RunFolder(folder))] == [1, 2, 3, 4]
+    assert json.loads(out)["updates"] == Recipe.load(stored / "config.toml").updates == 4
+    assert [row["update"] for row in read_metrics(RunFolder(stored))] == [1, 2, 3, 4]

@@ -34,7 +34,7 @@ def assert_same_player(run, network):
 def test_a_run_plays_without_the_users_code_and_resumes_with_it(tmp_path, tiny, kafa, monkeypatch):
     (tmp_path / "code").mkdir()
     (code := tmp_path / "code" / "net.py").write_text(NET_FILE.format(width=4))
-    (tmp_path / "tiny.toml").write_text(tiny.to_toml())
+    (tmp_path / "tiny.toml").write_text(Recipe.load(tiny, updates=1).to_toml())
     run, flags = tmp_path / "run", ("--out", tmp_path / "run", "--workers", 1)
     monkeypatch.chdir(tmp_path / "code")
     assert kafa("train", tmp_path / "tiny.toml", "--network", "net.py:Net", *flags)[0] == 0
@@ -56,7 +56,7 @@ def test_a_run_plays_without_the_users_code_and_resumes_with_it(tmp_path, tiny, 
         status, _, error = kafa("train", "--resume", *network, *flags)
         assert (status, RunFolder(run).checkpoints()) == (2, checkpoints)
         assert cause in error
-    assert kafa("train", "--resume", "--network", "moved.py:Net", "--updates", 7, *flags)[0] == 0
+    assert kafa("train", "--resume", "--network", "moved.py:Net", "--updates", 2, *flags)[0] == 0
     assert Recipe.load(run / "config.toml").network.factory == f"{moved}:Net"
     assert_same_player(run, "moved.py:Net")
 
@@ -70,7 +70,7 @@ def test_workers_train_a_class_from_a_notebook_and_keep_the_same_buffers(tmp_pat
                 note.write_text(str(self.norm.running_mean.tolist()))
             return super().forward(observation)
 
-    run = train(tiny, network=Local, out=tmp_path / "run", updates=3, workers=2).folder
+    run = train(tiny, network=Local, out=tmp_path / "run", updates=2, workers=2).folder
     assert (tmp_path / "rank-0").read_text() == (tmp_path / "rank-1").read_text() != str([0.0] * 8)
     assert_same_player(run, Awkward)
     with pytest.raises(BadInput, match="Give it again: network=Local"):

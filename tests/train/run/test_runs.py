@@ -95,7 +95,7 @@ def test_a_run_writes_its_config_metrics_logs_and_curve(tmp_path, tiny, kafa, mo
 
 
 def test_fine_tuning_starts_from_the_policy_and_takes_its_shape(tmp_path, tiny):
-    first = load_policy(train(tiny, out=tmp_path / "first", workers=1).policy)
+    first = load_policy(train(tiny, out=tmp_path / "first", updates=1, workers=1).policy)
     barely = {"updates": 1, "tables": 4, "learning_rate": 1e-9, "validation_deals": 2, "workers": 1}
     tuned = train(out=tmp_path / "tuned", init=first.path, rules="omnibus", **barely)
     policy = load_policy(tuned.policy)
