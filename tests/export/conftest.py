@@ -16,8 +16,6 @@ from kafa.envs import Rules
 from kafa.export import export_policy
 
 HERE = Path(__file__).parent
-# Optimising the runtime's WebAssembly would take longer than a test uses it for.
-QUICK_START = ["--liftoff", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"]
 
 
 @pytest.fixture(scope="session")
@@ -53,10 +51,16 @@ def runtime():
 
 
 @pytest.fixture
-def node():
-    """Runs a module's body in Node, with `data` in scope. Gives what it passes to `answer`."""
+def node_command():
     if shutil.which("node") is None:
         unavailable("node was not found on PATH")
+    # Optimising the runtime's WebAssembly would take longer than a test uses it for.
+    return ["node", "--liftoff", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"]
+
+
+@pytest.fixture
+def node(node_command):
+    """Runs a module's body in Node, with `data` in scope. Gives what it passes to `answer`."""
 
     def run(body, data=None):
         head = (
@@ -64,7 +68,7 @@ def node():
             "const answer = (value) => console.log(JSON.stringify(value));"
         )
         done = subprocess.run(
-            ["node", *QUICK_START, "--input-type=module", "--eval", head + body],
+            [*node_command, "--input-type=module", "--eval", head + body],
             input=json.dumps(data),
             capture_output=True,
             encoding="utf-8",

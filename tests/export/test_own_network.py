@@ -63,13 +63,13 @@ def test_the_transformer_example_survives_kill_9_and_exports_as_it_plays(transfo
         assert word not in content
 
 
-def test_javascript_plays_it_as_the_docs_and_the_example_do(transformer, runtime, node):
+def test_javascript_plays_it_as_the_docs_and_the_example_do(transformer, runtime, node_command):
     (transformer / "node_modules").symlink_to(runtime.parent)
     page = (ROOT / "docs" / "networks.md").read_text("utf-8")
     (transformer / "game.mjs").write_text(re.search(r"```js\n(.*?)```", page, re.DOTALL)[1])
     move, hand = (
         subprocess.run(
-            ["node", script], cwd=transformer, capture_output=True, text=True, check=True
+            [*node_command, script], cwd=transformer, capture_output=True, text=True, check=True
         )
         for script in ("game.mjs", ROOT / "examples" / "play_hand.mjs")
     )
