@@ -36,7 +36,9 @@ class Faults(NamedTuple):
 
     def at(self, level: float) -> "Faults":
         """Easy's faults, shrunk for a higher level."""
-        return Faults(*(fault * (1 - level) for fault in self))
+        # Half of the faults cost more than half of the strength, so medium gets a little less.
+        share = (1 - level) * (1 - level / 4)
+        return Faults(*(fault * share for fault in self))
 
 
 def easy_faults(policy: HasLogits, rules: Rules) -> Faults:

@@ -26,8 +26,10 @@ export function faultsAt(level) {
     const names = Object.keys(levels).join(", ");
     throw new RangeError(`A level is ${names} or a number from 0 to 1, not ${show(level)}.`);
   }
+  // Half of the faults cost more than half of the strength, so medium gets a little less.
+  const share = (1 - number) * (1 - number / 4);
   const faults = Object.entries(levels.easy.faults);
-  return Object.fromEntries(faults.map(([name, size]) => [name, size * (1 - number)]));
+  return Object.fromEntries(faults.map(([name, size]) => [name, size * share]));
 }
 
 const isUnforgettable = (card) =>
