@@ -1,6 +1,6 @@
 """What each move of one position is expected to bring, how sure that is, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -54,6 +54,12 @@ def appraisal_of(
     points, wins, margins = outcomes.points()[0], outcomes.win_chances()[0], outcomes.margins()[0]
     swing, win_swing = hand_points(outcomes.sights) / 2, max(np.ptp(wins[slots]) / 2, _LEAST_SWING)
 
+    def cards_of(slot: int) -> tuple[Card, ...]:
+        return tuple(sorted(cards_in(moves[slot]), key=lambda card: -priors[card]))
+
+    def why(slot: int, against: int) -> Reason:
+        return replace(reason_for(outcomes, 0, slot, against, chances), against=cards_of(against))
+
     options = []
     for slot in slots:
         against = chosen if slot != chosen else slots[min(1, len(slots) - 1)]
@@ -62,12 +68,11 @@ def appraisal_of(
             *_estimate(wins[slot], chances, win_swing),
             *_estimate(margins[chosen] - margins[slot], chances, swing * (slot != chosen)),
         )
-        reason = reason_for(outcomes, 0, slot, against, chances) if len(slots) > 1 else None
-        cards = tuple(sorted(cards_in(moves[slot]), key=lambda card: -priors[card]))
+        cards, reason = cards_of(slot), why(slot, against) if len(slots) > 1 else None
         options.append(Option(cards, *figures, reason))
         if sight["phase"] != PASSING:
             if slot == chosen:
-                reason = reason_for(outcomes, 0, slot, slot, chances)
+                reason = why(slot, slot)
             twins = cards_in(equivalent_cards(sight, cards[0]) & ~moves[slot])
             options += [Option((twin,), *figures, reason) for twin in twins]
     return Appraisal(tuple(options), points.shape[1], chances is not None)

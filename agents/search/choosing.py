@@ -11,12 +11,11 @@ from kafa.agents.search.moves import Moves, Priors
 from kafa.agents.search.outcomes import Figures
 from kafa.envs.cards import HAND_SIZE
 from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import Indices, Sights
+from kafa.envs.engine.table import PASSING, Indices, Sights
 
 MOST_MOVES = HAND_SIZE
 _FIRST_DEALS = 16
-_LEAST_ODDS = 1e-3  # Against the policy's move, of one that is worth sampling deals for.
-_MOST_SAMPLED_MOVES = 8
+_MOST_PASSES = 5  # Their rollouts are the longest, and more of them gain nothing measurable.
 
 
 def best_slots(
@@ -44,9 +43,12 @@ def best_of_ending(ending: Ending, priors: Priors) -> int:
 def _race(
     look: LookAhead, sights: Sights, moves: Moves, priors: Priors, keys: Keys, deals: int
 ) -> Indices:
-    """Double the deals, for the moves that are still in doubt, until no two are."""
-    moves, priors = moves[:, :_MOST_SAMPLED_MOVES], priors[:, :_MOST_SAMPLED_MOVES]
-    is_running = priors >= priors[:, :1] * _LEAST_ODDS
+    """Double the deals, for the moves that are still in doubt, until no two are.
+
+    Every card starts, however unlikely: the policy's costliest errors are those it is sure of.
+    """
+    is_running = moves != 0
+    is_running[sights["phase"] == PASSING, _MOST_PASSES:] = False
     slots, beliefs = np.zeros(len(sights), np.int64), look.beliefs(sights)
     rows = np.flatnonzero(is_running.sum(1) > 1)
     values: Figures = np.empty((len(rows), moves.shape[1], 0))
@@ -60,7 +62,7 @@ def _race(
             left = np.flatnonzero(is_running[row])
             its_values, its_priors = values[place, left], priors[row, left]
             slots[row] = left[merits(its_values, its_priors, done + more).argmax()]
-            is_open = in_doubt(its_values, its_priors)
+            is_open = in_doubt(its_values, its_priors, deals)
             # The policy's move runs to the end, as the others are measured against it.
             is_running[row, left[1:]], goes_on[place] = is_open[1:], is_open.sum() > 1
         rows, values = rows[goes_on], values[goes_on]

@@ -31,12 +31,12 @@ def merits(
     return np.asarray(means - spreads * anchor * doubts.clip(_LEAST_DOUBT, _MOST_DOUBT))
 
 
-def in_doubt(values: Figures, priors: Priors) -> NDArray[np.bool_]:
-    """The leading move, and those that more deals might yet put ahead of it."""
+def in_doubt(values: Figures, priors: Priors, most_deals: int) -> NDArray[np.bool_]:
+    """The best move so far, and those that might yet be the best after `most_deals`."""
     deals = values.shape[1]
-    scores = merits(values, priors, deals)
+    scores = merits(values, priors, most_deals)
     leader = int(scores.argmax())
     errors = (values - values[leader]).std(1) / math.sqrt(deals)
     is_open = scores[leader] - scores < _STANDARD_ERRORS * errors
-    is_open[leader] = True
+    is_open[[leader, merits(values, priors, deals).argmax()]] = True
     return np.asarray(is_open)

@@ -114,13 +114,16 @@ def test_the_expert_shows_an_ending_without_intervals(kafa):
 
 def test_the_expert_shows_whole_passes_and_ranks_each_card_by_its_best(kafa, tmp_path):
     hand = "2C 3C 4C 5C 2D 3D 4D 5D 2H 2S QS KS AS"
-    (tmp_path / "p.json").write_text(json.dumps({"seat": 2, "pass_direction": "left", "hand": hand}))
+    (tmp_path / "p.json").write_text(
+        json.dumps({"seat": 2, "pass_direction": "left", "hand": hand})
+    )
     status, out, _ = kafa(
         "advise", tmp_path / "p.json", "--agent", "expert@16", "--json", tmp_path / "out.json"
     )
     result = json.loads((tmp_path / "out.json").read_text())
     assert (status, result["pass"]) == (0, result["passes"][0]["pass"])
     assert f" 2  {' '.join(result['passes'][1]['pass'])} " in out
+    assert result["passes"][1]["reason"]["against"] == result["pass"]
     assert sorted(row["card"] for row in result["ranking"]) == sorted(hand.split())
     assert all(row["card"] in row["pass"] and row["win_chance"] > 0 for row in result["ranking"])
 

@@ -75,7 +75,10 @@ def test_it_never_plays_a_card_that_scores_more_in_every_deal():
         for card in view.legal:
             deals, points = every_result(view, card)
             starts, own = np.unique(deals, return_index=True)[1], points[:, view.seat]
-            lows[card], highs[card] = np.minimum.reduceat(own, starts), np.maximum.reduceat(own, starts)
+            lows[card], highs[card] = (
+                np.minimum.reduceat(own, starts),
+                np.maximum.reduceat(own, starts),
+            )
         wrong = [card for card in lows if any((high < lows[card]).all() for high in highs.values())]
         if wrong:
             proven += 1

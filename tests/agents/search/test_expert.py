@@ -3,14 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import cards, random_views
+from helpers import ROOT, cards, random_views
 from kafa.agents import load_agent
+from kafa.agents.search.choosing import best_slots
 from kafa.agents.search.evidence import in_doubt, merits
 from kafa.agents.search.expert import ExpertAgent
 from kafa.agents.search.lookahead import LookAhead
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
 from kafa.envs.hidden import HiddenCards
+from kafa.envs.position.json_format import read_position
 from kafa.envs.rules import Rules
 
 ODD_RULES = Rules(
@@ -93,9 +95,15 @@ def test_the_policy_is_left_only_on_evidence():
     noise, priors = np.tile([5.0, -5.0], 512), np.array([0.9, 0.1], np.float32)
     values = np.stack([0 * noise, noise + 0.6])
     assert merits(values[:, :8], priors, 8).argmax() == 0
-    assert in_doubt(values[:, :64], priors).all()
+    assert in_doubt(values[:, :64], priors, 1024).all()
     assert merits(values, priors, 1024).argmax() == 1
-    assert in_doubt(values + np.array([[0], [5]]), priors).tolist() == [False, True]
+    assert in_doubt(values + np.array([[0], [5]]), priors, 1024).tolist() == [False, True]
+
+
+def test_a_card_that_the_policy_rules_out_can_still_be_chosen(look):
+    sights = read_position(ROOT / "examples" / "agents" / "position.json").sights()
+    moves, priors = 1 << np.array([cards("AS QS")]), np.array([[1, 1e-20]], np.float32)
+    assert best_slots(look, sights, moves, priors, np.array([0]), 64).tolist() == [1]
 
 
 def test_a_reason_names_the_queen(look):

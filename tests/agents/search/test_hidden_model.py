@@ -52,8 +52,8 @@ def test_the_shipped_models_find_cards_better_than_an_even_guess(game, style):
     assert surprise.model < surprise.uniform - 0.05
 
 
-def test_a_rival_that_passed_a_low_club_is_thought_short_of_clubs(look):
-    hand = "2C 3C 4C 5D 6D 7D 8D 2H 3H 4H 2S 3S 4S"
+def test_a_rival_that_passed_low_clubs_is_thought_short_of_clubs(look):
+    hand = "2C 5C 9C 5D 6D 7D 8D 2H 3H 4H 2S 3S 4S"
 
     def share_void(received):
         view = View(
@@ -63,7 +63,7 @@ def test_a_rival_that_passed_a_low_club_is_thought_short_of_clubs(look):
         givers = look.beliefs(view.sights()).sample(np.array([0]), 500)["hands"][:, 3]
         return (givers & 0x1111111111111 == 0).mean()
 
-    assert share_void("3C 4C 4H") > 0.2 > share_void("7D 8D 4H")
+    assert share_void("5C 9C 4H") > 0.1 > 0.02 > share_void("7D 8D 4H")
 
 
 def test_the_first_file_format_still_gives_the_same_odds():
