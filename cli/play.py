@@ -1,6 +1,7 @@
 """`kafa play`: a table in the browser."""
 
 import logging
+import sys
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
@@ -59,6 +60,8 @@ def command(
     folder = user_path(saves or user_state_path("kafa", appauthor=False) / "matches")
     lobby = Lobby(agents or (), rules, seed, hints, folder)
     with listen(host, port) as listener:
+        if sys.stderr.isatty():
+            typer.echo("Loading the bots. The first start compiles them, and is slow.", err=True)
         lobby.rehearse()
         if not is_loopback(host):
             logging.getLogger("kafa").warning("Anyone who can reach this machine can open a table.")

@@ -26,6 +26,7 @@ class Site:
         """Starts it, or starts it again on the same port."""
         self.stop()
         self.lobby = Lobby(agents, rules, 5, adviser, self.saves)
+        self.lobby.rehearse()  # So that no wait in a test has to outlast the compiler.
         self._server = create_server(self.lobby, "127.0.0.1")
         listener = listen("127.0.0.1", self.port)
         self.url, self.port = page_url(listener), listener.getsockname()[1]
@@ -37,7 +38,7 @@ class Site:
         self._thread = Thread(target=asyncio.run, args=[serve()], daemon=True)
         self._thread.start()
         self.api = httpx.Client(
-            base_url=f"{self.url}api", verify=False, trust_env=False, timeout=90
+            base_url=f"{self.url}api", verify=False, trust_env=False, timeout=300
         )
         self.api.get("/menu").raise_for_status()
 

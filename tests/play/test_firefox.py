@@ -9,7 +9,7 @@ ENTER, ESCAPE, HOME = "\ue007", "\ue00c", "\ue011"
 
 
 def until(get):
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + 300
     while not (value := get()):
         assert time.monotonic() < deadline
         time.sleep(0.02)

@@ -116,7 +116,7 @@ def test_the_experts_hint_says_why_in_points(page, player, site):
     player.wait_for("#hand .best")
     assert page.text_content("#prompt") == "Hint: play the queen of spades"
     assert re.search(r"would cost \d+\.\d more: you", page.text_content("#why"))
-    assert re.fullmatch(r"\+\d+\.\d", page.text_content("#hand [data-card=KS] .advice"))
+    assert re.fullmatch(r"\+(\d\.\d|\d\d)", page.text_content("#hand [data-card=KS] .advice"))
     page.click("#switch-language")
     assert page.text_content("#prompt") == "İpucu: maça kızını at"
     assert re.search(r"\d+,\d puan kaybettirir", page.text_content("#why"))
@@ -157,9 +157,9 @@ A_SAFE_SPADE = [
 
 def test_the_review_shows_the_costliest_decisions_beside_better_cards(page, player, site):
     state = deal(player, A_SAFE_SPADE, "2C AC 4C 3C 5S 6S 7S QS", goal="hand_over")
+    mistakes = site.api.get(f"/tables/{state['id']}/review").json()["mistakes"]
     page.click("#show-review")
     player.wait_for("#review li")
-    mistakes = site.api.get(f"/tables/{state['id']}/review").json()["mistakes"]
     for side, selector in [("cards", ".yours .card"), ("best", ".better .card")]:
         assert player.cards(selector) == [card for each in mistakes for card in each[side]]
     assert (mistakes[0]["trick_number"], mistakes[0]["cards"]) == (2, ["QS"])
@@ -168,5 +168,5 @@ def test_the_review_shows_the_costliest_decisions_beside_better_cards(page, play
     cost = float(re.fullmatch(r"cost (.*) points", page.text_content(".cost"))[1])
     assert cost * 4 / 3 == pytest.approx(mistakes[0]["loss"], abs=0.1)
     assert cost > 2
-    assert re.match(r"Your chance to win the match fell by \d", page.text_content(".risk"))
+    assert re.match(r"Chance to win the match: .\d", page.text_content(".risk"))
     assert site.api.get(f"/tables/{state['id']}/review?hand=2").status_code == 409

@@ -32,7 +32,9 @@ export function adviceOn(name, hint) {
   const option = !isPass(hint) && hint.options?.find(({ cards }) => cards[0] === name);
   if (!option) return null;
   const points = pointsLost(option);
-  return { badge: points ? `+${words.decimal(points)}` : "0", label: words.costsMore(points) };
+  // A covered card has room for two digits.
+  const figure = points < 9.95 ? words.decimal(points) : Math.round(points);
+  return { badge: points ? `+${figure}` : "0", label: words.costsMore(points) };
 }
 
 /** Why, as nodes: the points to expect, and what the nearest choice that is clearly worse costs. */

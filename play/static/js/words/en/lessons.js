@@ -94,7 +94,7 @@ export default {
   trickNumber: (number) => `Trick ${number}`,
   thePass: (direction) => `Before play: ${direction}`,
   cost: (loss) => `cost ${decimal(loss)} points`,
-  chanceLost: (share) => `Your chance to win the match fell by ${decimal(share * 100)} in 100.`,
+  chanceLost: (share) => `Chance to win the match: −${decimal(share * 100)}%`,
   youPlayed: "You played",
   youPassed: "You passed",
   better: "Better",

@@ -95,7 +95,7 @@ export default {
   trickNumber: (number) => `${number}. el`,
   thePass: (direction) => `Değişim: ${direction}`,
   cost: (loss) => `${decimal(loss)} puan kayıp`,
-  chanceLost: (share) => `Oyunu kazanma şansın yüzde ${decimal(share * 100)} azaldı.`,
+  chanceLost: (share) => `Oyunu kazanma şansı: −%${decimal(share * 100)}`,
   youPlayed: "Attığın",
   youPassed: "Verdiklerin",
   better: "Daha iyisi",
