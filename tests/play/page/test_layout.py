@@ -78,6 +78,7 @@ def test_the_table_fits(page, player, crowded):
     player.join(crowded, is_last_to_play)
     for screen in on_every_screen(page):
         assert player.box("#trick .card")["width"] >= 44, screen
+    for _ in on_every_screen(page):
         assert_fits(page, ON_THE_TABLE)
 
 
