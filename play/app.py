@@ -161,7 +161,7 @@ async def _unless_hung_up(request: Request, answer: asyncio.Future[Response]) ->
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
-    silence = asyncio.create_task(hang_up())
+    silence: asyncio.Future[Any] = asyncio.create_task(hang_up())
     await asyncio.wait([answer, silence], return_when=asyncio.FIRST_COMPLETED)
     silence.cancel()
     if answer.cancel():
