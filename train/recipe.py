@@ -23,8 +23,10 @@ from kafa.configs.errors import choose, quote
 from kafa.configs.settings import (
     FORMAT_VERSION,
     RECIPES,
+    RULE_PRESETS,
     find_settings,
     lower_keys,
+    preset_names,
     read_settings,
     validate,
 )
@@ -47,7 +49,8 @@ class Recipe(BaseModel):
 
     # What to learn
     rules: Rules = Rules()
-    episode: Literal["hand", "match"] = "hand"
+    other_rules: dict[str, _Share] = {}
+    episode: Literal["hand", "match", "match-hand"] = "hand"
     reward: Literal["margin", "penalty", "win"] = "margin"
     opponents: dict[str, _Share] = {}
     opponent_seats: Annotated[list[Annotated[int, Field(ge=1, le=3)]], Field(min_length=1)] = [3]
@@ -94,6 +97,15 @@ class Recipe(BaseModel):
         if not isinstance(rules, Mapping):
             return Rules.load(rules)
         return validate(Rules, lower_keys(rules, "rules"), "rules")
+
+    @field_validator("other_rules")
+    @classmethod
+    def _read_other_rules(cls, shares: dict[str, float]) -> dict[str, float]:
+        """Presets only, so that a checkpoint needs no other file."""
+        if (total := round(sum(shares.values()), 9)) > 1:
+            raise ValueError(f"the other rules' shares add up to {total:g}, over 1.")
+        presets = preset_names(RULE_PRESETS)
+        return {choose("rules preset", name, presets): share for name, share in shares.items()}
 
     @field_validator("network", mode="before")
     @classmethod

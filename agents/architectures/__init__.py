@@ -9,10 +9,15 @@ from pathlib import Path
 from kafa.agents.architectures.shape import Shape
 from kafa.agents.architectures.user.shape import ModuleShape
 from kafa.agents.architectures.v1.shape import NetworkShape
+from kafa.agents.architectures.v2.shape import MatchShape
 from kafa.configs.errors import choose
 from kafa.configs.settings import lower_keys, validate
 
-ARCHITECTURES: dict[str, type[Shape]] = {"v1": NetworkShape, "module": ModuleShape}
+ARCHITECTURES: dict[str, type[Shape]] = {
+    "v1": NetworkShape,
+    "v2": MatchShape,
+    "module": ModuleShape,
+}
 
 
 def choose_shape(network: object) -> Shape:

@@ -1,7 +1,7 @@
 """What training, play and export ask of a policy's network, and layers that networks share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +52,10 @@ class Network(nn.Module, ABC):
     @torch.inference_mode()
     def logits(self, sights: Sights) -> Logits:
         return np.asarray(self(self.inputs_of(sights))[0].cpu().numpy())
+
+    def adopted(self, weights: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        """The weights of the network that its shape was `grown_from`, as its own."""
+        return weights
 
     def attachments(self) -> dict[str, Tensor]:
         """What its shape's `restore` needs in a policy file, besides the weights."""

@@ -27,6 +27,10 @@ class Shape(BaseModel):
     def build(self) -> "Network":
         """A new network, whose weights are drawn from torch's generator."""
 
+    def grown_from(self, earlier: "Shape") -> "Shape":
+        """The shape of a run that asks for this one, and starts from an `earlier` policy."""
+        return earlier
+
     def restore(
         self, weights: "Mapping[str, Tensor]", attachments: "Mapping[str, Tensor]", path: Path
     ) -> "Network":

@@ -31,6 +31,8 @@ _FUTURES = 8_192
 _SINGLE_HANDS = 32
 """A future is looked at after each of so many hands, and then after ever longer stretches."""
 _KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
+_LATENESS = 0.6  # The lower, the later in its match a drawn hand lies.
+_LEVEL_SHARE = 0.1  # Of drawn totals are all 0, which is how single hands are played.
 
 Chances = NDArray[np.float64]
 
@@ -70,6 +72,15 @@ def chances_of(totals: NDArray[Any], rules: Rules) -> Chances:
     chances = np.empty(flat.shape)
     np.put_along_axis(chances, order, table[places.ravel()], 1)
     return chances.reshape(totals.shape)
+
+
+def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDArray[np.int32]:
+    """(size, 4) totals between two hands of a match. Late ones, which matter most, are favoured."""
+    added = _futures(rules)[1][:_SINGLE_HANDS, :, generator.integers(_FUTURES, size=size)]
+    stages = np.concatenate([np.zeros_like(added[:1]), added])
+    hands = np.logical_and.accumulate(stages.max(1) < rules.match_points).sum(0)
+    late = (hands * generator.random(size) ** _LATENESS).astype(np.int64)
+    return np.asarray(stages[late * (generator.random(size) >= _LEVEL_SHARE), :, np.arange(size)])
 
 
 @lru_cache(maxsize=1 << 16)

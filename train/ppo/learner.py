@@ -86,7 +86,8 @@ class Learner:
 
     def start_from(self, policy: Policy) -> None:
         for model in (self.model, self.average):
-            load_into(model.actor, policy.network.state_dict(), str(policy.path))
+            weights = model.actor.adopted(policy.network.state_dict())
+            load_into(model.actor, weights, str(policy.path))
             if policy.critic and not model.actor.has_values:
                 load_weights(model.critic, policy.critic, policy.path)
 

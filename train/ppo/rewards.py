@@ -1,31 +1,58 @@
 """What each seat earns for a finished hand, and how that is credited to its decisions."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+import torch
 
+from kafa.agents.architectures.v2.prices import chance_and_stake
+from kafa.agents.search.win_chances import chances_of
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.cardsets import PENALTY_CARDS
 from kafa.envs.engine.episodes import margin_of
 from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Key, derive, pick
-from kafa.envs.engine.scoring import ends_match, points_in, win_share
-from kafa.envs.engine.table import Table, Tables, seat_after
+from kafa.envs.engine.scoring import points_in, win_share
+from kafa.envs.engine.table import Tables, rules_of
 from kafa.train.ppo.rollout import Decisions, Floats
 
-_MATCH_SIMULATIONS = 128
 # Brings a hand's change in winning chances to the size of the other rewards.
 _WIN_SCALE = 4.0
+# The win chance that a margin of half a hand is paid on top. Where the match is as good as
+# decided, nothing else would keep the policy playing well.
+_MARGIN_BONUS = 0.01
 
 
-def hand_rewards(hands: Tables, reward: str, key: Key) -> Floats:
+def hand_rewards(hands: Tables, reward: str, episode: str = "hand") -> Floats:
     """(H, 4): each seat's reward for each finished hand, scaled to about one."""
-    if reward == "win":
-        return _win_rewards(hands, key)
-    half_a_hand = points_in(hands[0]["rules"], PENALTY_CARDS) / 2
-    points = _margins(hands) if reward == "margin" else -hands["points"]
-    return np.asarray(points / half_a_hand, np.float32)
+    rewards = np.empty((len(hands), NUM_SEATS), np.float32)
+    is_left = np.ones(len(hands), np.bool_)
+    while is_left.any():
+        alike = hands["rules"] == hands["rules"][is_left.argmax()]
+        rewards[alike] = _rewards(hands.compress(alike), reward, episode)
+        is_left &= ~alike
+    return rewards
+
+
+def _rewards(hands: Tables, reward: str, episode: str) -> Floats:
+    """For hands under one rule set.
+
+    A match's win is paid hand by hand, as the change in each seat's chance of it. The changes add
+    up to the share of the win, less the even chance at the start. So the goal is the `win` reward
+    itself, without the luck of ten other hands.
+    """
+    whole_hand = points_in(hands[0]["rules"], PENALTY_CARDS)
+    margins = _margins(hands) / (whole_hand / 2)
+    if reward != "win":
+        return margins if reward == "margin" else -hands["points"] / (whole_hand / 2)
+    if episode == "hand":
+        return _win_shares(hands)
+    rules, totals = rules_of(hands[0]), hands["totals"]
+    gains = chances_of(totals + hands["points"], rules) - chances_of(totals, rules)
+    if episode == "match":
+        return np.asarray(_WIN_SCALE * gains, np.float32)
+    # Dividing by what is at stake makes every state of the match teach about equally.
+    by_place = np.stack([np.roll(totals, -place, 1).ravel() for place in range(NUM_SEATS)])
+    limit = torch.tensor([rules.match_points / whole_hand])
+    _, stakes = chance_and_stake(torch.from_numpy(by_place / whole_hand), limit)
+    return np.asarray((gains + _MARGIN_BONUS * margins) / stakes.numpy().reshape(gains.shape))
 
 
 def sweep_rate(hands: Tables) -> float:
@@ -43,52 +70,12 @@ def _margins(hands: Tables) -> Floats:
 
 
 @kernel
-def _win_rewards(hands: Tables, key: Key) -> Floats:
-    """Pay the win hand by hand, as the change in each seat's chance of it.
-
-    Over a match the changes add up to the share of the win, less the even chance at the
-    start. So the goal is the `win` reward itself, without the luck of ten other hands.
-    """
-    rewards = np.zeros((len(hands), NUM_SEATS), np.float32)
+def _win_shares(hands: Tables) -> Floats:
+    shares = np.empty((len(hands), NUM_SEATS), np.float32)
     for row in range(len(hands)):
-        hand = hands[row]
-        if not hand.is_match:
-            for seat in range(NUM_SEATS):
-                rewards[row, seat] = win_share(hand.points, seat)
-            continue
-        match_key = derive(key, hand.key)
-        after = _win_chances(
-            hand, hand.totals + hand.points, hand.hand_number + 1, hands, match_key
-        )
-        before = _win_chances(hand, hand.totals, hand.hand_number, hands, match_key)
         for seat in range(NUM_SEATS):
-            rewards[row, seat] = _WIN_SCALE * (after[seat] - before[seat])
-    return rewards
-
-
-@kernel
-def _win_chances(
-    match: Table, totals: Any, hands_played: int, hands: Tables, key: Key
-) -> NDArray[np.float64]:
-    """Finish the match many times, with scores drawn from `hands` and turned round the table."""
-    if hands_played == 0:
-        return np.full(NUM_SEATS, 1 / NUM_SEATS)
-    chances = np.zeros(NUM_SEATS)
-    final = np.empty(NUM_SEATS, np.int64)
-    for simulation in range(_MATCH_SIMULATIONS):
-        for seat in range(NUM_SEATS):
-            final[seat] = totals[seat]
-        played = hands_played
-        while not ends_match(match.rules, final, played):
-            # Addressed by hand number, so that before and after share their future.
-            draw = derive(derive(key, simulation), played)
-            scores, turned = hands[pick(draw, len(hands))].points, draw % NUM_SEATS
-            for seat in range(NUM_SEATS):
-                final[seat] += scores[seat_after(seat, turned)]
-            played += 1
-        for seat in range(NUM_SEATS):
-            chances[seat] += win_share(final, seat) / _MATCH_SIMULATIONS
-    return chances
+            shares[row, seat] = win_share(hands[row].points, seat)
+    return shares
 
 
 @kernel

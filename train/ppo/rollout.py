@@ -8,8 +8,6 @@ import torch
 from numpy.typing import NDArray
 
 from kafa.agents.policy.card_choice import cards_at, choose_slots
-from kafa.envs.engine.episodes import start_episode
-from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Key, Keys, derive, derive_range
 from kafa.envs.engine.table import Indices, Tables
 from kafa.envs.protocols import Agent
@@ -46,8 +44,7 @@ def play_episodes(
     tables: Tables,
     key: Key,
 ) -> Rollout:
-    """Play one whole episode at each table."""
-    _start_episodes(tables, derive(key, 0))
+    """Play one whole episode at each of the newly dealt tables."""
     decisions: list[Decisions] = []
     finished: list[Tables] = []
     while len(tables):
@@ -103,9 +100,3 @@ def _decide(
     slots = choose_slots(before, log_probabilities, 1.0, draws)
     chosen = log_probabilities[np.arange(len(rows)), slots]
     return Decisions(before, rows + first_hand, slots, chosen, values.cpu().numpy())
-
-
-@kernel
-def _start_episodes(tables: Tables, key: Key) -> None:
-    for row in range(len(tables)):
-        start_episode(tables[row], derive(key, row))

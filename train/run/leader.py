@@ -66,8 +66,8 @@ def resumed_run(
         said = {name: getattr(asked, name) for name in asked.model_fields_set}
         if "minutes" in said:
             said.setdefault("updates", None)
-        if isinstance(given := said.get("network"), ModuleShape):
-            said["network"] = _with_critic_of(stored.network, given)
+        if "network" in said:
+            said["network"] = _completed(said["network"], stored.network)
         asked = stored.model_copy(update=said)
         length = {name: getattr(asked, name) for name in LENGTH_FIELDS}
         learner.recipe = learner.recipe.model_copy(update=length)
@@ -133,28 +133,28 @@ def _new_learner(recipe: Recipe, device: torch.device) -> Learner:
     policy = load_policy(find_policy(recipe.init, recipe.rules))
     if "rules" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"rules": policy.rules})
-    shape = policy.network.shape
+    shape = recipe.network.grown_from(policy.network.shape)
+    asked = _completed(recipe.network, shape)
     if isinstance(shape, ModuleShape):
-        if not isinstance(recipe.network, ModuleShape):
+        if not isinstance(asked, ModuleShape):
             raise BadInput(
                 f"{recipe.init} holds the weights of {shape.name}, and a policy names no code. "
                 f"To train it further, add --network FILE.py:{shape.name}."
             )
-        recipe = recipe.model_copy(update={"network": _with_critic_of(shape, recipe.network)})
-        shape = recipe.network.model_copy(update={"critic_width": shape.critic_width})
+        shape = asked.model_copy(update={"critic_width": shape.critic_width})
     adopted = recipe.model_copy(update={"network": shape})
-    if "network" in recipe.model_fields_set and (differences := adopted.differences(recipe)):
+    differences = adopted.differences(recipe.model_copy(update={"network": asked}))
+    if differences and "network" in recipe.model_fields_set:
         raise BadInput(f"{recipe.init} has another network: {', '.join(differences)}.")
     learner = Learner(adopted, device)
     learner.start_from(policy)
     return learner
 
 
-def _with_critic_of(earlier: Shape, given: Shape) -> Shape:
-    """Naming a user's network again says nothing of its critic."""
-    if "critic_width" in given.model_fields_set:
-        return given
-    return given.model_copy(update={"critic_width": earlier.critic_width})
+def _completed(given: Shape, earlier: Shape) -> Shape:
+    """The sizes that `given` leaves unsaid are those of the network that it goes on from."""
+    unsaid = type(given).model_fields.keys() - given.model_fields_set - {"architecture", "maker"}
+    return given.model_copy(update={name: size for name, size in earlier if name in unsaid})
 
 
 def _restore_learner(folder: RunFolder, device: torch.device, network: Shape) -> Learner | None:

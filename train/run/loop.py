@@ -13,12 +13,12 @@ import torch
 from kafa.agents.architectures.shape import Shape
 from kafa.configs.signals import StopRequest, stop_requests
 from kafa.envs.engine.randomness import derive
-from kafa.envs.engine.table import new_tables
 from kafa.envs.protocols import Agent
 from kafa.eval.statistics import Estimate
 from kafa.train.distributed import Team
 from kafa.train.ppo.actor_critic import seeded_torch
 from kafa.train.ppo.learner import Learner
+from kafa.train.ppo.new_episodes import new_episodes
 from kafa.train.ppo.opponent_pool import draw_seating, named_agents
 from kafa.train.ppo.rewards import hand_rewards, sweep_rate
 from kafa.train.ppo.rollout import play_episodes
@@ -27,7 +27,7 @@ from kafa.train.run.validation import gauge, rate
 
 GAUGE_EVERY_SECONDS = 15.0
 
-_SEATING, _PLAY, _REWARD, _SHUFFLE, _TORCH = range(5)  # Addresses under a rank's key for an update.
+_SEATING, _PLAY, _SHUFFLE, _TORCH = 0, 1, 3, 4  # Addresses under a rank's key for an update.
 
 
 AfterUpdate: TypeAlias = Callable[[dict[str, float], dict[str, Estimate]], None]
@@ -77,14 +77,12 @@ def update(learner: Learner, agents: dict[str, Agent], team: Team) -> dict[str, 
     """Play this rank's share of the tables, and learn from them together with the others."""
     recipe = learner.recipe
     key = derive(derive(learner.key, learner.counts.updates), team.rank)
-    tables = new_tables(
-        recipe.rules, team.share_of(recipe.tables), is_match=recipe.episode == "match"
-    )
+    tables = new_episodes(recipe, team.share_of(recipe.tables), derive(key, _PLAY))
     opponents, seating = draw_seating(learner, agents, len(tables), derive(key, _SEATING))
     model = learner.model
     with seeded_torch(derive(key, _TORCH), model.device):
         decisions, hands = play_episodes(model, opponents, seating, tables, derive(key, _PLAY))
-        rewards = hand_rewards(hands, recipe.reward, derive(key, _REWARD))
+        rewards = hand_rewards(hands, recipe.reward, recipe.episode)
         metrics = improve(learner, decisions, rewards, team, derive(key, _SHUFFLE))
     learner.counts.hands += int(team.add_up_numbers(len(hands))[0])
     learner.finish_update()

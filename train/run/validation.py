@@ -39,7 +39,7 @@ def rate(learner: Learner, yardstick: Agent, team: Team) -> dict[str, Estimate]:
     else:
         first, best = agent_of(learner.snapshots[0], recipe), agent_of(learner.best.actor, recipe)
         ratings["first_snapshot"] = _margin(learner, first, "2v2", deals, team)
-        if recipe.episode == "match" and recipe.reward == "win":
+        if recipe.episode != "hand" and recipe.reward == "win":
             ratings["best_in_wins"] = verdict = _lead_in_wins(learner, best, team)
         else:
             ratings["best"] = verdict = _margin(learner, best, "2v2", deals, team)

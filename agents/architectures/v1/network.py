@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
@@ -27,6 +26,7 @@ from kafa.agents.architectures.v1.input_layout import (
     MATCH_FACTS,
     SUIT_FACTS,
     TABLE_FACTS,
+    Facts,
 )
 from kafa.agents.architectures.v1.input_tensors.encoding import Encoding
 from kafa.agents.architectures.v1.shape import NetworkShape
@@ -61,27 +61,40 @@ class Inputs(NamedTuple):
 
 
 class PolicyNetwork(Network):
+    extra_inputs: tuple[int, ...] = (0, 0, 0)
+    """How many a later architecture appends to the facts of a suit, the match and a card."""
+
     def __init__(self, shape: NetworkShape) -> None:
         super().__init__()
         self.shape = shape
         suit, trunk, card = shape.suit_width, shape.trunk_width, shape.card_width
         self.widths = suit, trunk
-        self.suit_tower = dense(width_of(SUIT_FACTS), suit)
+        more_suit, more_match, more_card = self.extra_inputs
+        self.suit_tower = dense(width_of(SUIT_FACTS) + more_suit, suit)
         self.trunk_input = dense(_SUIT_KINDS * suit + width_of(TABLE_FACTS), trunk)
         # Zero until matches are trained on, so totals cannot derail a policy that never saw any.
-        self.match_input = dense(width_of(MATCH_FACTS), trunk, 0, bias=False)
+        self.match_input = dense(width_of(MATCH_FACTS) + more_match, trunk, 0, bias=False)
         self.trunk_blocks = nn.ModuleList(
             dense(trunk, trunk, 0.5) for _ in range(shape.trunk_blocks)
         )
         self.trunk_to_cards = dense(trunk, _SUIT_KINDS * card, 0.5)
         self.suit_to_cards = dense(suit, card, 0.5, bias=False)
-        self.card_input = dense(width_of(CARD_FACTS), card, bias=False)
+        self.card_input = dense(width_of(CARD_FACTS) + more_card, card, bias=False)
         self.card_hidden = dense(card, card)
         self.card_logit = dense(card, 1, 0.01, bias=False)
 
+    @staticmethod
+    def vectors_of(sights: Sights) -> Facts:
+        """The facts, with each record as a vector."""
+        return Facts(*(as_vectors(part) if part.dtype.names else part for part in facts_of(sights)))
+
+    def encoding_of(self, known: Known) -> Encoding:
+        """The same, for export."""
+        return Encoding(known)
+
     def inputs_of(self, sights: Sights, *, in_bfloat16: bool = False) -> Inputs:
         device = self.device
-        inputs = Inputs(*(torch.from_numpy(array).to(device) for array in _arrays_of(sights)))
+        inputs = Inputs(*(torch.from_numpy(array).to(device) for array in self.vectors_of(sights)))
         return inputs.in_bfloat16() if in_bfloat16 else inputs
 
     def understand(self, table: Tensor, match: Tensor, suits: Tensor) -> Understanding:
@@ -113,7 +126,7 @@ class PolicyNetwork(Network):
         return logits.index_copy_(0, inputs.card_slots, scores).view(-1, HAND_SIZE), seen
 
     def card_logits(self, known: Known) -> Tensor:
-        facts = Encoding(known)
+        facts = self.encoding_of(known)
         seen = self.understand(facts.table, facts.match, facts.suits)
         contexts = (facts.slots @ SUIT_OF) @ self.suit_contexts(seen)
         scores = self.score_cards(facts.cards.flatten(0, 1), contexts.flatten(0, 1))
@@ -123,15 +136,13 @@ class PolicyNetwork(Network):
         if self.device.type != "cpu":
             return self.logits
         weights = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
-        return partial(_play, CompiledNetwork(weights, len(self.trunk_blocks)))
+        return partial(_play, CompiledNetwork(weights, len(self.trunk_blocks)), self.vectors_of)
 
     def switches(self) -> list[nn.Module]:
         return [self.trunk_to_cards]  # Each output switches a card unit off for one kind of suit.
 
 
-def _arrays_of(sights: Sights) -> list[NDArray[Any]]:
-    return [as_vectors(part) if part.dtype.names else part for part in facts_of(sights)]
-
-
-def _play(compiled: CompiledNetwork, sights: Sights) -> Logits:
-    return compiled(*_arrays_of(sights))
+def _play(
+    compiled: CompiledNetwork, vectors_of: Callable[[Sights], Facts], sights: Sights
+) -> Logits:
+    return compiled(*vectors_of(sights))

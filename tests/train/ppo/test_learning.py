@@ -11,14 +11,15 @@ from kafa.eval.arena import measure_margin
 from kafa.train import Recipe, train
 from kafa.train.ppo.actor_critic import ActorCritic
 from kafa.train.ppo.learner import Learner
+from kafa.train.ppo.new_episodes import new_episodes
 from kafa.train.ppo.opponent_pool import draw_seating
 from kafa.train.ppo.rewards import hand_rewards, lambda_returns
 from kafa.train.ppo.rollout import LEARNER, Decisions, play_episodes
 from kafa.train.ppo.soap_optimizer import Soap
 
 
-def self_play(recipe, size, rules=None, *, is_match=False):
-    tables = new_tables(rules or Rules(), size, is_match=is_match)
+def self_play(recipe, size, **overrides):
+    tables = new_episodes(Recipe.load(recipe, **overrides), size, 7)
     return play_episodes(ActorCritic(recipe.network), {}, np.zeros((size, 4), np.int64), tables, 7)
 
 
@@ -41,7 +42,7 @@ def test_only_real_choices_are_kept_and_every_hand_is_finished(tiny):
 
 def test_the_learner_never_learns_from_an_opponents_move(tiny):
     seating = np.tile([1, LEARNER, 1, 1], (8, 1))
-    model, tables = ActorCritic(tiny.network), new_tables(Rules(), 8)
+    model, tables = ActorCritic(tiny.network), new_episodes(tiny, 8, 0)
     decisions, _ = play_episodes(model, {"duck": load_agent("duck")}, seating, tables, 0)
     assert set(decisions.tables["turn"]) == {1}
 
@@ -99,13 +100,13 @@ def test_returns_follow_each_seats_own_decisions():
 def test_a_moon_is_paid_in_halves_of_a_hand(reward, expected):
     hands = new_tables(Rules())
     hands["points"] = [0, 26, 26, 26]
-    assert hand_rewards(hands, reward, 0)[0] == pytest.approx(expected)
+    assert hand_rewards(hands, reward)[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("rules", ["maca-kizi", "spot"])
 def test_a_matchs_rewards_add_up_to_its_win(tiny, rules):
-    _, hands = self_play(tiny, 6, Rules.load(rules), is_match=True)
-    rewards = hand_rewards(hands, "win", 0)
+    _, hands = self_play(tiny, 6, rules=rules, episode="match")
+    rewards = hand_rewards(hands, "win", "match")
     assert len(set(hands["key"])) == 6
     for key in set(hands["key"]):
         in_match = hands["key"] == key

@@ -1,0 +1,68 @@
+"""Single hands from drawn totals, what they pay, and tables under several rule sets."""
+
+import numpy as np
+import pytest
+
+from kafa.agents import load_agent
+from kafa.configs.errors import BadInput
+from kafa.envs import Rules
+from kafa.envs.engine.table import new_tables, rules_of
+from kafa.train import Recipe, train
+from kafa.train.ppo.new_episodes import new_episodes
+from kafa.train.ppo.rewards import hand_rewards
+
+
+def test_drawn_totals_could_stand_between_two_hands_of_a_match():
+    totals = new_episodes(Recipe.load(episode="match-hand"), 2_000, 0)["totals"]
+    assert totals.max() == 99
+    assert not (totals.sum(1) % 26).any()
+    assert 0.08 < (totals.sum(1) == 0).mean() < 0.2
+    assert (totals.max(1) >= 74).mean() > 0.25
+    assert np.ptp(totals.mean(0)) < 3
+
+
+def test_other_rules_get_their_share_of_the_tables():
+    tables = new_episodes(Recipe.load(other_rules={"Omnibus": 0.25, "spot": 0.5}), 2_000, 0)
+    names = [rules_of(table).name for table in tables]
+    shares = [names.count(name) / len(names) for name in ("maca-kizi", "omnibus", "spot")]
+    assert shares == pytest.approx([0.25, 0.25, 0.5], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("shares", "cause"), [({"spot": 0.6, "omnibus": 0.6}, "add up to 1.2"), ({"spit": 1}, "spot")]
+)
+def test_bad_shares_are_refused(shares, cause):
+    with pytest.raises(BadInput, match=cause):
+        Recipe.load(other_rules=shares)
+
+
+def test_each_hand_is_paid_in_the_points_of_its_own_rules():
+    hands = np.concatenate([new_tables(Rules.load(name)) for name in ("spot", "maca-kizi")])
+    hands["points"] = 13
+    hand_points = Rules.load("spot").queen_points + 104
+    assert hand_rewards(hands, "penalty")[:, 0] == pytest.approx([-26 / hand_points, -1])
+
+
+def test_a_moon_that_loses_the_match_is_punished():
+    hands = new_tables(Rules(), 2)
+    hands["totals"], hands["points"] = [[70, 40, 60, 75], [0, 0, 0, 0]], [0, 26, 26, 26]
+    lost, early = hand_rewards(hands, "win", "match-hand")
+    assert lost[0] < 0 < lost[1]
+    assert early[0] > 1
+
+
+def test_points_still_count_in_a_match_that_is_decided():
+    hands = new_tables(Rules(), 2)
+    hands["totals"], hands["points"] = [99, 0, 98, 97], [[1, 0, 25, 0], [25, 0, 1, 0]]
+    few, many = hand_rewards(hands, "win", "match-hand")[:, 0]
+    assert few > 0 > many
+
+
+def test_the_match_recipe_grows_a_policy_that_reads_totals_and_resumes(tmp_path):
+    small = {"tables": 16, "validation_deals": 4, "snapshots": 2, "workers": 1}
+    train("match", out=tmp_path, updates=2, **small)
+    result = train("match", out=tmp_path, updates=3, resume=True, **small)
+    network = load_agent(result.policy).policy.network
+    assert (result.updates, network.shape.architecture) == (3, "v2")
+    assert network.shape.trunk_width == load_agent("pretrained").policy.network.shape.trunk_width
+    assert network.match_input.weight.any(0).sum() > 30
