@@ -12,17 +12,19 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from kafa.agents.architectures.v2.input_layout import (
+    HAND_VARIANCE,
+    LARGEST_EXPONENT,
+    LEAD_SOFTNESS,
+    LEAST_STAKE,
+    SOFTNESS,
+    SOME_HEARTS,
+    WORST_PACE,
+)
 from kafa.envs.cards import JACK_OF_DIAMONDS, NUM_CARDS, NUM_SEATS, QUEEN_OF_SPADES
 from kafa.envs.encoding.observation import LAYOUT, MATCH_POINTS_UNIT, RULE_POINTS_UNIT
 
 _HEART_POINTS, _RANKED_HEART_POINTS = 13, 104
-_HAND_VARIANCE = 0.075  # Of one seat's score.
-_WORST_PACE = 0.42  # What the highest total gains in a hand.
-_SOFTNESS = 0.6  # Makes a logistic curve about as steep as a normal one.
-_LEAD_SOFTNESS = 0.86  # The same for a difference of two scores. Fitted to `win_chances`.
-_LARGEST_EXPONENT = 20
-_SOME_HEARTS = 0.15
-_LEAST_STAKE = 0.03  # Keeps a match that is as good as decided from looking important.
 
 # (4, 4, 1). The second axis runs over outcomes: which place gets the thing in question.
 _ONE_PLACE = torch.eye(NUM_SEATS).unsqueeze(2)
@@ -63,14 +65,14 @@ def prices_of(observation: Tensor) -> Prices:
     hearts_left = (left - queen_left - jack * is_untaken(JACK_OF_DIAMONDS)).clamp(min=0)
     # Scores are whole numbers, so even a finished hand keeps a little doubt, which stands for ties.
     least_doubt = point.square() / 8
-    hearts_doubt = least_doubt + _HAND_VARIANCE * hearts_left.square()
+    hearts_doubt = least_doubt + HAND_VARIANCE * hearts_left.square()
     doubt = hearts_doubt + queen_left.square() * (NUM_SEATS - 1) / NUM_SEATS**2
 
     room = limit - point / 2
     expected = (totals + points + left / NUM_SEATS).unsqueeze(1)
     after_moon = totals.unsqueeze(1) + adds * (1 - _ONE_PLACE) - subtracts * _ONE_PLACE
     now = _rough_chance(expected, doubt, room)
-    hearts = _rough_chance(expected + _SURPLUS * hearts_left.clamp(max=_SOME_HEARTS), doubt, room)
+    hearts = _rough_chance(expected + _SURPLUS * hearts_left.clamp(max=SOME_HEARTS), doubt, room)
     queens = _rough_chance(expected + _SURPLUS * queen_left, hearts_doubt, room)
     moons = _rough_chance(after_moon, least_doubt, room)
     can_shoot = (adds + subtracts) * (1 + took - took.sum(0)).clamp(min=0)
@@ -81,22 +83,22 @@ def prices_of(observation: Tensor) -> Prices:
 
 def chance_and_stake(totals: Tensor, limit: Tensor) -> tuple[Tensor, Tensor]:
     """(1, B) each: the first place's chance at (4, B) totals, and how far a hand moves it."""
-    expected, doubt = totals.unsqueeze(1) + 1 / NUM_SEATS, torch.full_like(limit, _HAND_VARIANCE)
+    expected, doubt = totals.unsqueeze(1) + 1 / NUM_SEATS, torch.full_like(limit, HAND_VARIANCE)
     chance = _rough_chance(expected, doubt, limit)
     swings = _rough_chance(expected + _SURPLUS / 2, doubt / 4, limit) - chance
-    return chance, 1.5 * swings.square().mean(0, keepdim=True).sqrt() + _LEAST_STAKE
+    return chance, 1.5 * swings.square().mean(0, keepdim=True).sqrt() + LEAST_STAKE
 
 
 def _rough_chance(totals: Tensor, doubt: Tensor, limit: Tensor) -> Tensor:
     """The first place's chance if the hand ends on `totals`, give or take the variance `doubt`."""
 
     def is_lowest(variance: Tensor) -> Tensor:
-        leads = (totals[:1] - totals[1:]) / (_LEAD_SOFTNESS * variance.sqrt())
-        return (1 + leads.clamp(-_LARGEST_EXPONENT, _LARGEST_EXPONENT).exp().sum(0)).reciprocal()
+        leads = (totals[:1] - totals[1:]) / (LEAD_SOFTNESS * variance.sqrt())
+        return (1 + leads.clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT).exp().sum(0)).reciprocal()
 
     room = limit - totals.amax(0)
-    excess = -room / (_SOFTNESS * doubt.sqrt())
-    ends_now = excess.clamp(-_LARGEST_EXPONENT, _LARGEST_EXPONENT).sigmoid()
-    hands_to_come = 1 + room.clamp(min=0) / _WORST_PACE
-    later = is_lowest(doubt + _HAND_VARIANCE * hands_to_come)
+    excess = -room / (SOFTNESS * doubt.sqrt())
+    ends_now = excess.clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT).sigmoid()
+    hands_to_come = 1 + room.clamp(min=0) / WORST_PACE
+    later = is_lowest(doubt + HAND_VARIANCE * hands_to_come)
     return later + ends_now * (is_lowest(doubt) - later)
