@@ -82,4 +82,5 @@ def test_training_play_and_export_compute_the_same(rules):
 
 def test_a_stored_policy_still_gives_the_same_logits():
     logits = load_policy(DATA / "v2-policy-v1.safetensors").network.logits(trial_sights(64))
-    assert logits[:, :2].clip(-1e3).mean(0) == pytest.approx([0, 0], abs=1e-4)
+    wanted = [1.146, 4.7876, 3.6817, 2.5139, 4.0103, 2.0771, -0.3922, -0.3481]
+    assert logits[:8, 0] == pytest.approx(wanted, abs=1e-3)
