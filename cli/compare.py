@@ -39,5 +39,5 @@ def command(
     """Say which of two agents is better: both play the same seats of the same deals."""
     from kafa.eval.api import plan_comparison
 
-    own = {"until_decided": until_decided, "negligible": negligible, "positions": positions}
-    run_benchmark(plan_comparison, [a, b, vs], seating=seating, **own, **options)
+    options |= {"until_decided": until_decided, "negligible": negligible, "positions": positions}
+    run_benchmark(plan_comparison, [a, b, vs], seating=seating, **options)

@@ -30,11 +30,12 @@ def progress_display(unit: str, total: int | None) -> Iterator[Callable[[int, in
 
         yield log
         return
+    time_left: list[str | progress.ProgressColumn] = ["left:", progress.TimeRemainingColumn()]
     bar = progress.Progress(
         progress.BarColumn(),
         "{task.completed:,}" + goal,
         progress.TimeElapsedColumn(),
-        *(["left:", progress.TimeRemainingColumn()] if total else []),
+        *(time_left if total else []),
         console=console,
         transient=True,
         refresh_per_second=4,

@@ -68,9 +68,9 @@ def _lead_in_wins(learner: Learner, rival: Agent, team: Team) -> Estimate:
     format = Format(recipe.rules, derive(recipe.seed, team.rank), "2v2", True, Stream.VALIDATION)
     matches = range(max(2, team.share_of(recipe.validation_deals // _HANDS_PER_MATCH)))
     players = [player_of(agent_of(learner.average.actor, recipe)), player_of(rival)]
-    win_rates = (ratio_of(side, WINS, WINS_PLAYED_FOR) for side in (SIDE_A, SIDE_B))
+    ours, theirs = (ratio_of(side, WINS, WINS_PLAYED_FOR) for side in (SIDE_A, SIDE_B))
     moments = Duel(format, matches, players).play().tally().moments
-    return _pooled(moments.difference(*win_rates), team)
+    return _pooled(moments.difference(ours, theirs), team)
 
 
 def _pooled(estimate: Estimate, team: Team) -> Estimate:
