@@ -31,7 +31,7 @@ def command(
         typer.Option(help="Sampled deals that measure each decision.  [default: 96]"),
     ] = None,
     seed: SeedOption = 0,
-    workers: Annotated[int, typer.Option(help="Cores to use; results are the same.")] = 1,
+    workers: Annotated[int, typer.Option(help="Threads to use; results are the same.")] = 1,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page that shows the cards.")
     ] = None,
