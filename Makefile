@@ -32,7 +32,7 @@ setup: .venv/.installed
 
 .venv-examples/.installed: pyproject.toml constraints.txt $(wildcard examples/requirements*.txt)
 	$(PYTHON) -m venv .venv-examples
-	$(EXAMPLES_BIN)/pip install --quiet $$(grep ^torch== constraints.txt) -e ".[render]" \
+	$(EXAMPLES_BIN)/pip install --quiet $$(grep ^torch== constraints.txt) -e ".[export,render]" \
 		-r examples/requirements.txt
 	touch $@
 
