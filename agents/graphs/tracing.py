@@ -51,7 +51,7 @@ def trace_template(
 
 
 def _capture(module: nn.Module, arguments: tuple[Tensor, ...]) -> torch.export.ExportedProgram:
-    batch_axes = torch.export.ShapesCollection()
+    batch_axes: Any = torch.export.ShapesCollection()
     for tensor in arguments:
         batch_axes[tensor] = {0: torch.export.Dim.DYNAMIC}
     try:

@@ -24,7 +24,7 @@ class ModuleShape(Shape):
     """Of its class or factory."""
     factory: str | None = None
     """`file.py:Net` or `package.module:Net`, unless it is an object that no file defines."""
-    maker: Callable[..., Any] | None = Field(None, exclude=True, repr=False)
+    maker: Callable[..., Any] | None = Field(default=None, exclude=True, repr=False)
     """The class, factory or module itself, if it was given in Python."""
 
     @classmethod
