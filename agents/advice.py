@@ -49,22 +49,27 @@ class Advice:
         return next((option for option in options if card in option.cards), None)
 
 
-def advise(agent: Agent | str | Path, view: View, seed: int = 0) -> Advice:
+def advise(
+    agent: Agent | str | Path, view: View, seed: int = 0, *, only_best: bool = False
+) -> Advice:
     """The order of the legal cards, by an agent or by the one that a name stands for.
 
     An agent without `probabilities` is asked again and again, each time with its earlier
-    choices taken out of `legal`.
+    choices taken out of `legal`; with `only_best`, it is not.
     """
     require_move(view)
     if isinstance(agent, str | Path):
         with opened_agent(agent, view.rules, seed) as named:
-            return advise(named, view, seed)
+            return advise(named, view, seed, only_best=only_best)
     if isinstance(agent, AppraisingAgent):
         return _rank_by_appraisal(agent.appraise(view), view)
     if isinstance(agent, RankingAgent):
         chances = _probabilities(agent, view)
         ranking = sorted(view.legal, key=lambda card: -chances[card])
         advice = Advice(tuple(ranking), probabilities=chances)
+    elif only_best:
+        best = _first_choice(agent, view, seed)
+        advice = Advice((best,), unranked=tuple(card for card in view.legal if card != best))
     else:
         advice = _rank_by_asking(agent, view, seed)
     if not view.is_passing:

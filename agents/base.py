@@ -1,7 +1,7 @@
 """The base of the built-in agents, whose single and batched moves are the same code."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
@@ -20,6 +20,8 @@ _SIGHTS = (1, TABLE.names)
 
 
 def require_move(view: View) -> None:
+    if isinstance(view, np.ndarray | Mapping):
+        raise BadInput("act takes a View. Give observations to act_observations.")
     if not view.legal:
         raise BadInput(f"Seat {view.seat} is not to act: its view has no legal card.")
 
@@ -37,9 +39,11 @@ def _checking_sights(act_batch: Callable[..., Cards]) -> Callable[..., Cards]:
             raise BadInput(
                 "act_batch takes an array of sights. Give observations to act_observations."
             )
-        if (row := _first_not_to_act(sights)) >= 0:
+        if np.shape(draws) != sights.shape or np.asarray(draws).dtype.kind not in "iu":
+            raise BadInput("act_batch takes one whole number as a draw for each sight.")
+        if (row := _first_not_to_act(Sights(sights))) >= 0:
             raise BadInput(f"Row {row} has no legal card: its seat is not to act.")
-        return act_batch(self, sights, draws)
+        return act_batch(self, sights, np.asarray(draws))
 
     return checked
 

@@ -1,5 +1,6 @@
 """Turns an agent's name into the agent. The name is parsed here, and nowhere else."""
 
+import logging
 import os
 import re
 import shlex
@@ -41,6 +42,10 @@ class AgentSpec(NamedTuple):
         return [self.source] if self.kind == POLICY_FILE else []
 
     def load(self, rules: Rules, seed: int = 0, temperature: float = 0.0) -> Agent:
+        if self.kind in NAMED.values() and Path(self.source, "policy.safetensors").is_file():
+            logging.getLogger("kafa").warning(
+                f"{self.source} is built in. For the run of that name, write ./{self.source}."
+            )
         return self.kind.load(Request(self.source, self.setting, rules, seed, temperature))
 
 

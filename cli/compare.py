@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kafa.cli.benchmarking import SeatingOption, run_benchmark, with_run_options
+from kafa.cli.eval_runs import SeatingOption, run_benchmark, with_run_options
 
 
 @with_run_options

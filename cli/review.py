@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from kafa.cli.benchmarking import EXIT_INTERRUPTED
+from kafa.cli.eval_runs import EXIT_INTERRUPTED
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption
 from kafa.configs.errors import BadInput
 from kafa.configs.files import atomic_file, check_outputs, write_atomically

@@ -1,7 +1,7 @@
 """The benchmark: duplicate deals, tournaments, comparisons, records, reviews and speed."""
 
 from kafa.eval.api import compare, evaluate, run_tournament
-from kafa.eval.comparison.partings import Parting
+from kafa.eval.comparison.first_differences import Parting
 from kafa.eval.comparison.results import Comparison, Contender
 from kafa.eval.duplicate_deals import benchmark_deal
 from kafa.eval.report.csv_format import to_csv

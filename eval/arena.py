@@ -20,7 +20,7 @@ from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.running.agent_moves import ask_agent
 from kafa.envs.running.play_out import close_hands, play_out, start_next_hands
 from kafa.eval.duplicate_deals import MAX_DEALS, SEATINGS, SIDE_A, SIDE_B, agents_key, deal_tables
-from kafa.eval.estimates import Estimates
+from kafa.eval.side_estimates import Estimates
 from kafa.eval.statistics import Estimate, Moments
 from kafa.eval.tally import NUM_COLUMNS, Sides, Tally, count_hands, count_matches
 

@@ -10,9 +10,9 @@ from kafa import __version__
 from kafa.envs.rules import Rules
 from kafa.eval import tally as columns
 from kafa.eval.duplicate_deals import SEATINGS, SIDE_A, SIDE_B
-from kafa.eval.estimates import NEVER, Estimates, Standings
 from kafa.eval.run.entrants import Entrant
 from kafa.eval.run.jobs import Job, Sums
+from kafa.eval.side_estimates import NEVER, Estimates, Standings
 from kafa.eval.statistics import Estimate, deals_to_settle
 from kafa.eval.tally import Tally, ratio_of
 

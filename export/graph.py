@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 
 from kafa.agents.architectures.network import MASKED_LOGIT, Network
+from kafa.agents.architectures.tensor_observation import observation_of
 from kafa.agents.architectures.tensor_view import Constants, Known, Plain
-from kafa.agents.architectures.user.tensor_observation import observation_of
 from kafa.envs.rules import Rules
 
 

@@ -20,7 +20,7 @@ def hint(agent: Agent, view: View) -> dict[str, Any]:
 
     An agent that looks ahead also gives `options`: what each choice is worth, and why.
     """
-    advice = advise(agent, view)
+    advice = advise(agent, view, only_best=True)
     best, chances = advice.cards_to_pass or (advice.card,), advice.probabilities
     if advice.appraisal:
         # It leaves nothing to chance.

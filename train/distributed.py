@@ -19,8 +19,8 @@ from kafa.agents.architectures.user.making import pickle_for_workers
 from kafa.configs.counts import check_count, torchrun_place, usable_cores
 from kafa.configs.errors import BadInput
 from kafa.configs.files import write_atomically
+from kafa.eval.run.options import MAX_WORKERS
 
-MAX_WORKERS = 256
 # Each worker holds its own copy of torch, so more than this is for the user to ask for.
 _MOST_WORKERS_BY_DEFAULT = 4
 _INTERFACE_VARIABLE = "GLOO_SOCKET_IFNAME"

@@ -6,7 +6,7 @@ Plain float arithmetic is what every ONNX runtime has, and runs fastest.
 import torch
 from torch import Tensor
 
-from kafa.agents.architectures.facts import COUNT_UNIT, MIDDLE_RANK
+from kafa.agents.architectures.input_records import COUNT_UNIT, MIDDLE_RANK
 from kafa.envs.cards import NUM_CARDS, NUM_RANKS, NUM_SUITS, CardSet
 from kafa.envs.engine import cardsets
 

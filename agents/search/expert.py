@@ -49,10 +49,11 @@ class ExpertAgent(BuiltInAgent):
 
     def act_batch(self, sights: Sights, draws: Keys) -> Cards:
         """During the pass, the cards of the best pass go in the policy's order."""
-        if len(draws) != len(sights):
-            raise BadInput("Each sight needs one draw.")
         is_in_move = self._best_moves(sights, draws)[:, None] >> np.arange(NUM_CARDS) & 1
-        return np.asarray((self.look.priors(sights) * is_in_move).argmax(1))
+        # Only legal cards have a prior. A caller's mask may leave out those of the best pass.
+        priors = self.look.priors(sights)
+        in_move = priors * is_in_move
+        return np.where(in_move.any(1), in_move.argmax(1), priors.argmax(1))
 
     def appraise(self, view: View) -> Appraisal:
         """Every legal card, or some pass with each, in the same deals. The first is `act`'s."""

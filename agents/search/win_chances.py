@@ -53,7 +53,8 @@ def win_chances(totals: Sequence[int], rules: RulesLike = DEFAULT_RULES) -> tupl
 
 
 def _is_total(total: Any) -> bool:
-    is_whole = isinstance(total, Integral) or (isinstance(total, float) and total.is_integer())
+    is_float = isinstance(total, float | np.floating)
+    is_whole = isinstance(total, Integral) or (is_float and total.is_integer())
     return is_whole and not isinstance(total, bool) and abs(total) <= MAX_TOTAL
 
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import secrets
 import shutil
 import sys
@@ -14,7 +13,7 @@ from typing import Any, BinaryIO
 
 from kafa.configs.files.paths import check_writable, real_path
 
-_PARTIAL_NAME = re.compile(r"\..+\.[0-9a-f]+\.partial")
+_PARTIAL = ".kafa.partial"
 
 
 def write_atomically(path: str | Path, content: str | bytes) -> None:
@@ -31,7 +30,7 @@ def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
     """
     check_writable(path)
     target = real_path(path)
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}{_PARTIAL}")
     with ExitStack() as cleanup:
         with _blaming(path):
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -73,10 +72,9 @@ def _blaming(path: str | Path) -> Iterator[None]:
 
 def _sweep(folder: Path) -> None:
     """Remove the unfinished files that killed processes left. A live one is locked or very new."""
-    for partial in folder.glob(".*.partial"):
+    for partial in folder.glob(f".*{_PARTIAL}"):
         with suppress(OSError):
-            is_ours = partial.is_file() and _PARTIAL_NAME.fullmatch(partial.name)
-            if is_ours and time.time() - partial.stat().st_mtime > 1:
+            if partial.is_file() and time.time() - partial.stat().st_mtime > 1:
                 with _locked(partial):
                     partial.unlink()
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from kafa.envs.rules import Rules
-from kafa.eval.comparison.partings import Parting
-from kafa.eval.estimates import Estimates, Standings, points_at_stake
+from kafa.eval.comparison.first_differences import Parting
 from kafa.eval.results import Evaluation, Setup, pair_results, setup_of
 from kafa.eval.run.jobs import Job, Sums
+from kafa.eval.side_estimates import Estimates, Standings, points_at_stake
 from kafa.eval.statistics import Estimate, deals_to_settle
 
 _NEGLIGIBLE_WIN_RATE = 0.01

@@ -80,7 +80,7 @@ def _for_each_move(hands: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
 
 def _scores(hands: NDArray[Any], moves: Moves) -> NDArray[np.int32]:
     by_seat = _for_each_move(hands, hands["hand"]["table"]["points"])
-    return by_seat[np.arange(len(by_seat)), moves.sights["turn"]]
+    return np.asarray(by_seat[np.arange(len(by_seat)), moves.sights["turn"]])
 
 
 _ARRAYS: dict[str, Callable[[NDArray[Any], Moves], NDArray[Any]]] = {

@@ -79,7 +79,7 @@ def _find_header(head: list[tuple[int, str]], path: str | Path) -> tuple[int, He
     """The header with its line's number, or None for a file of lines. Others are refused."""
     lines = [(number, text) for number, line in head if (text := _content(line))]
     _refuse_whole_json("\n".join(text for _, text in lines[:2]), path)
-    headers = []
+    headers: list[Header] = []
     for number, text in lines:
         if _RECORD_LINE.match(text) or _is_action_line(text, is_first=not headers):
             return None
@@ -98,7 +98,7 @@ def _is_action_line(text: str, *, is_first: bool) -> bool:
     """Under a heading, only a whole one counts: others are more likely rows of someone's table."""
     words = re.findall(r"\w+", text)
     if is_first:
-        return bool(words) and words[0].isdecimal() and max(map(len, words[:NUM_CARDS])) <= 3
+        return 2 * sum(map(str.isdecimal, words[:NUM_CARDS])) > len(words[:NUM_CARDS])
     return len(words) > 2 * NUM_CARDS and all(map(str.isdecimal, words))
 
 

@@ -16,6 +16,7 @@ from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.scoring import points_in, sweeper
 from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, HOLD, NO_SEAT, new_tables, seat_after
 from kafa.eval.records.replay import UNNAMED, Fault, ReplayedHand
+from kafa.eval.report.safe_printing import printable
 
 LISTED_HANDS = 40
 _MAX_PLAYERS = 100
@@ -30,11 +31,6 @@ def describe_fault(line: int, fault: Fault) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def printable(name: str) -> str:
-    """A stranger's record must not send control codes to the terminal."""
-    return name if name.isprintable() else ascii(name)
 
 
 def _columns(values: Sequence[object]) -> str:

@@ -20,15 +20,16 @@ from kafa.envs.engine.randomness import check_seed
 from kafa.envs.rules import Rules, RulesLike
 from kafa.eval.records.layouts import hand_lines
 from kafa.eval.records.replay import ReplayedHand, replay_lines
-from kafa.eval.records.replay_text import describe_fault, printable
+from kafa.eval.records.replay_text import describe_fault
+from kafa.eval.report.safe_printing import printable
 from kafa.eval.review.ledger import Kept, Ledger
 from kafa.eval.review.results import DEFAULT_DEALS, Review, ReviewedHand, SkippedHand, check_deals
 from kafa.eval.run.host import one_torch_thread
+from kafa.eval.run.options import MAX_WORKERS
 
 if TYPE_CHECKING:
     from kafa.agents.search.lookahead import LookAhead
 
-MAX_WORKERS = 256
 
 _HANDS_AHEAD = 3
 """How many hands for each worker are read before they are needed, which bounds memory."""

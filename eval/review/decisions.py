@@ -19,10 +19,10 @@ from kafa.envs.engine.table import Sights, rules_of
 from kafa.envs.position.json_format import position_of
 from kafa.envs.rules import Rules
 from kafa.envs.view import View, check_seat
-from kafa.eval.estimates import points_at_stake
 from kafa.eval.records.moves import finished_hand, moves_of
 from kafa.eval.review.judging import BEST, CHOSEN, POLICY, judge
 from kafa.eval.review.results import DEFAULT_DEALS, Decision, check_deals
+from kafa.eval.side_estimates import points_at_stake
 from kafa.eval.statistics import Estimate, Moments, Ratio
 
 __all__ = ["DEFAULT_DEALS", "Decision", "review_seat"]

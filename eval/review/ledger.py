@@ -12,8 +12,8 @@ import numpy as np
 from kafa.configs.errors import BadInput
 from kafa.envs.engine.episodes import margin_of
 from kafa.envs.engine.table import received_cards, rules_of
-from kafa.eval.estimates import points_at_stake
 from kafa.eval.review.results import KINDS, PlayerReview, ReviewedHand, SkippedHand
+from kafa.eval.side_estimates import points_at_stake
 from kafa.eval.statistics import Estimate, Moments, Ratio
 
 Item = TypeVar("Item")

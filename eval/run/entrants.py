@@ -10,9 +10,10 @@ from typing import TypeAlias
 
 from kafa.agents.kinds import FACTORY
 from kafa.agents.loading import AgentSpec, parse_agent
-from kafa.configs.errors import BadInput, quote
+from kafa.configs.errors import BadInput
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules, RulesLike
+from kafa.envs.running.seating import check_agent
 
 AgentLike: TypeAlias = str | Path | Agent
 
@@ -65,12 +66,7 @@ def enter(agent: AgentLike, rules: Rules, name: str | None = None) -> tuple[Entr
         loaded = None if spec.kind.is_outside else spec.load(rules)
         sha256 = _script_hash(spec) if spec.kind == FACTORY else getattr(loaded, "sha256", None)
         return Entrant(name or str(agent), spec, loaded is None, sha256, spec.kind.is_slow), loaded
-    can_act = any(callable(getattr(agent, way, None)) for way in ("act", "act_observations"))
-    if isinstance(agent, type) or not can_act:
-        raise BadInput(
-            "An agent is a name or an object with act(view) or "
-            f"act_observations(observation, action_mask), not {quote(agent)}."
-        )
+    check_agent(agent)
     # A user's subclass of one of our agents is the user's code.
     is_ours = type(agent).__module__.startswith("kafa.") and not getattr(agent, "is_outside", False)
     name = name or str(getattr(agent, "name", type(agent).__name__))

@@ -18,7 +18,7 @@ from kafa.envs.protocols import Agent, moves_in_batches, way_to_ask
 from kafa.envs.running.agent_moves import AgentFailure, ask_agent
 from kafa.envs.view import View
 from kafa.eval.arena import Duel, Player, Room, player_of
-from kafa.eval.comparison.partings import Footsteps
+from kafa.eval.comparison.first_differences import Footsteps
 from kafa.eval.duplicate_deals import SEATINGS, SIDE_A, SIDE_B, agents_key
 from kafa.eval.records.writing import format_tables
 from kafa.eval.run.failures import MoveNote

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from kafa.eval.arena import TABLES_PER_BATCH, Format, split_deals
-from kafa.eval.comparison.partings import Partings
+from kafa.eval.comparison.first_differences import Partings
 from kafa.eval.duplicate_deals import SEATINGS
 from kafa.eval.run.entrants import Entrant
 from kafa.eval.statistics import Moments

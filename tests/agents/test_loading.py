@@ -125,3 +125,11 @@ def test_a_broken_factory_says_why(folder, source, message):
     for _ in range(2):
         with pytest.raises(BadInput, match=message):
             load_agent("bot.py:make")
+
+
+def test_a_run_that_a_built_in_name_hides_is_pointed_out(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "duck").mkdir()
+    (tmp_path / "duck" / "policy.safetensors").touch()
+    load_agent("duck")
+    assert "write ./duck" in caplog.text

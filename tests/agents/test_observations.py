@@ -7,7 +7,7 @@ import pytest
 from helpers import random_views
 from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
-from kafa.envs import LAYOUT, Game, Rules
+from kafa.envs import LAYOUT, Game, GameBatch, Rules
 from kafa.envs.encoding.sights import sights_from
 from kafa.eval.arena import measure_margin
 
@@ -104,3 +104,19 @@ def test_a_users_agent_needs_no_act():
     assert np.mean(mine.sizes) > 50
     env = gymnasium.make("kafa/Hearts-v0", opponents=mine)
     assert env.reset(seed=0)[0]["action_mask"].any()
+
+
+def test_the_expert_passes_within_a_narrowed_mask():
+    games = GameBatch.deal(1, seed=3)
+    for kept in np.flatnonzero(games.action_mask[0]).reshape(-1, 1)[:5]:
+        mask = np.zeros((1, 52), np.int8)
+        mask[0, kept] = 1
+        assert load_agent("expert@4").act_observations(games.observe(), mask) == kept
+
+
+def test_each_way_to_ask_refuses_the_arguments_of_another():
+    agent, view = load_agent("heuristic"), Game().view()
+    with pytest.raises(BadInput, match="act takes a View"):
+        agent.act(view.observation())
+    with pytest.raises(BadInput, match="a draw for each sight"):
+        agent.act_batch(view.sights(), None)

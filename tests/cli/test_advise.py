@@ -5,6 +5,7 @@ import pytest
 
 from helpers import DATA, ROOT, cards
 from kafa.agents.advice import advise
+from kafa.envs import Game
 from kafa.envs.position.json_format import read_position
 
 POSITION = ROOT / "examples" / "agents" / "position.json"
@@ -142,3 +143,16 @@ def test_the_json_never_replaces_an_input(kafa, tmp_path, victim):
     status, _, err = kafa("advise", *inputs, "--json", tmp_path / victim)
     assert (status, "another use" in err) == (2, True)
     assert (tmp_path / victim).read_text() == before
+
+
+def test_only_the_best_pass_takes_three_questions():
+    class Counting:
+        asked = 0
+
+        def act(self, view):
+            self.asked += 1
+            return max(view.legal)
+
+    agent, view = Counting(), Game(pass_direction="left").view()
+    assert advise(agent, view, only_best=True).cards_to_pass == view.hand[:-4:-1]
+    assert agent.asked == 3

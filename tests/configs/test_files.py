@@ -89,13 +89,13 @@ def test_a_write_that_finds_no_room_names_the_file(tmp_path, size):
 
 def test_a_killed_runs_unfinished_file_is_swept_and_a_live_ones_is_not(tmp_path):
     with atomic_file(tmp_path / "live") as file:
-        (tmp_path / ".dead.jsonl.4711.partial").touch()
-        (tmp_path / ".notes.partial").touch()
+        (tmp_path / ".dead.jsonl.4711.kafa.partial").touch()
+        (tmp_path / ".film.1.partial").touch()
         for path in tmp_path.iterdir():
             os.utime(path, (0, 0))
         write_atomically(tmp_path / "other", "")
         file.write(b"whole")
-    assert {path.name for path in tmp_path.iterdir()} == {"live", "other", ".notes.partial"}
+    assert {path.name for path in tmp_path.iterdir()} == {"live", "other", ".film.1.partial"}
 
 
 @pytest.mark.parametrize(

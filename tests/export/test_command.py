@@ -15,7 +15,7 @@ from kafa.agents.architectures.v1.network import MASKED_LOGIT
 from kafa.configs import extras
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin
-from kafa.export import onnx_file
+from kafa.export import export_policy, onnx_file
 from kafa.export.api import FILE_NAMES
 from kafa.export.folder import write_folder
 from kafa.export.levels import temperature_for
@@ -128,3 +128,12 @@ def test_a_missing_extra_is_named(kafa, tmp_path, monkeypatch):
     status, _, errors = kafa("export", "--out", tmp_path)
     assert status == 2
     assert '".[export]"' in errors
+
+
+@pytest.mark.parametrize("out", ["spot", "pretrained"])
+def test_the_folder_may_be_named_after_the_rules_or_the_policy(tmp_path, monkeypatch, out):
+    monkeypatch.chdir(tmp_path)
+    files = {"manifest.json": b"{}", "policy.onnx": b"graph"}
+    monkeypatch.setattr("kafa.export.api._build_files", lambda *_: files)
+    export_policy("pretrained", out, "spot")
+    assert (tmp_path / out / "policy.onnx").read_bytes() == b"graph"

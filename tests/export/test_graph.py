@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from kafa.agents import load_agent
-from kafa.agents.architectures.facts import as_vectors
+from kafa.agents.architectures.input_records import as_vectors
 from kafa.agents.architectures.tensor_view import Constants, Known, Plain
 from kafa.agents.architectures.v1.input_kernels import facts_of
 from kafa.agents.architectures.v1.input_tensors.encoding import Encoding

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.facts import NUM_RIVALS
+from kafa.agents.architectures.input_records import NUM_RIVALS
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.randomness import Key, derive, derive_range
 from kafa.envs.engine.table import PLAYING, Sights, Tables, new_tables, sights_of

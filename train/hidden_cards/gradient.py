@@ -8,7 +8,7 @@ picking the true deal out from among those, which is just how the sampler uses t
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.facts import NUM_RIVALS
+from kafa.agents.architectures.input_records import NUM_RIVALS
 from kafa.agents.search.hidden.beliefs import PROPOSALS
 from kafa.agents.search.hidden.inputs import NUM_CLUES, Clues
 from kafa.agents.search.hidden.odds import (

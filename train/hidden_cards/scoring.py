@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.facts import NUM_RIVALS
+from kafa.agents.architectures.input_records import NUM_RIVALS
 from kafa.agents.search.hidden.beliefs import Beliefs
 from kafa.agents.search.hidden.model import HiddenModel
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS

@@ -7,7 +7,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from kafa.agents.architectures.facts import COUNT_UNIT, NUM_RIVALS, as_vectors, record_of, width_of
+from kafa.agents.architectures.input_records import (
+    COUNT_UNIT,
+    NUM_RIVALS,
+    as_vectors,
+    record_of,
+    width_of,
+)
 from kafa.agents.architectures.network import Network, Understanding, dense, pool_suits
 from kafa.agents.architectures.v1.input_kernels import facts_of
 from kafa.agents.architectures.v1.input_layout import MATCH_FACTS, SUIT_FACTS, TABLE_FACTS

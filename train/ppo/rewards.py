@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from kafa.agents.architectures.v2.prices import chance_and_stake
+from kafa.agents.architectures.v2.outcome_prices import chance_and_stake
 from kafa.agents.search.win_chances import chances_of
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.cardsets import PENALTY_CARDS

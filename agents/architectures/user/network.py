@@ -17,10 +17,10 @@ from kafa.agents.architectures.sight_arrays import (
     logits_by_slot,
     observations_of,
 )
+from kafa.agents.architectures.tensor_observation import observation_of
 from kafa.agents.architectures.tensor_view import Known
 from kafa.agents.architectures.user.checks import Answer, ask, check_answers
 from kafa.agents.architectures.user.shape import ModuleShape
-from kafa.agents.architectures.user.tensor_observation import observation_of
 from kafa.agents.architectures.user.tracer import Tracer
 from kafa.agents.graphs.observation_graph import ObservationGraph
 from kafa.configs.errors import BadInput

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.facts import COUNT_UNIT, MIDDLE_RANK, NUM_RIVALS, new_records
+from kafa.agents.architectures.input_records import COUNT_UNIT, MIDDLE_RANK, NUM_RIVALS, new_records
 from kafa.agents.architectures.v1.input_layout import (
     CARD_FACTS,
     END_CARDS,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.facts import NUM_RIVALS, record_of
+from kafa.agents.architectures.input_records import NUM_RIVALS, record_of
 from kafa.envs.cards import NUM_RANKS, NUM_SEATS, PASS_SIZE
 
 END_CARDS = 5

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from kafa.agents.architectures.facts import as_vectors, width_of
+from kafa.agents.architectures.input_records import as_vectors, width_of
 from kafa.agents.architectures.network import (
     MASKED_LOGIT,
     Logits,
@@ -86,7 +86,9 @@ class PolicyNetwork(Network):
     @staticmethod
     def vectors_of(sights: Sights) -> Facts:
         """The facts, with each record as a vector."""
-        return Facts(*(as_vectors(part) if part.dtype.names else part for part in facts_of(sights)))
+        *records, card_suits, card_slots = facts_of(sights)
+        table, match, suits, cards = map(as_vectors, records)
+        return Facts(table, match, suits, cards, card_suits, card_slots)
 
     def encoding_of(self, known: Known) -> Encoding:
         """The same, for export."""

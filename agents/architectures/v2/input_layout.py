@@ -4,8 +4,7 @@ A suit gets its history. The match gets the `Prices`, the prices of `PRICED_FACT
 A card gets each of `PRICED_FACTS`.
 """
 
-import numpy as np
-
+from kafa.agents.architectures.input_records import width_before
 from kafa.agents.architectures.v1.input_layout import CARD_FACTS
 from kafa.envs.encoding.observation import LAYOUT
 
@@ -27,9 +26,7 @@ PRICED_FACTS = (
     ("feeds_moon", "moon", "threat"),
     ("stops_moon", "moon", "threat"),
 )
-PRICED_COLUMNS = [
-    (CARD_FACTS.fields or {})[fact][1] // np.float32().itemsize for fact, _, _ in PRICED_FACTS
-]
+PRICED_COLUMNS = [width_before(CARD_FACTS, fact) for fact, _, _ in PRICED_FACTS]
 
 # The formula of the prices. Points are in units of a hand's penalty points.
 HAND_VARIANCE = 0.075  # Of one seat's score.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.facts import COUNT_UNIT, MIDDLE_RANK, NUM_RIVALS, record_of
+from kafa.agents.architectures.input_records import COUNT_UNIT, MIDDLE_RANK, NUM_RIVALS, record_of
 from kafa.envs.cards import (
     DIAMONDS,
     HAND_SIZE,

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from kafa.agents.architectures.facts import NUM_RIVALS, as_vectors, width_of
+from kafa.agents.architectures.input_records import NUM_RIVALS, as_vectors, width_of
 from kafa.agents.architectures.network import dense
 from kafa.agents.search.hidden.inputs import HOLDING_FACTS, RIVAL_FACTS, SUIT_FACTS, Inputs
 from kafa.agents.search.hidden.odds import NUM_ODDS

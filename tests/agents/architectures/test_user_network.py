@@ -12,8 +12,8 @@ from helpers import DATA, random_views
 from kafa.agents import load_agent
 from kafa.agents.architectures import choose_shape
 from kafa.agents.architectures.sight_arrays import observations_of
+from kafa.agents.architectures.tensor_observation import observation_of
 from kafa.agents.architectures.tensor_view import Constants, Known, Plain
-from kafa.agents.architectures.user.tensor_observation import observation_of
 from kafa.agents.policy.network_agent import NetworkAgent
 from kafa.agents.policy.onnx_format import inputs_of
 from kafa.configs.errors import BadInput

@@ -8,7 +8,7 @@ from helpers import DATA
 from kafa.agents import load_agent, win_chances
 from kafa.agents.architectures.sight_arrays import logits_by_slot, observations_of, trial_sights
 from kafa.agents.architectures.tensor_view import Constants, Known, Plain
-from kafa.agents.architectures.v2.prices import prices_of
+from kafa.agents.architectures.v2.outcome_prices import prices_of
 from kafa.agents.architectures.v2.shape import MatchShape
 from kafa.agents.policy.onnx_format import inputs_of
 from kafa.agents.policy.policy_file import load_policy

@@ -11,7 +11,7 @@ import torch
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.architectures.facts import as_vectors
+from kafa.agents.architectures.input_records import as_vectors
 from kafa.agents.architectures.v1.input_kernels import facts_of
 from kafa.agents.architectures.v1.shape import NetworkShape
 from kafa.agents.policy.agent import PolicyAgent

@@ -13,6 +13,7 @@ def test_chances_follow_the_totals():
     assert sum(chances) == pytest.approx(1)
     assert chances[1] > 0.5 > chances[0] > chances[2] > chances[3]
     assert win_chances([95, 70, 50, 60]) == chances[::-1]
+    assert win_chances(np.float32([60, 50, 70, 95])) == chances
     assert win_chances([0] * 4) == pytest.approx([0.25] * 4)
 
 

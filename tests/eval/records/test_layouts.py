@@ -188,3 +188,9 @@ def test_another_layout_gets_one_message(message, kafa, tmp_path):
     status, out, err = kafa("replay", path)
     assert (status, out, err.count(str(path))) == (2, "", 1)
     assert message in err
+
+
+def test_a_foreign_table_without_headings_gets_one_message(kafa, tmp_path):
+    (tmp_path / "log.csv").write_text("1,Ada,QS,13\n2,Can,2C,0\n")
+    status, _, error = kafa("replay", tmp_path / "log.csv")
+    assert (status, error.count("not in a layout that kafa reads")) == (2, 1)

@@ -26,5 +26,11 @@ def new_records(record: np.dtype[Any], size: int) -> NDArray[Any]:
     return np.frombuffer(np.zeros(size * record.itemsize, np.uint8), record)
 
 
+def width_before(record: np.dtype[Any], name: str) -> int:
+    """Where a field begins in the record's vector."""
+    names = record.names or ()
+    return sum(width_of(record[earlier]) for earlier in names[: names.index(name)])
+
+
 def as_vectors(records: NDArray[Any]) -> NDArray[np.float32]:
     return records.view(np.float32).reshape(*records.shape, width_of(records.dtype))
