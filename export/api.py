@@ -53,9 +53,9 @@ def export_policy(
     _check_source(policy)
     asked = None if rules is None else Rules.load(rules)
     check_folder(folder, FILE_NAMES, force=force)
-    # A name such as `spot` is no file. Only the run of a user's network has graphs to lose.
-    paths = [user_path(name) for name in (policy, rules) if isinstance(name, str | Path)]
-    inputs = [path for path in paths if path.is_file() or (path / "latest.onnx").exists()]
+    # A name such as `spot` is no file, and a run folder holds none that an export writes.
+    names = [name for name in (policy, rules) if isinstance(name, str | Path)]
+    inputs = [name for name in names if user_path(name).is_file()]
     check_outputs([folder / name for name in FILE_NAMES], inputs)
     with within_memory("Lower --positions."):
         files = _build_files(policy, asked, positions, deals, seed)

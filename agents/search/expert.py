@@ -53,7 +53,7 @@ class ExpertAgent(BuiltInAgent):
         # Only legal cards have a prior. A caller's mask may leave out those of the best pass.
         priors = self.look.priors(sights)
         in_move = priors * is_in_move
-        return np.where(in_move.any(1), in_move.argmax(1), priors.argmax(1))
+        return np.asarray(np.where(in_move.any(1), in_move.argmax(1), priors.argmax(1)))
 
     def appraise(self, view: View) -> Appraisal:
         """Every legal card, or some pass with each, in the same deals. The first is `act`'s."""

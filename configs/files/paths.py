@@ -14,8 +14,6 @@ PathOrNone = str | Path | None
 _RUN_FILES = (
     "policy.safetensors",
     "latest.safetensors",
-    "policy.onnx",
-    "latest.onnx",
     "config.toml",
     "metrics.jsonl",
     "learning-curve.png",
