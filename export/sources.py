@@ -1,6 +1,5 @@
 """What can be exported, each as a `Policy`: a file, a run, a torch module or an ONNX graph."""
 
-import logging
 from pathlib import Path
 
 from torch import nn
@@ -34,9 +33,6 @@ def open_source(source: object, rules: Rules | None) -> Policy:
         return Policy(graph, taken_rules, path=path, sha256=agent.sha256)
     policy = load_policy(path)
     # `find_policy` has already given its own notice about a shipped policy's rules.
-    if rules and path == user_path(source) and (differences := policy.rules.differences(rules)):
-        logging.getLogger("kafa").warning(
-            f"{source} was trained under {policy.rules.name} rules, "
-            f"which differ from these in {', '.join(differences)}."
-        )
+    if rules and path == user_path(source):
+        policy.warn_unless_trained_for(rules, source)
     return policy

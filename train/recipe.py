@@ -77,6 +77,7 @@ class Recipe(BaseModel):
     gae_lambda: _Share = 0.4
     clip: _Positive = 0.2
     value_weight: _Positive = 2.0
+    critic_head_start: Annotated[int, Field(ge=0)] = 0
     revive_for: _Share = 0.0
     average_over: _Share = 0.02
 
@@ -167,7 +168,9 @@ class Recipe(BaseModel):
             # Another architecture has other fields, and starts from its own defaults.
             architecture = recipe.network.architecture
             if fields.get("architecture", architecture) == architecture:
-                overrides["network"] = dict(recipe.network) | dict(fields)
+                unsaid = {"architecture"} - recipe.network.model_fields_set
+                sizes = {name: size for name, size in recipe.network if name not in unsaid}
+                overrides["network"] = sizes | dict(fields)
         return validate(cls, values | overrides, "Recipe") if overrides else recipe
 
     def differences(self, other: "Recipe") -> list[str]:

@@ -34,5 +34,7 @@ def read_shape(values: object, where: str) -> Shape:
     if not isinstance(values, Mapping):
         return values if isinstance(values, Shape) else validate(NetworkShape, values, where)
     fields = lower_keys(values, where)
-    name = choose("architecture", fields.get("architecture", "v1"), ARCHITECTURES)
+    if "architecture" not in fields:
+        return validate(NetworkShape, fields, where)
+    name = choose("architecture", fields["architecture"], ARCHITECTURES)
     return validate(ARCHITECTURES[name], fields | {"architecture": name}, where)

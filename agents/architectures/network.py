@@ -14,6 +14,8 @@ from kafa.agents.architectures.sight_arrays import Logits as Logits
 from kafa.agents.architectures.tensor_view import Known
 from kafa.envs.engine.table import Sights
 
+SUIT_KINDS = 3  # Clubs and diamonds are one kind; hearts; spades.
+
 
 class Understanding(NamedTuple):
     """What the network makes of B positions. The card head and the critic both read it."""
@@ -28,6 +30,8 @@ class Network(nn.Module, ABC):
     """Of its `Understanding`, if it shares one with the critic: the suits', then the trunk's."""
     has_values = False
     """It is its own critic."""
+    learns_to_guess = False
+    """In training, its `Understanding` of each suit must also foretell who holds what."""
 
     @property
     def device(self) -> torch.device:
@@ -70,6 +74,13 @@ def pool_suits(suits: Tensor) -> list[Tensor]:
     """Clubs and diamonds play alike, so only their sum goes on: each teaches the other."""
     clubs, diamonds, hearts, spades = suits.unbind(1)
     return [clubs + diamonds, hearts, spades]
+
+
+def for_each_suit(by_kind: Tensor) -> Tensor:
+    """The way back from `pool_suits`: (B, 3 × width) as (B, 4, width)."""
+    # `chunk` would export only to a later opset.
+    minor, hearts, spades = by_kind.unflatten(1, (SUIT_KINDS, -1)).unbind(1)
+    return torch.stack([minor, minor, hearts, spades], 1)
 
 
 def dense(inputs: int, outputs: int, gain: float = 2**0.5, *, bias: bool = True) -> nn.Linear:

@@ -29,15 +29,24 @@ _CACHE_LINE = 16  # In floats.
 
 
 def layer_of(weight: Floats, bias: Floats | None = None) -> Layer:
-    """A copy of a torch layer's weights. Leading axes make a stack of layers."""
-    *stack, outputs, inputs = weight.shape
+    """A copy of a torch layer's weights."""
+    outputs, inputs = weight.shape
     lanes = min(_WIDE, _NARROW, key=lambda lanes: -outputs % lanes)
     blocks = -(-outputs // lanes)
-    whole = np.zeros((*stack, blocks * lanes, inputs + 1), np.float32)
-    whole[..., :outputs, :-1], whole[..., :outputs, -1] = weight, 0 if bias is None else bias
-    layer = new_rows(1, whole.size).reshape(*stack, blocks, inputs + 1, lanes)
-    layer[:] = whole.reshape(*stack, blocks, lanes, inputs + 1).swapaxes(-1, -2)
-    return layer
+    whole = np.zeros((blocks * lanes, inputs + 1), np.float32)
+    whole[:outputs, :-1], whole[:outputs, -1] = weight, 0 if bias is None else bias
+    return _aligned(whole.reshape(blocks, lanes, inputs + 1).swapaxes(1, 2))
+
+
+def stack_of(layers: list[Layer]) -> Layer:
+    """Layers of one shape, along a new first axis."""
+    return _aligned(np.stack(layers) if layers else np.empty((0, 1, 1, _NARROW), np.float32))
+
+
+def _aligned(weights: Floats) -> Floats:
+    copy = new_rows(1, weights.size).reshape(weights.shape)
+    copy[:] = weights
+    return copy
 
 
 @kernel

@@ -1,6 +1,5 @@
 """A trained network as an agent."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -46,11 +45,8 @@ class PolicyAgent(BuiltInAgent):
     ) -> "PolicyAgent":
         """From a policy file or a run folder. Warns if it was trained for other `rules`."""
         policy = load_policy(source)
-        if rules is not None and (differences := policy.rules.differences(Rules.load(rules))):
-            logging.getLogger("kafa").warning(
-                f"{source} was trained under {policy.rules.name} rules, "
-                f"which differ from these in {', '.join(differences)}."
-            )
+        if rules is not None:
+            policy.warn_unless_trained_for(Rules.load(rules), source)
         return cls(policy, seed, temperature)
 
     def act_batch(self, sights: Sights, draws: Keys) -> Cards:

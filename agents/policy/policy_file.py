@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,16 @@ class Policy:
     """Notes on how it was trained."""
     path: Path | None = None
     sha256: str | None = None
+
+    def warn_unless_trained_for(self, rules: Rules, name: object) -> None:
+        recipe = self.training.get("recipe")
+        others = recipe.get("other_rules") if isinstance(recipe, dict) else None
+        is_among_others = isinstance(others, dict) and others.get(rules.name)
+        if (differences := self.rules.differences(rules)) and not is_among_others:
+            logging.getLogger("kafa").warning(
+                f"{name} was trained under {self.rules.name} rules, "
+                f"which differ from these in {', '.join(differences)}."
+            )
 
 
 def with_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -32,7 +32,7 @@ _SINGLE_HANDS = 32
 """A future is looked at after each of so many hands, and then after ever longer stretches."""
 _KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
 _LATENESS = 0.6  # The lower, the later in its match a drawn hand lies.
-_LEVEL_SHARE = 0.1  # Of drawn totals are all 0, which is how single hands are played.
+_LEVEL_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are played.
 
 Chances = NDArray[np.float64]
 
@@ -84,7 +84,7 @@ def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDAr
     return np.asarray(stages[late * (generator.random(size) >= _LEVEL_SHARE), :, np.arange(size)])
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 19)  # A long training run meets the same totals again and again.
 def _chances_at(totals: bytes, rules: Rules) -> Chances:
     return _finish(*_futures(rules), np.frombuffer(totals, np.int32))
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from kafa.agents.architectures.shape import Shape
 from kafa.envs.engine.randomness import Key
 from kafa.envs.engine.table import Indices, Tables, sights_of
-from kafa.train.ppo.critic import critic_for
+from kafa.train.ppo.critic import Verdict, critic_for
 from kafa.train.ppo.precision import has_fast_bfloat16, padded_rows
 
 
@@ -47,8 +47,8 @@ class ActorCritic(nn.Module):
         finally:
             self.eval()
 
-    def forward(self, tables: Tables, rows: Indices) -> tuple[Tensor, Tensor]:
-        """Logits (B, 13) and values (B,) at `tables[rows]`. The actor gets only sights."""
+    def forward(self, tables: Tables, rows: Indices) -> tuple[Tensor, Verdict]:
+        """Logits (B, 13) and the critic's verdict at `tables[rows]`. The actor gets only sights."""
         is_mixed = self.mixed_precision and has_fast_bfloat16(self.device)
         asked = padded_rows(rows) if is_mixed else rows
         if self.training and len(asked) == 1 and self.actor.widths is None:
@@ -56,5 +56,6 @@ class ActorCritic(nn.Module):
         inputs = self.actor.inputs_of(sights_of(tables, asked), in_bfloat16=is_mixed)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=is_mixed):
             logits, seen = self.actor(inputs)
-            values = self.critic(seen, tables.take(asked))
-        return logits[: len(rows)].float(), values[: len(rows)].float()
+            verdict = self.critic(inputs, seen, tables.take(asked))
+        parts = (part if part is None else part[: len(rows)].float() for part in verdict)
+        return logits[: len(rows)].float(), Verdict._make(parts)

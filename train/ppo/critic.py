@@ -1,107 +1,109 @@
 """The critic. It sees every hand, which only training may do."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from kafa.agents.architectures.input_records import (
-    COUNT_UNIT,
-    NUM_RIVALS,
-    as_vectors,
-    record_of,
-    width_of,
-)
-from kafa.agents.architectures.network import Network, Understanding, dense, pool_suits
+from kafa.agents.architectures.input_records import as_vectors, width_of
+from kafa.agents.architectures.network import SUIT_KINDS, Network, Understanding, dense, pool_suits
 from kafa.agents.architectures.v1.input_kernels import facts_of
-from kafa.agents.architectures.v1.input_layout import MATCH_FACTS, SUIT_FACTS, TABLE_FACTS
-from kafa.envs.cards import NUM_SEATS, NUM_SUITS
-from kafa.envs.engine.cardsets import QUEEN, above, below, count, highest, lowest, suit_cards
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import PASSING, Tables, seat_after, sights_of
-
-# For each suit, by rival. "Others" are the three other seats' cards of the suit.
-HIDDEN_FACTS = record_of(
-    length=NUM_RIVALS,
-    has_any=NUM_RIVALS,
-    has_two=NUM_RIVALS,
-    has_three=NUM_RIVALS,
-    others_below_lowest=NUM_RIVALS,
-    others_above_highest=NUM_RIVALS,
-    ours_below_lowest=NUM_RIVALS,
-    has_top=NUM_RIVALS,
-    has_queen=NUM_RIVALS,
-    has_queen_elsewhere=NUM_RIVALS,
-    void_with_queen=NUM_RIVALS,
+from kafa.agents.architectures.v1.input_layout import (
+    CARD_FACTS,
+    MATCH_FACTS,
+    SUIT_FACTS,
+    TABLE_FACTS,
+)
+from kafa.agents.architectures.v1.network import Inputs
+from kafa.agents.architectures.v2.input_layout import PRICED_FACTS
+from kafa.envs.cards import HAND_SIZE, NUM_SUITS
+from kafa.envs.engine.table import Tables, sights_of
+from kafa.train.ppo.hidden_facts import (
+    CONTEST_FACTS,
+    HIDDEN_FACTS,
+    HOLDER_FACTS,
+    contest_facts_of,
+    hidden_facts_of,
+    holder_facts_of,
 )
 
-
-def hidden_facts_of(tables: Tables) -> NDArray[np.float32]:
-    """(B, 4, width): what the seat to act cannot see, suit by suit."""
-    facts = np.zeros((len(tables), NUM_SUITS), HIDDEN_FACTS)
-    _write_hidden_facts(tables, facts)
-    return as_vectors(facts)
+_CARD_INPUTS = width_of(CARD_FACTS) + len(PRICED_FACTS) + width_of(CONTEST_FACTS)
 
 
-@kernel
-def _write_hidden_facts(tables: Tables, facts: NDArray[Any]) -> None:
-    hands = np.empty(NUM_SEATS, np.int64)
-    for row in range(len(tables)):
-        table = tables[row]
-        in_play = 0
-        for place in range(NUM_SEATS):
-            seat = seat_after(table.turn, place)
-            hands[place] = table.hands[seat]
-            if table.phase == PASSING:
-                hands[place] |= table.passed[seat_after(seat, -table.direction)]
-            in_play |= hands[place]
-        for suit in range(NUM_SUITS):
-            out = facts[row, suit]
-            for rival in range(NUM_RIVALS):
-                hand = hands[rival + 1]
-                held, others = hand & suit_cards(suit), in_play & ~hand
-                out.has_queen[rival] = held & QUEEN != 0
-                out.has_queen_elsewhere[rival] = hand & ~held & QUEEN != 0
-                if not held:
-                    out.void_with_queen[rival] = hand & QUEEN != 0
-                    continue
-                under, over = below(lowest(held)), above(highest(held))
-                out.length[rival] = count(held) / COUNT_UNIT
-                out.has_any[rival] = 1
-                out.has_two[rival] = count(held) >= 2
-                out.has_three[rival] = count(held) >= 3
-                out.others_below_lowest[rival] = count(others & under) / COUNT_UNIT
-                out.others_above_highest[rival] = count(others & over) / COUNT_UNIT
-                out.ours_below_lowest[rival] = count(hands[0] & under) / COUNT_UNIT
-                out.has_top[rival] = not others & over
+class Verdict(NamedTuple):
+    values: Tensor
+    """(B,) the reward that the seat to act can expect at the end of the hand."""
+    guess_errors: Tensor | None = None
+    """(B,) how badly the policy guesses the hidden facts, where it learns to."""
+    card_values: Tensor | None = None
+    """(B, 13) what each legal card is worth, up to a constant, where the critic can tell."""
 
 
 def critic_for(actor: Network) -> nn.Module:
-    """A module from the second output of `actor`, and the whole tables, to values (B,)."""
+    """A module from what `actor` read and made of it, and the whole tables, to a `Verdict`."""
     if actor.has_values:
         return OwnValues()
     width = actor.shape.critic_width
-    return Critic(width, *actor.widths) if actor.widths else LoneCritic(width)
+    if actor.widths is None:
+        return LoneCritic(width)
+    return (TeachingCritic if actor.learns_to_guess else Critic)(width, *actor.widths)
 
 
 class Critic(nn.Module):
-    """Predicts the reward of the seat to act at the end of the hand, from the policy's trunk."""
+    """Reads the policy's trunk, and the hidden facts."""
 
     def __init__(self, width: int, suit_width: int, trunk_width: int) -> None:
         super().__init__()
         self.suit_tower = dense(suit_width + width_of(HIDDEN_FACTS), width // 2)
-        self.hidden = dense(3 * (width // 2) + trunk_width, width)
+        self.hidden = dense(SUIT_KINDS * (width // 2) + trunk_width, width)
         self.value = dense(width, 1, 0.1)
 
-    def forward(self, seen: Understanding, tables: Tables) -> Tensor:
+    def forward(self, _inputs: object, seen: Understanding, tables: Tables) -> Verdict:
         hidden_facts = torch.from_numpy(hidden_facts_of(tables)).to(seen.suits)
-        suits = torch.cat([seen.suits, hidden_facts], 2).flatten(0, 1)
-        suits = self.suit_tower(suits).relu_().unflatten(0, (-1, NUM_SUITS))
-        hidden = self.hidden(torch.cat([*pool_suits(suits), seen.trunk], 1)).relu_()
-        values: Tensor = self.value(hidden)
-        return values.squeeze(1)
+        _, summary = _look(self.suit_tower, seen, hidden_facts)
+        return Verdict(self.value(self.hidden(summary).relu_()).squeeze(1))
+
+
+class TeachingCritic(nn.Module):
+    """It is told more, and teaches more, since rewards alone are a noisy lesson.
+
+    It values every legal card, and makes the policy guess the hidden facts from what it can see.
+    """
+
+    def __init__(self, width: int, suit_width: int, trunk_width: int) -> None:
+        super().__init__()
+        facts = width_of(HIDDEN_FACTS) + width_of(HOLDER_FACTS)
+        self.suit_tower = dense(suit_width + facts, width)
+        self.hidden = dense(SUIT_KINDS * width + trunk_width, 2 * width)
+        self.block = dense(2 * width, 2 * width, 0.5)
+        self.value = dense(2 * width, 1, 0.1)
+        self.guess = dense(suit_width, facts, 0.1)
+        self.card_input = dense(_CARD_INPUTS, width, 1)
+        self.suit_to_cards = dense(width, width, 0.5, bias=False)
+        self.hidden_to_cards = dense(2 * width, width, 0.5, bias=False)
+        self.card_value = dense(width, 1, 0.05, bias=False)
+
+    def forward(self, inputs: Inputs, seen: Understanding, tables: Tables) -> Verdict:
+        parts = hidden_facts_of(tables), holder_facts_of(tables)
+        facts = torch.cat([torch.from_numpy(part).to(seen.suits) for part in parts], 2)
+        suits, summary = _look(self.suit_tower, seen, facts)
+        hidden = self.hidden(summary).relu_()
+        hidden = hidden + self.block(hidden).relu_()
+        values = self.value(hidden).squeeze(1)
+        if not self.training:
+            return Verdict(values)
+        misses = (self.guess(seen.suits) - facts).flatten(1)
+        contexts = self.suit_to_cards(suits) + self.hidden_to_cards(hidden).unsqueeze(1)
+        return Verdict(values, (misses * misses).mean(1), self._cards(inputs, contexts, tables))
+
+    def _cards(self, inputs: Inputs, contexts: Tensor, tables: Tables) -> Tensor:
+        facts = torch.from_numpy(contest_facts_of(tables, len(inputs.cards))).to(inputs.cards)
+        cards = self.card_input(torch.cat([inputs.cards, facts], 1))
+        cards = cards.add_(contexts.flatten(0, 1).index_select(0, inputs.card_suits)).relu_()
+        values: Tensor = self.card_value(cards).squeeze(1)
+        slots = values.new_zeros(len(tables) * HAND_SIZE)
+        return slots.index_copy_(0, inputs.card_slots, values).view(-1, HAND_SIZE)
 
 
 class LoneCritic(Critic):
@@ -110,15 +112,22 @@ class LoneCritic(Critic):
     def __init__(self, width: int) -> None:
         super().__init__(width, width_of(SUIT_FACTS), width_of(TABLE_FACTS) + width_of(MATCH_FACTS))
 
-    def forward(self, _seen: object, tables: Tables) -> Tensor:
+    def forward(self, inputs: object, _seen: object, tables: Tables) -> Verdict:
         facts = facts_of(sights_of(tables, np.arange(len(tables))))
         suits, table, match = (
             torch.from_numpy(as_vectors(part)).to(self.value.weight)
             for part in (facts.suits, facts.table, facts.match)
         )
-        return super().forward(Understanding(suits, torch.cat([table, match], 1)), tables)
+        return super().forward(inputs, Understanding(suits, torch.cat([table, match], 1)), tables)
 
 
 class OwnValues(nn.Module):
-    def forward(self, values: Tensor, _tables: Tables) -> Tensor:
-        return values
+    def forward(self, _inputs: object, values: Tensor, _tables: Tables) -> Verdict:
+        return Verdict(values)
+
+
+def _look(suit_tower: nn.Module, seen: Understanding, facts: Tensor) -> tuple[Tensor, Tensor]:
+    """Each suit in the light of the hidden facts, and all of them beside the policy's trunk."""
+    suits = suit_tower(torch.cat([seen.suits, facts], 2).flatten(0, 1)).relu_()
+    suits = suits.unflatten(0, (-1, NUM_SUITS))
+    return suits, torch.cat([*pool_suits(suits), seen.trunk], 1)

@@ -88,7 +88,8 @@ class Learner:
         for model in (self.model, self.average):
             weights = model.actor.adopted(policy.network.state_dict())
             load_into(model.actor, weights, str(policy.path))
-            if policy.critic and not model.actor.has_values:
+            is_alike = model.actor.learns_to_guess == policy.network.learns_to_guess
+            if policy.critic and is_alike and not model.actor.has_values:
                 load_weights(model.critic, policy.critic, policy.path)
 
     def finish_update(self) -> None:
@@ -179,7 +180,9 @@ def _frozen_copy(model: ActorCritic) -> ActorCritic:
 
 
 def _new_optimizer(model: ActorCritic, recipe: Recipe) -> torch.optim.Optimizer:
-    weights, rate, decay = trainable(model).values(), recipe.learning_rate, recipe.weight_decay
+    """Its first group of weights is the actor's, and its second the critic's."""
+    weights = [{"params": list(trainable(part).values())} for part in (model.actor, model.critic)]
+    rate, decay = recipe.learning_rate, recipe.weight_decay
     if recipe.optimizer == "adam":
         return torch.optim.AdamW(weights, rate, _BETAS, weight_decay=decay)
     # Rotating a table would move the rows that were never looked up, its padding among them.

@@ -52,7 +52,10 @@ def _rewards(hands: Tables, reward: str, episode: str) -> Floats:
     by_place = np.stack([np.roll(totals, -place, 1).ravel() for place in range(NUM_SEATS)])
     limit = torch.tensor([rules.match_points / whole_hand])
     _, stakes = chance_and_stake(torch.from_numpy(by_place / whole_hand), limit)
-    return np.asarray((gains + _MARGIN_BONUS * margins) / stakes.numpy().reshape(gains.shape))
+    paid = (gains + _MARGIN_BONUS * margins) / stakes.numpy().reshape(gains.shape)
+    # Totals of zero also stand for a lone hand, which is played for margin.
+    is_lone = ~totals.any(1, keepdims=True) & (rules.match_points > whole_hand)
+    return np.where(is_lone, margins, paid)
 
 
 def sweep_rate(hands: Tables) -> float:

@@ -94,9 +94,9 @@ def _play_hand(
 def _decide(
     model: ActorCritic, tables: Tables, rows: Indices, draws: Keys, first_hand: int
 ) -> Decisions:
-    logits, values = model(tables, rows)
+    logits, verdict = model(tables, rows)
     log_probabilities = logits.log_softmax(1).cpu().numpy()
     before = tables.take(rows)
     slots = choose_slots(before, log_probabilities, 1.0, draws)
     chosen = log_probabilities[np.arange(len(rows)), slots]
-    return Decisions(before, rows + first_hand, slots, chosen, values.cpu().numpy())
+    return Decisions(before, rows + first_hand, slots, chosen, verdict.values.cpu().numpy())

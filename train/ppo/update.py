@@ -19,6 +19,8 @@ from kafa.train.ppo.weights import stored_buffers
 
 _WARM_UP_STEPS = 20
 _MAX_GRADIENT_NORM = 1.0
+_SURPRISE_WEIGHT = 0.7  # Of an advantage that the critic did not foresee, which is mostly luck.
+_GUESS_WEIGHT = 2.0  # At 10, guessing crowds out the play.
 # A minibatch goes through the network in pieces that stay in the processor's cache.
 _CPU_PIECE = 1_024
 
@@ -31,6 +33,7 @@ class Diagnostics(NamedTuple):
     entropy: float
     approximate_kl: float
     clip_fraction: float
+    guess_error: float
 
 
 class _Lessons(NamedTuple):
@@ -50,7 +53,8 @@ def improve(
     recipe, model, progress = learner.recipe, learner.model, learner.progress
     returns = lambda_returns(decisions, rewards, recipe.gae_lambda)
     advantages = returns - decisions.values
-    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    spread = advantages.std() + 1e-8
+    advantages = (advantages - advantages.mean()) / spread
     shuffler = np.random.default_rng(key)
     focus = draw_focus(advantages, decisions.log_probabilities, recipe.focus, shuffler)
     num_decisions, num_kept = team.add_up_numbers(len(returns), len(focus.rows))
@@ -72,9 +76,12 @@ def improve(
             pieces = np.array_split(minibatch, max(1, round(len(minibatch) / piece_size)))
             for rows in filter(len, pieces):
                 with model.learning():
-                    terms = _loss_terms(model, decisions.tables, lessons, rows, recipe.clip)
-                policy_loss, value_loss, entropy, *_ = terms
+                    terms = _loss_terms(
+                        model, decisions.tables, lessons, rows, recipe.clip, float(spread)
+                    )
+                policy_loss, value_loss, entropy, *_, guess_error = terms
                 loss = policy_loss + recipe.value_weight * value_loss - entropy_weight * entropy
+                loss = loss + _GUESS_WEIGHT * guess_error
                 (loss * (len(rows) / len(minibatch) / team.size)).backward()
                 sums += torch.stack(terms).detach() * len(rows)
             _step(learner, team, learning_rate)
@@ -103,24 +110,36 @@ def _between(first: float, last: float, progress: float) -> float:
 
 
 def _loss_terms(
-    model: ActorCritic, tables: Tables, lessons: _Lessons, rows: Indices, clip: float
+    model: ActorCritic,
+    tables: Tables,
+    lessons: _Lessons,
+    rows: Indices,
+    clip: float,
+    spread: float = 1.0,
 ) -> list[Tensor]:
-    """The fields of `Diagnostics` over `rows`, as tensors."""
+    """The fields of `Diagnostics` over `rows`, as tensors. Advantages are in units of `spread`."""
     slots, old_log_probability, target, advantage, weight = (
         torch.from_numpy(column[rows]).to(model.device) for column in lessons
     )
-    logits, values = model(tables, rows)
-    log_probabilities = logits.log_softmax(1)
+    logits, (values, guess_errors, card_values) = model(tables, rows)
+    log_probabilities, probabilities = logits.log_softmax(1), logits.softmax(1)
     log_ratio = log_probabilities.gather(1, slots[:, None]).squeeze(1) - old_log_probability
-    ratio = log_ratio.exp()
+    ratio, foreseen_gain = log_ratio.exp(), torch.zeros(())
+    if card_values is not None:
+        # What the critic foresees is learnt for all cards at once, with no noise from the draw.
+        leads = card_values - (probabilities.detach() * card_values).sum(1, keepdim=True)
+        lead = leads.gather(1, slots[:, None]).squeeze(1)
+        foreseen_gain = (probabilities * leads.detach()).sum(1) / spread
+        values, advantage = values + lead, _SURPRISE_WEIGHT * (advantage - lead.detach() / spread)
     gain = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
-    entropy = -(logits.softmax(1) * log_probabilities).sum(1)
+    entropy = -(probabilities * log_probabilities).sum(1)
     terms = [
-        -gain,
+        -gain - foreseen_gain,
         (values - target).square(),
         entropy,
         (ratio - 1 - log_ratio).detach(),
         (ratio - 1).abs() > clip,
+        torch.zeros(()) if guess_errors is None else guess_errors,
     ]
     return [(term * weight).mean() for term in terms]
 
@@ -131,6 +150,9 @@ def _step(learner: Learner, team: Team, learning_rate: float) -> None:
         raise TrainingStopped("The loss is no longer finite; a lower learning_rate may cure it.")
     learner.gradient.mul_((_MAX_GRADIENT_NORM / norm).clamp(max=1))
     learner.counts.steps += 1
-    for group in learner.optimizer.param_groups:
-        group["lr"] = learning_rate * min(1, learner.counts.steps / _WARM_UP_STEPS)
+    actor, critic = learner.optimizer.param_groups
+    actor["lr"] = critic["lr"] = learning_rate * min(1, learner.counts.steps / _WARM_UP_STEPS)
+    # A new critic's advice would undo a trained policy. So that waits, and then starts gently.
+    if head_start := learner.recipe.critic_head_start:
+        actor["lr"] *= min(max(learner.counts.updates / head_start - 1, 0), 1)
     learner.optimizer.step()

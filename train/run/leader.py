@@ -11,6 +11,7 @@ import torch
 
 from kafa.agents.architectures.shape import Shape
 from kafa.agents.architectures.user.shape import ModuleShape
+from kafa.agents.architectures.v1.shape import NetworkShape
 from kafa.agents.policy.policy_file import NewerFormat, load_policy
 from kafa.agents.policy.pretrained import find_policy
 from kafa.configs.errors import BadInput
@@ -152,7 +153,9 @@ def _new_learner(recipe: Recipe, device: torch.device) -> Learner:
 
 
 def _completed(given: Shape, earlier: Shape) -> Shape:
-    """The sizes that `given` leaves unsaid are those of the network that it goes on from."""
+    """What `given` leaves unsaid is as in the network that it goes on from."""
+    if "architecture" not in given.model_fields_set and isinstance(earlier, NetworkShape):
+        return earlier.model_copy(update=given.model_dump(exclude_unset=True))
     unsaid = type(given).model_fields.keys() - given.model_fields_set - {"architecture", "maker"}
     return given.model_copy(update={name: size for name, size in earlier if name in unsaid})
 

@@ -1,4 +1,4 @@
-"""The network as it plays on a CPU. A test holds it to `PolicyNetwork.forward`."""
+"""The network as it plays on a CPU. A test holds it to `PolicyNetwork.forward`, and to v2's."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from kafa.agents.architectures.sparse_layers import (
     layer_of,
     new_rows,
     padded_rows,
+    stack_of,
     through,
 )
 from kafa.envs.cards import DIAMONDS, HAND_SIZE, NUM_SUITS
@@ -28,6 +29,9 @@ _TILE = 64  # Positions at a time: enough to use a block of weights well, and al
 class _Layers(NamedTuple):
     suit_tower: Layer
     trunk_input: Layer
+    trunk_to_suits: Layer  # This and the next three are stacks, which may be empty.
+    suit_block: Layer
+    suits_to_trunk: Layer
     trunk_blocks: Layer
     trunk_to_cards: Layer
     suit_to_cards: Layer
@@ -43,16 +47,18 @@ class CompiledNetwork:
         def layer(name: str) -> Layer:
             return layer_of(weights[f"{name}.weight"], weights.get(f"{name}.bias"))
 
-        def stacked(part: str, *shape: int) -> Floats:
-            parts = [weights[f"trunk_blocks.{block}.{part}"] for block in range(blocks)]
-            return np.array(parts, np.float32).reshape(blocks, *shape)
+        def stack(*names: str) -> Layer:
+            return stack_of([layer(name) for name in names if f"{name}.weight" in weights])
 
         trunk, bias = weights["trunk_input.weight"], weights["trunk_input.bias"]
-        width, logit = len(bias), weights["card_logit.weight"][0]
+        logit = weights["card_logit.weight"][0]
         self._layers = _Layers(
             layer("suit_tower"),
             layer_of(np.hstack([trunk, weights["match_input.weight"]]), bias),
-            layer_of(stacked("weight", width, width), stacked("bias", width)),
+            stack("trunk_to_suits"),
+            stack("suit_block"),
+            stack("suits_to_trunk"),
+            stack(*(f"trunk_blocks.{block}" for block in range(blocks))),
             layer("trunk_to_cards"),
             layer("suit_to_cards"),
             layer("card_input"),
@@ -85,6 +91,12 @@ def _scores(
         parts = new_rows(len(seen) // NUM_SUITS, 3 * suit_width + table.shape[1] + match.shape[1])
         _gather(seen, suit_width, table[first:], match[first:], parts)
         trunk = through(layers.trunk_input, parts, RELU)
+        for look in range(len(layers.suit_block)):
+            by_suit = through(layers.suit_block[look], seen, LINEAR)
+            by_kind = through(layers.trunk_to_suits[look], trunk, LINEAR)
+            _revise_suits(seen, suit_width, by_suit, by_kind)
+            _gather(seen, suit_width, table[first:], match[first:], parts)
+            _add(trunk, through(layers.suits_to_trunk[look], parts, RELU))
         for block in range(len(layers.trunk_blocks)):
             _add(trunk, through(layers.trunk_blocks[block], trunk, RELU))
 
@@ -116,6 +128,15 @@ def _add(trunk: Floats, change: Floats) -> None:
     for row in range(len(trunk)):
         for unit in range(trunk.shape[1]):
             trunk[row, unit] += change[row, unit]
+
+
+@lean_kernel
+def _revise_suits(suits: Floats, width: int, by_suit: Floats, by_kind: Floats) -> None:
+    for place in range(len(suits)):
+        suit, own = suits[place], by_suit[place]
+        shared = by_kind[place // NUM_SUITS, max(place % NUM_SUITS - DIAMONDS, 0) * width :]
+        for unit in range(width):
+            suit[unit] += max(own[unit] + shared[unit], np.float32(0))
 
 
 @lean_kernel

@@ -11,10 +11,12 @@ from torch.nn.functional import pad
 from kafa.agents.architectures.input_records import as_vectors, width_of
 from kafa.agents.architectures.network import (
     MASKED_LOGIT,
+    SUIT_KINDS,
     Logits,
     Network,
     Understanding,
     dense,
+    for_each_suit,
     pool_suits,
 )
 from kafa.agents.architectures.tensor_sets import SUIT_OF
@@ -34,7 +36,6 @@ from kafa.envs.cards import HAND_SIZE, NUM_SUITS
 from kafa.envs.engine.table import Sights
 
 _CARD_STEP = 512  # Cards come in multiples of this in bfloat16, where each new size is costly.
-_SUIT_KINDS = 3  # Clubs and diamonds are one kind; hearts; spades.
 
 
 class Inputs(NamedTuple):
@@ -71,13 +72,13 @@ class PolicyNetwork(Network):
         self.widths = suit, trunk
         more_suit, more_match, more_card = self.extra_inputs
         self.suit_tower = dense(width_of(SUIT_FACTS) + more_suit, suit)
-        self.trunk_input = dense(_SUIT_KINDS * suit + width_of(TABLE_FACTS), trunk)
+        self.trunk_input = dense(SUIT_KINDS * suit + width_of(TABLE_FACTS), trunk)
         # Zero until matches are trained on, so totals cannot derail a policy that never saw any.
         self.match_input = dense(width_of(MATCH_FACTS) + more_match, trunk, 0, bias=False)
         self.trunk_blocks = nn.ModuleList(
             dense(trunk, trunk, 0.5) for _ in range(shape.trunk_blocks)
         )
-        self.trunk_to_cards = dense(trunk, _SUIT_KINDS * card, 0.5)
+        self.trunk_to_cards = dense(trunk, SUIT_KINDS * card, 0.5)
         self.suit_to_cards = dense(suit, card, 0.5, bias=False)
         self.card_input = dense(width_of(CARD_FACTS) + more_card, card, bias=False)
         self.card_hidden = dense(card, card)
@@ -102,17 +103,20 @@ class PolicyNetwork(Network):
     def understand(self, table: Tensor, match: Tensor, suits: Tensor) -> Understanding:
         suits = self.suit_tower(suits.flatten(0, 1)).relu_().unflatten(0, (-1, NUM_SUITS))
         trunk = self.trunk_input(torch.cat([*pool_suits(suits), table], 1))
-        trunk = trunk.add_(self.match_input(match)).relu_()
+        suits, trunk = self.second_look(suits, trunk.add_(self.match_input(match)).relu_())
         for block in self.trunk_blocks:
             trunk = trunk + block(trunk).relu_()
         return Understanding(suits, trunk)
 
+    def second_look(self, suits: Tensor, trunk: Tensor) -> Understanding:
+        """Where a later architecture goes over the suits again."""
+        return Understanding(suits, trunk)
+
     def suit_contexts(self, seen: Understanding) -> Tensor:
         """What each suit's cards are told of the position: (B, 4, card_width)."""
-        by_kind = self.trunk_to_cards(seen.trunk).unflatten(1, (_SUIT_KINDS, -1))
-        minor, hearts, spades = by_kind.unbind(1)  # `chunk` would export only to a later opset.
+        by_kind = for_each_suit(self.trunk_to_cards(seen.trunk))
         contexts: Tensor = self.suit_to_cards(seen.suits)
-        return contexts + torch.stack([minor, minor, hearts, spades], 1)
+        return contexts + by_kind
 
     def score_cards(self, cards: Tensor, contexts: Tensor) -> Tensor:
         """One logit a card, from its facts and its suit's context."""

@@ -4,13 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from kafa.agents.architectures.input_records import NUM_RIVALS, as_vectors, width_of
-from kafa.agents.architectures.network import dense
+from kafa.agents.architectures.network import SUIT_KINDS, dense
 from kafa.agents.search.hidden.inputs import HOLDING_FACTS, RIVAL_FACTS, SUIT_FACTS, Inputs
 from kafa.agents.search.hidden.odds import NUM_ODDS
 from kafa.envs.cards import NUM_SUITS
 
 WIDTH = 64
-_SUIT_KINDS = 3  # Clubs and diamonds are one kind; hearts; spades.
 
 
 class HiddenNetwork(nn.Module):
@@ -19,9 +18,9 @@ class HiddenNetwork(nn.Module):
         self.holding_input = dense(width_of(HOLDING_FACTS), WIDTH, 1)
         self.suit_input = dense(width_of(SUIT_FACTS), WIDTH, 0.5, bias=False)
         self.rival_input = dense(width_of(RIVAL_FACTS), WIDTH, 0.5, bias=False)
-        self.rival_summary = dense(_SUIT_KINDS * WIDTH, WIDTH, 1)
+        self.rival_summary = dense(SUIT_KINDS * WIDTH, WIDTH, 1)
         self.table_summary = dense(WIDTH, WIDTH, 0.3, bias=False)
-        self.rival_to_holdings = dense(WIDTH, _SUIT_KINDS * WIDTH, 0.5, bias=False)
+        self.rival_to_holdings = dense(WIDTH, SUIT_KINDS * WIDTH, 0.5, bias=False)
         self.suit_to_holdings = dense(WIDTH, WIDTH, 0.3, bias=False)
         self.first_block = dense(WIDTH, WIDTH, 1)
         self.second_block = dense(WIDTH, WIDTH, 0.5)
@@ -36,7 +35,7 @@ class HiddenNetwork(nn.Module):
         clubs, diamonds, hearts, spades = holdings.unbind(2)
         summaries = self.rival_summary(torch.cat([clubs + diamonds, hearts, spades], 2)).relu()
         summaries = summaries + self.table_summary(summaries.sum(1, keepdim=True))
-        minor, hearts, spades = self.rival_to_holdings(summaries).chunk(_SUIT_KINDS, 2)
+        minor, hearts, spades = self.rival_to_holdings(summaries).chunk(SUIT_KINDS, 2)
         context = torch.cat([minor, minor, hearts, spades], 2).view(
             -1, NUM_RIVALS, NUM_SUITS, WIDTH
         )

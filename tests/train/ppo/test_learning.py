@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from kafa.agents import load_agent
+from kafa.agents.architectures import choose_shape
 from kafa.envs import Rules
 from kafa.envs.engine.table import HAND_OVER, new_tables
 from kafa.eval.arena import measure_margin
@@ -47,16 +48,17 @@ def test_the_learner_never_learns_from_an_opponents_move(tiny):
     assert set(decisions.tables["turn"]) == {1}
 
 
-def test_hidden_cards_reach_the_critic_but_not_the_policy(tiny):
+@pytest.mark.parametrize("network", ["v1", "v2"])
+def test_hidden_cards_reach_the_critic_but_not_the_policy(tiny, network):
     tables = self_play(tiny, 16).decisions.tables
     moved, rows = tables.copy(), np.arange(len(tables))
     left, right = (tables["turn"] + 1) % 4, (tables["turn"] + 3) % 4
     moved["hands"][rows, left] = tables["hands"][rows, right]
     moved["hands"][rows, right] = tables["hands"][rows, left]
-    model = ActorCritic(tiny.network)
-    (logits, values), (moved_logits, moved_values) = model(tables, rows), model(moved, rows)
+    model = ActorCritic(choose_shape(network)).train()
+    (logits, verdict), (moved_logits, moved_verdict) = model(tables, rows), model(moved, rows)
     assert torch.equal(logits, moved_logits)
-    assert not torch.equal(values, moved_values)
+    assert not torch.equal(verdict.values, moved_verdict.values)
 
 
 @pytest.mark.parametrize("size", [1, 64, 150])
@@ -66,7 +68,7 @@ def test_mixed_precision_gives_nearly_the_same_outputs_and_gradients(tiny, size,
     results = []
     for mixed_precision in (False, True):
         model = ActorCritic(tiny.network, mixed_precision=mixed_precision)
-        logits, values = model(tables, rows)
+        logits, (values, *_) = model(tables, rows)
         (logits.log_softmax(1)[:, 0] + values).sum().backward()
         gradient = torch.cat([weight.grad.flatten() for weight in model.parameters()])
         results.append((logits.clamp(min=-100), values, gradient))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
@@ -16,7 +17,7 @@ def test_drawn_totals_could_stand_between_two_hands_of_a_match():
     totals = new_episodes(Recipe.load(episode="match-hand"), 2_000, 0)["totals"]
     assert totals.max() == 99
     assert not (totals.sum(1) % 26).any()
-    assert 0.08 < (totals.sum(1) == 0).mean() < 0.2
+    assert 0.18 < (totals.sum(1) == 0).mean() < 0.3
     assert (totals.max(1) >= 74).mean() > 0.25
     assert np.ptp(totals.mean(0)) < 3
 
@@ -48,7 +49,7 @@ def test_a_moon_that_loses_the_match_is_punished():
     hands["totals"], hands["points"] = [[70, 40, 60, 75], [0, 0, 0, 0]], [0, 26, 26, 26]
     lost, early = hand_rewards(hands, "win", "match-hand")
     assert lost[0] < 0 < lost[1]
-    assert early[0] > 1
+    assert early[0] == pytest.approx(2)  # At totals of zero, the margin in half hands.
 
 
 def test_points_still_count_in_a_match_that_is_decided():
@@ -60,9 +61,23 @@ def test_points_still_count_in_a_match_that_is_decided():
 
 def test_the_match_recipe_grows_a_policy_that_reads_totals_and_resumes(tmp_path):
     small = {"tables": 16, "validation_deals": 4, "snapshots": 2, "workers": 1}
-    train("match", out=tmp_path, updates=2, **small)
-    result = train("match", out=tmp_path, updates=3, resume=True, **small)
-    network = load_agent(result.policy).policy.network
-    assert (result.updates, network.shape.architecture) == (3, "v2")
-    assert network.shape.trunk_width == load_agent("pretrained").policy.network.shape.trunk_width
+    small |= {"init": "pretrained-v1", "critic_head_start": 2, "out": tmp_path}
+    earlier = load_agent("pretrained-v1").policy.network
+
+    waiting = load_agent(train("match", updates=2, **small).policy).policy.network
+    assert torch.equal(waiting.card_hidden.weight, earlier.card_hidden.weight)
+    assert not waiting.match_input.weight.any()
+
+    train("match", updates=4, resume=True, **small)
+    network = load_agent(tmp_path / "latest.safetensors").policy.network
+    assert (network.shape.architecture, network.widths) == ("v2", earlier.widths)
     assert network.match_input.weight.any(0).sum() > 30
+
+
+def test_a_policy_is_at_home_under_the_other_rules_of_its_recipe(tmp_path, caplog):
+    small = {"tables": 8, "validation_deals": 2, "snapshots": 1, "workers": 1, "updates": 1}
+    policy = train(other_rules={"omnibus": 0.5}, out=tmp_path, **small).policy
+    load_agent(policy, "omnibus")
+    assert "was trained under" not in caplog.text
+    load_agent(policy, "classic")
+    assert "was trained under maca-kizi rules" in caplog.text
