@@ -39,11 +39,12 @@ def _checking_sights(act_batch: Callable[..., Cards]) -> Callable[..., Cards]:
             raise BadInput(
                 "act_batch takes an array of sights. Give observations to act_observations."
             )
-        if np.shape(draws) != sights.shape or np.asarray(draws).dtype.kind not in "iu":
+        draws = np.asarray(draws)
+        if draws.shape != sights.shape or draws.dtype.kind not in "iu":
             raise BadInput("act_batch takes one whole number as a draw for each sight.")
         if (row := _first_not_to_act(Sights(sights))) >= 0:
             raise BadInput(f"Row {row} has no legal card: its seat is not to act.")
-        return act_batch(self, sights, np.asarray(draws))
+        return act_batch(self, sights, draws)
 
     return checked
 

@@ -128,8 +128,11 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
         if self.render_mode == "human":
             self.render()
 
-    @exclusive
     def step(self, action: Any) -> None:
+        with self._lock:  # `@exclusive` would add a tenth to a step's time.
+            self._step(action)
+
+    def _step(self, action: Any) -> None:
         if not self.agents:
             self._ask_for_reset()
         agent, tables = self.agent_selection, self._dealer.tables
@@ -168,7 +171,14 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
             self._ask_for_reset()
-        return super().last(observe)  # type: ignore[no-any-return]
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         self._dealer.require_reset()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Card, CardSet, Seat
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.kernels import kernel, lean_kernel
 from kafa.envs.engine.randomness import Key
 from kafa.envs.rules import Rules
 
@@ -199,11 +199,16 @@ def conceal(table: Table, seat: Seat) -> None:
     table.key = 0
 
 
-@kernel
 def sights_of(tables: Tables, rows: Indices) -> Sights:
     """What the seat to act sees, at each of `tables[rows]`."""
-    sights = np.empty(len(rows), tables.dtype)
+    # A kernel would return a copy of the dtype, which each later kernel compares field by field.
+    sights = np.frombuffer(np.empty(len(rows) * TABLE.itemsize, np.uint8), TABLE)
+    _write_sights(tables, rows, sights)
+    return Sights(sights)
+
+
+@lean_kernel
+def _write_sights(tables: Tables, rows: Indices, sights: Tables) -> None:
     for place, row in enumerate(rows):
         sights[place] = tables[row]
         conceal(sights[place], tables[row].turn)
-    return sights  # type: ignore[return-value]

@@ -38,6 +38,8 @@ class Restriction(StrEnum):
 
 def action_to_card(action: Any) -> Card:
     """An action as a card id. Any integer type will do; floats, booleans and text will not."""
+    if type(action) is int and 0 <= action < NUM_CARDS:
+        return action
     try:
         card = None if isinstance(action, _BOOLEANS) else index(action)
     except TypeError:
