@@ -1,4 +1,4 @@
-"""Measures how a policy plays for the match, for docs/model-card.md and docs/api.md.
+"""Measures how a policy plays for the match, and the error of `win_chances` in docs/api.md.
 
 python tests/policy_study.py [POLICY] [RULES]
 """
