@@ -59,7 +59,12 @@ def test_a_hang_up_saves_a_checkpoint_though_nothing_can_be_shown(train_tiny, mo
         after_update(self, *arguments)
 
     monkeypatch.setattr(supervisor.Supervisor, "after_update", hang_up)
-    assert train_tiny("--out", "run")[0] == 128 + signal.SIGHUP
+    # Under nohup the tests inherit an ignored SIGHUP, which training leaves ignored.
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    try:
+        assert train_tiny("--out", "run")[0] == 128 + signal.SIGHUP
+    finally:
+        signal.signal(signal.SIGHUP, inherited)
     assert RunFolder("run").checkpoints()[0].stem == "update-000000003"
 
 
