@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from kafa.agents.architectures.shape import Shape
@@ -30,8 +31,6 @@ class Network(nn.Module, ABC):
     """Of its `Understanding`, if it shares one with the critic: the suits', then the trunk's."""
     has_values = False
     """It is its own critic."""
-    learns_to_guess = False
-    """In training, its `Understanding` of each suit must also foretell who holds what."""
 
     @property
     def device(self) -> torch.device:
@@ -68,6 +67,11 @@ class Network(nn.Module, ABC):
     def switches(self) -> list[nn.Module]:
         """Layers whose outputs may be silent on purpose, so that none is revived as dead."""
         return []
+
+
+def arrays_of(weights: Mapping[str, Tensor]) -> dict[str, NDArray[np.float32]]:
+    """As a compiled network takes them."""
+    return {name: tensor.cpu().numpy() for name, tensor in weights.items()}
 
 
 def pool_suits(suits: Tensor) -> list[Tensor]:

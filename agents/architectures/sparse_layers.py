@@ -68,6 +68,13 @@ def padded_rows(rows: Floats) -> Floats:
 
 
 @lean_kernel
+def add_rows(rows: Floats, change: Floats) -> None:
+    for row in range(len(rows)):
+        for unit in range(rows.shape[1]):
+            rows[row, unit] += change[row, unit]
+
+
+@lean_kernel
 def inputs_of(layer: Layer) -> int:
     inputs: int = layer.shape[1] - 1
     return inputs
@@ -87,7 +94,7 @@ def through(layer: Layer, inputs: Floats, floor: float) -> Floats:
 def _apply(layer: Layer, inputs: Floats, outputs: Floats, floor: float) -> None:
     size, lanes = inputs_of(layer), layer.shape[2]
     for block in range(len(layer)):
-        for first in range(0, size, _INPUTS):
+        for first in range(0, max(size, 1), _INPUTS):  # With no inputs, it gives its bias.
             weights, left = layer[block, first], size - first
             wanted = -1 if left >= _INPUTS else (1 << left) - 1
             least = np.float32(floor if left <= _INPUTS else LINEAR)

@@ -70,6 +70,15 @@ def count_below(cards: Tensor) -> Tensor:
     return cards @ ABOVE
 
 
+def lowest(cards: Tensor) -> Tensor:
+    """Of each suit."""
+    return cards * none(count_below(cards))
+
+
+def highest(cards: Tensor) -> Tensor:
+    return cards * none(count_above(cards))
+
+
 def by_suit(cards: Tensor) -> Tensor:
     """(B, 52) as (B, 4, 13): by suit, then rank."""
     return cards.reshape(-1, NUM_RANKS, NUM_SUITS).transpose(1, 2)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.architectures.input_records import NUM_RIVALS
+from kafa.agents.architectures.reader.inputs import NUM_CLUES, Clues
 from kafa.agents.search.hidden.beliefs import PROPOSALS
-from kafa.agents.search.hidden.inputs import NUM_CLUES, Clues
 from kafa.agents.search.hidden.odds import (
     CLUE_ODDS,
     PATTERN_ODDS,

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from kafa.agents.architectures.reader.inputs import inputs_of
+from kafa.agents.architectures.reader.network import Reader
 from kafa.agents.loading import load_agent
-from kafa.agents.search.hidden.inputs import inputs_of
 from kafa.agents.search.hidden.model import HiddenModel
-from kafa.agents.search.hidden.network import HiddenNetwork
+from kafa.agents.search.hidden.odds import NUM_ODDS
 from kafa.agents.search.hidden.past_passes import PASS_ODDS_SHAPE, count_passes
 from kafa.envs.cards import HAND_SIZE, PASS_SIZE
 from kafa.envs.engine.randomness import Key, Stream, derive, root_key
@@ -88,7 +89,7 @@ def _load(init: str | Path, rules: Rules) -> HiddenModel:
     return HiddenModel.shipped(rules) if init == SHIPPED else HiddenModel.load(init)
 
 
-def _new_network(seed: int) -> HiddenNetwork:
+def _new_network(seed: int) -> Reader:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        return HiddenNetwork()
+        return Reader(NUM_ODDS)

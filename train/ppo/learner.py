@@ -25,6 +25,7 @@ from kafa.agents.policy.policy_file import (
 from kafa.configs.errors import BadInput
 from kafa.envs.engine.randomness import Stream, derive, root_key
 from kafa.train.ppo.actor_critic import ActorCritic
+from kafa.train.ppo.guessing import start_reader
 from kafa.train.ppo.soap_optimizer import Soap
 from kafa.train.ppo.weights import flatten, load_into, parts_of, stored_buffers, trainable
 from kafa.train.recipe import Recipe
@@ -63,6 +64,8 @@ class Learner:
             derive(self.key, _WEIGHTS_ADDRESS),
             mixed_precision=recipe.mixed_precision,
         ).to(device)
+        if self.model.reader is not None:
+            start_reader(self.model.reader, recipe.rules)
         self.average = copy.deepcopy(self.model)
         """The recent weights averaged, which plays better than the newest. It is what we save."""
         self.best: ActorCritic | None = None
@@ -88,9 +91,11 @@ class Learner:
         for model in (self.model, self.average):
             weights = model.actor.adopted(policy.network.state_dict())
             load_into(model.actor, weights, str(policy.path))
-            is_alike = model.actor.learns_to_guess == policy.network.learns_to_guess
-            if policy.critic and is_alike and not model.actor.has_values:
-                load_weights(model.critic, policy.critic, policy.path)
+            if policy.critic and not model.actor.has_values:
+                # A v1 critic lacks only a layer that starts at zero.
+                load_weights(
+                    model.critic, model.critic.state_dict() | dict(policy.critic), policy.path
+                )
 
     def finish_update(self) -> None:
         self.counts.updates += 1
@@ -180,8 +185,14 @@ def _frozen_copy(model: ActorCritic) -> ActorCritic:
 
 
 def _new_optimizer(model: ActorCritic, recipe: Recipe) -> torch.optim.Optimizer:
-    """Its first group of weights is the actor's, and its second the critic's."""
-    weights = [{"params": list(trainable(part).values())} for part in (model.actor, model.critic)]
+    """Its first group is the policy's weights, and its second those of any reader and the critic.
+
+    They stand in the model's order, by which a checkpoint's state is put back.
+    """
+    groups: tuple[list[Tensor], list[Tensor]] = [], []
+    for name, weight in trainable(model).items():
+        groups[name.startswith(("actor.reader.", "critic."))].append(weight)
+    weights = [{"params": group} for group in groups]
     rate, decay = recipe.learning_rate, recipe.weight_decay
     if recipe.optimizer == "adam":
         return torch.optim.AdamW(weights, rate, _BETAS, weight_decay=decay)

@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from kafa.agents.architectures.v2.outcome_prices import chance_and_stake
+from kafa.agents.architectures.v2.prices.tensors import chance_and_stake
 from kafa.agents.search.win_chances import chances_of
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.cardsets import PENALTY_CARDS
@@ -18,6 +19,7 @@ _WIN_SCALE = 4.0
 # The win chance that a margin of half a hand is paid on top. Where the match is as good as
 # decided, nothing else would keep the policy playing well.
 _MARGIN_BONUS = 0.01
+_WORST_MARGIN = -2.0
 
 
 def hand_rewards(hands: Tables, reward: str, episode: str = "hand") -> Floats:
@@ -52,7 +54,11 @@ def _rewards(hands: Tables, reward: str, episode: str) -> Floats:
     by_place = np.stack([np.roll(totals, -place, 1).ravel() for place in range(NUM_SEATS)])
     limit = torch.tensor([rules.match_points / whole_hand])
     _, stakes = chance_and_stake(torch.from_numpy(by_place / whole_hand), limit)
-    paid = (gains + _MARGIN_BONUS * margins) / stakes.numpy().reshape(gains.shape)
+    # A moon that loses the match is no consolation: it counts as taking every point.
+    after = totals + hands["points"]
+    has_lost = (after.max(1) >= rules.match_points)[:, None] & (after > after.min(1)[:, None])
+    bonus = np.where(has_lost & _has_swept(hands), _WORST_MARGIN, margins)
+    paid = (gains + _MARGIN_BONUS * bonus) / stakes.numpy().reshape(gains.shape)
     # Totals of zero also stand for a lone hand, which is played for margin.
     is_lone = ~totals.any(1, keepdims=True) & (rules.match_points > whole_hand)
     return np.where(is_lone, margins, paid)
@@ -60,7 +66,11 @@ def _rewards(hands: Tables, reward: str, episode: str) -> Floats:
 
 def sweep_rate(hands: Tables) -> float:
     """The share of hands in which one seat took every penalty card: moons, where there is one."""
-    return float((hands["taken"] & PENALTY_CARDS == PENALTY_CARDS).any(axis=1).mean())
+    return float(_has_swept(hands).any(axis=1).mean())
+
+
+def _has_swept(hands: Tables) -> NDArray[np.bool_]:
+    return np.asarray(hands["taken"] & PENALTY_CARDS == PENALTY_CARDS)
 
 
 @kernel

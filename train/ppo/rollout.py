@@ -13,7 +13,7 @@ from kafa.envs.engine.table import Indices, Tables
 from kafa.envs.protocols import Agent
 from kafa.envs.running.agent_moves import AgentFailure, ask_agent
 from kafa.envs.running.play_out import Seating, apply_cards, close_hands, play_out, start_next_hands
-from kafa.train.ppo.actor_critic import ActorCritic
+from kafa.train.ppo.actor_critic import ActorCritic, Judge
 
 LEARNER = 0
 """In a seating, the learner. Opponent number `k` is `k + 1`."""
@@ -47,10 +47,11 @@ def play_episodes(
     """Play one whole episode at each of the newly dealt tables."""
     decisions: list[Decisions] = []
     finished: list[Tables] = []
+    judge = model.for_play()
     while len(tables):
         first_hand = sum(map(len, finished))
         hand_key = derive(key, 1 + len(finished))
-        decisions += _play_hand(model, opponents, seating, tables, hand_key, first_hand)
+        decisions += _play_hand(judge, opponents, seating, tables, hand_key, first_hand)
         finished.append(tables.copy())
         going_on = ~close_hands(tables)
         tables, seating = tables[going_on], seating[going_on]
@@ -65,7 +66,7 @@ def _concatenate(parts: Sequence[Tables]) -> Tables:
 
 
 def _play_hand(
-    model: ActorCritic,
+    judge: Judge,
     opponents: Mapping[str, Agent],
     seating: Seating,
     tables: Tables,
@@ -79,7 +80,7 @@ def _play_hand(
     for player, rows, round in play_out(tables, seating, players, only_choices=True):
         draws = derive_range(derive(key, round), 0, len(tables))[rows]
         if player == LEARNER:
-            decisions.append(chosen := _decide(model, tables, rows, draws, first_hand))
+            decisions.append(chosen := _decide(judge, tables, rows, draws, first_hand))
             apply_cards(tables, rows, cards_at(chosen.tables, chosen.slots))
             continue
         name = names[player - 1]
@@ -91,12 +92,10 @@ def _play_hand(
 
 
 @torch.inference_mode()
-def _decide(
-    model: ActorCritic, tables: Tables, rows: Indices, draws: Keys, first_hand: int
-) -> Decisions:
-    logits, verdict = model(tables, rows)
+def _decide(judge: Judge, tables: Tables, rows: Indices, draws: Keys, first_hand: int) -> Decisions:
+    logits, values = judge(tables, rows)
     log_probabilities = logits.log_softmax(1).cpu().numpy()
     before = tables.take(rows)
     slots = choose_slots(before, log_probabilities, 1.0, draws)
     chosen = log_probabilities[np.arange(len(rows)), slots]
-    return Decisions(before, rows + first_hand, slots, chosen, verdict.values.cpu().numpy())
+    return Decisions(before, rows + first_hand, slots, chosen, values.cpu().numpy())

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from kafa.envs.engine.randomness import Key
-from kafa.envs.engine.table import Indices, Tables
+from kafa.envs.engine.table import PASSING, Indices, Tables
 from kafa.train.distributed import Team, TrainingStopped
 from kafa.train.ppo.actor_critic import ActorCritic
 from kafa.train.ppo.dead_units import LEAST_DECISIONS, revive_dead_units
+from kafa.train.ppo.guessing import guess_error
 from kafa.train.ppo.importance_sampling import draw_focus
 from kafa.train.ppo.learner import Learner
 from kafa.train.ppo.rewards import lambda_returns
@@ -19,8 +20,8 @@ from kafa.train.ppo.weights import stored_buffers
 
 _WARM_UP_STEPS = 20
 _MAX_GRADIENT_NORM = 1.0
-_SURPRISE_WEIGHT = 0.7  # Of an advantage that the critic did not foresee, which is mostly luck.
-_GUESS_WEIGHT = 2.0  # At 10, guessing crowds out the play.
+_GUESS_WEIGHT = 0.1  # The reader has weights of its own, so this only keeps the norm small.
+_GUESS_SHARE = 8  # One decision in so many of a minibatch teaches the reader, which learns easily.
 # A minibatch goes through the network in pieces that stay in the processor's cache.
 _CPU_PIECE = 1_024
 
@@ -33,7 +34,6 @@ class Diagnostics(NamedTuple):
     entropy: float
     approximate_kl: float
     clip_fraction: float
-    guess_error: float
 
 
 class _Lessons(NamedTuple):
@@ -53,8 +53,7 @@ def improve(
     recipe, model, progress = learner.recipe, learner.model, learner.progress
     returns = lambda_returns(decisions, rewards, recipe.gae_lambda)
     advantages = returns - decisions.values
-    spread = advantages.std() + 1e-8
-    advantages = (advantages - advantages.mean()) / spread
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     shuffler = np.random.default_rng(key)
     focus = draw_focus(advantages, decisions.log_probabilities, recipe.focus, shuffler)
     num_decisions, num_kept = team.add_up_numbers(len(returns), len(focus.rows))
@@ -69,6 +68,8 @@ def improve(
     piece_size = _CPU_PIECE if model.device.type == "cpu" else recipe.minibatch
     sums = torch.zeros(len(Diagnostics._fields), device=model.device)
     activity = torch.zeros_like(learner.gradient)
+    in_play, guess_errors = np.flatnonzero(decisions.tables["phase"] != PASSING), []
+    guess_share = 1 if learner.counts.updates < recipe.critic_head_start else _GUESS_SHARE
 
     for _ in range(recipe.epochs):
         for minibatch in np.array_split(shuffler.permutation(focus.rows), num_minibatches):
@@ -76,14 +77,16 @@ def improve(
             pieces = np.array_split(minibatch, max(1, round(len(minibatch) / piece_size)))
             for rows in filter(len, pieces):
                 with model.learning():
-                    terms = _loss_terms(
-                        model, decisions.tables, lessons, rows, recipe.clip, float(spread)
-                    )
-                policy_loss, value_loss, entropy, *_, guess_error = terms
+                    terms = _loss_terms(model, decisions.tables, lessons, rows, recipe.clip)
+                policy_loss, value_loss, entropy, *_ = terms
                 loss = policy_loss + recipe.value_weight * value_loss - entropy_weight * entropy
-                loss = loss + _GUESS_WEIGHT * guess_error
                 (loss * (len(rows) / len(minibatch) / team.size)).backward()
                 sums += torch.stack(terms).detach() * len(rows)
+            if model.reader is not None and len(in_play):
+                rows = shuffler.choice(in_play, len(minibatch) // guess_share + 1)
+                error = guess_error(model.reader, decisions.tables, rows)
+                (error * (_GUESS_WEIGHT / team.size)).backward()
+                guess_errors.append(error.item())
             _step(learner, team, learning_rate)
             activity += learner.gradient.abs()
 
@@ -99,6 +102,7 @@ def improve(
     unexplained = np.var(outcomes - decisions.values) / (np.var(outcomes) + 1e-8)
     diagnostics = Diagnostics(*(sums / max(1, len(focus.rows) * recipe.epochs)).tolist())
     return diagnostics._asdict() | {
+        "guess_error": sum(guess_errors) / max(1, len(guess_errors)),
         "explained_variance": float(1 - unexplained),
         "learning_rate": learning_rate,
         "revived_units": revived,
@@ -115,31 +119,23 @@ def _loss_terms(
     lessons: _Lessons,
     rows: Indices,
     clip: float,
-    spread: float = 1.0,
 ) -> list[Tensor]:
-    """The fields of `Diagnostics` over `rows`, as tensors. Advantages are in units of `spread`."""
+    """The fields of `Diagnostics` over `rows`, as tensors."""
     slots, old_log_probability, target, advantage, weight = (
         torch.from_numpy(column[rows]).to(model.device) for column in lessons
     )
-    logits, (values, guess_errors, card_values) = model(tables, rows)
+    logits, values = model(tables, rows)
     log_probabilities, probabilities = logits.log_softmax(1), logits.softmax(1)
     log_ratio = log_probabilities.gather(1, slots[:, None]).squeeze(1) - old_log_probability
-    ratio, foreseen_gain = log_ratio.exp(), torch.zeros(())
-    if card_values is not None:
-        # What the critic foresees is learnt for all cards at once, with no noise from the draw.
-        leads = card_values - (probabilities.detach() * card_values).sum(1, keepdim=True)
-        lead = leads.gather(1, slots[:, None]).squeeze(1)
-        foreseen_gain = (probabilities * leads.detach()).sum(1) / spread
-        values, advantage = values + lead, _SURPRISE_WEIGHT * (advantage - lead.detach() / spread)
+    ratio = log_ratio.exp()
     gain = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
     entropy = -(probabilities * log_probabilities).sum(1)
     terms = [
-        -gain - foreseen_gain,
+        -gain,
         (values - target).square(),
         entropy,
         (ratio - 1 - log_ratio).detach(),
         (ratio - 1).abs() > clip,
-        torch.zeros(()) if guess_errors is None else guess_errors,
     ]
     return [(term * weight).mean() for term in terms]
 

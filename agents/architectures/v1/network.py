@@ -15,6 +15,7 @@ from kafa.agents.architectures.network import (
     Logits,
     Network,
     Understanding,
+    arrays_of,
     dense,
     for_each_suit,
     pool_suits,
@@ -84,32 +85,25 @@ class PolicyNetwork(Network):
         self.card_hidden = dense(card, card)
         self.card_logit = dense(card, 1, 0.01, bias=False)
 
-    @staticmethod
-    def vectors_of(sights: Sights) -> Facts:
-        """The facts, with each record as a vector."""
-        *records, card_suits, card_slots = facts_of(sights)
-        table, match, suits, cards = map(as_vectors, records)
-        return Facts(table, match, suits, cards, card_suits, card_slots)
+    def encoder(self) -> Callable[[Sights], Facts]:
+        """What gives its facts, each record as a vector, while its weights stay as they are."""
+        return vectors_of
 
     def encoding_of(self, known: Known) -> Encoding:
         """The same, for export."""
         return Encoding(known)
 
     def inputs_of(self, sights: Sights, *, in_bfloat16: bool = False) -> Inputs:
-        device = self.device
-        inputs = Inputs(*(torch.from_numpy(array).to(device) for array in self.vectors_of(sights)))
+        facts, device = self.encoder()(sights), self.device
+        inputs = Inputs(*(torch.from_numpy(array).to(device) for array in facts))
         return inputs.in_bfloat16() if in_bfloat16 else inputs
 
     def understand(self, table: Tensor, match: Tensor, suits: Tensor) -> Understanding:
         suits = self.suit_tower(suits.flatten(0, 1)).relu_().unflatten(0, (-1, NUM_SUITS))
         trunk = self.trunk_input(torch.cat([*pool_suits(suits), table], 1))
-        suits, trunk = self.second_look(suits, trunk.add_(self.match_input(match)).relu_())
+        trunk = trunk.add_(self.match_input(match)).relu_()
         for block in self.trunk_blocks:
             trunk = trunk + block(trunk).relu_()
-        return Understanding(suits, trunk)
-
-    def second_look(self, suits: Tensor, trunk: Tensor) -> Understanding:
-        """Where a later architecture goes over the suits again."""
         return Understanding(suits, trunk)
 
     def suit_contexts(self, seen: Understanding) -> Tensor:
@@ -118,16 +112,21 @@ class PolicyNetwork(Network):
         contexts: Tensor = self.suit_to_cards(seen.suits)
         return contexts + by_kind
 
-    def score_cards(self, cards: Tensor, contexts: Tensor) -> Tensor:
-        """One logit a card, from its facts and its suit's context."""
-        hidden = self.card_input(cards).add_(contexts).relu_()
-        logits: Tensor = self.card_logit(self.card_hidden(hidden).relu_())
+    def read_cards(self, cards: Tensor, contexts: Tensor) -> Tensor:
+        """What it makes of each card, from its facts and its suit's context."""
+        hidden: Tensor = self.card_hidden(self.card_input(cards).add_(contexts).relu_())
+        return hidden.relu_()
+
+    def score_cards(self, hidden: Tensor, match: Tensor, card_suits: Tensor | None) -> Tensor:
+        """One logit a card. Without `card_suits`, each sight has 13 cards."""
+        logits: Tensor = self.card_logit(hidden)
         return logits.squeeze(-1)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Understanding]:
         seen = self.understand(inputs.table, inputs.match, inputs.suits)
         contexts = self.suit_contexts(seen).flatten(0, 1).index_select(0, inputs.card_suits)
-        scores = self.score_cards(inputs.cards, contexts)
+        hidden = self.read_cards(inputs.cards, contexts)
+        scores = self.score_cards(hidden, inputs.match, inputs.card_suits)
         logits = scores.new_full((len(inputs.table) * HAND_SIZE,), MASKED_LOGIT)
         return logits.index_copy_(0, inputs.card_slots, scores).view(-1, HAND_SIZE), seen
 
@@ -135,20 +134,28 @@ class PolicyNetwork(Network):
         facts = self.encoding_of(known)
         seen = self.understand(facts.table, facts.match, facts.suits)
         contexts = (facts.slots @ SUIT_OF) @ self.suit_contexts(seen)
-        scores = self.score_cards(facts.cards.flatten(0, 1), contexts.flatten(0, 1))
+        hidden = self.read_cards(facts.cards.flatten(0, 1), contexts.flatten(0, 1))
+        scores = self.score_cards(hidden, facts.match, None)
         return (scores.reshape(-1, 1, HAND_SIZE) @ facts.slots).flatten(1)
 
     def for_play(self) -> Callable[[Sights], Logits]:
         if self.device.type != "cpu":
             return self.logits
-        weights = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
-        return partial(_play, CompiledNetwork(weights, len(self.trunk_blocks)), self.vectors_of)
+        return partial(_play, self.compiled(), self.encoder())
+
+    def compiled(self) -> CompiledNetwork:
+        return CompiledNetwork(arrays_of(self.state_dict()), len(self.trunk_blocks))
 
     def switches(self) -> list[nn.Module]:
         return [self.trunk_to_cards]  # Each output switches a card unit off for one kind of suit.
 
 
-def _play(
-    compiled: CompiledNetwork, vectors_of: Callable[[Sights], Facts], sights: Sights
-) -> Logits:
-    return compiled(*vectors_of(sights))
+def vectors_of(sights: Sights) -> Facts:
+    """The facts, with each record as a vector."""
+    *records, card_suits, card_slots = facts_of(sights)
+    table, match, suits, cards = map(as_vectors, records)
+    return Facts(table, match, suits, cards, card_suits, card_slots)
+
+
+def _play(compiled: CompiledNetwork, encoder: Callable[[Sights], Facts], sights: Sights) -> Logits:
+    return compiled(encoder(sights))

@@ -1,1 +1,1 @@
-"""The architecture that plays for the match: v1, with the whole history and with prices."""
+"""The architecture that plays for the match: v1, with beliefs and with prices."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from kafa.agents.architectures.input_records import NUM_RIVALS
-from kafa.agents.search.hidden.inputs import Clues, inputs_of
+from kafa.agents.architectures.reader.inputs import Clues, inputs_of
 from kafa.agents.search.hidden.model import HiddenModel
 from kafa.agents.search.hidden.odds import NUM_ODDS, Odds, card_weights, pattern_odds
 from kafa.agents.search.hidden.past_passes import PassOdds, guess_passes

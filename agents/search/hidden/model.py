@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from kafa import __version__
+from kafa.agents.architectures.reader.network import Reader
 from kafa.agents.policy.policy_file import load_weights, pack, under_prefix, unpack, with_prefix
-from kafa.agents.search.hidden.network import HiddenNetwork
+from kafa.agents.search.hidden.odds import NUM_ODDS
 from kafa.agents.search.hidden.past_passes import PASS_ODDS_SHAPE, PassOdds
 from kafa.configs.errors import BadInput
 from kafa.configs.files import read_bytes, user_path, write_atomically
@@ -27,7 +28,7 @@ _NETWORK, _PASS_ODDS = "network.", "pass_odds"
 
 @dataclass(frozen=True)
 class HiddenModel:
-    network: HiddenNetwork
+    network: Reader
     pass_odds: PassOdds
     rules: Rules
     """What it was trained under. It serves under any others, less well."""
@@ -58,7 +59,7 @@ class HiddenModel:
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise BadInput(f"{path} is damaged: some of its weights are not finite.")
         with torch.random.fork_rng(devices=[]):  # Loading leaves torch's global generator alone.
-            network = HiddenNetwork()
+            network = Reader(NUM_ODDS)
         load_weights(network, under_prefix(_NETWORK, tensors), path)
         return cls(
             network.requires_grad_(False),

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.architectures.input_records import NUM_RIVALS
-from kafa.agents.search.hidden.inputs import NUM_CLUES, Clues
+from kafa.agents.architectures.reader.inputs import NUM_CLUES, Clues
 from kafa.envs.cards import NUM_CARDS, NUM_RANKS, NUM_SEATS, NUM_SUITS, CardSet, Suit
 from kafa.envs.engine.cardsets import (
     QUEEN,

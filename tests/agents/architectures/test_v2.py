@@ -6,13 +6,16 @@ import torch
 
 from helpers import DATA
 from kafa.agents import load_agent, win_chances
+from kafa.agents.architectures.reader.input_tensors import Reading
+from kafa.agents.architectures.reader.inputs import inputs_of as reader_inputs_of
 from kafa.agents.architectures.sight_arrays import logits_by_slot, observations_of, trial_sights
 from kafa.agents.architectures.tensor_view import Constants, Known, Plain
-from kafa.agents.architectures.v2.outcome_prices import prices_of
+from kafa.agents.architectures.v2.prices.tensors import prices_of
 from kafa.agents.architectures.v2.shape import MatchShape
 from kafa.agents.policy.onnx_format import inputs_of
 from kafa.agents.policy.policy_file import load_policy
 from kafa.envs import Rules
+from kafa.envs.engine.table import PASSING
 from kafa.envs.position import parse_position
 
 RULE_SETS = [
@@ -57,23 +60,60 @@ def test_the_rough_chance_is_near_the_measured_one(totals):
     assert prices_at(totals).chance.item() == pytest.approx(win_chances(totals)[0], abs=0.07)
 
 
-def test_it_starts_from_v1_and_plays_nearly_as_that_did():
+def test_it_starts_from_v1_and_plays_as_that_did():
     earlier = load_agent("pretrained-v1").policy.network
     torch.manual_seed(0)
     grown = MatchShape().grown_from(earlier.shape).build()
     grown.load_state_dict(grown.adopted(earlier.state_dict()))
     sights = trial_sights(300)
-    assert (grown.logits(sights).argmax(1) == earlier.logits(sights).argmax(1)).mean() > 0.95
+    assert grown.logits(sights) == pytest.approx(earlier.logits(sights), abs=1e-4)
+
+
+def known_of(sights, rules):
+    return Known(Plain(*map(torch.from_numpy, inputs_of(sights).values())), Constants(rules))
+
+
+def random_network():
+    torch.manual_seed(0)
+    network = MatchShape().build().requires_grad_(False)
+    for weight in network.parameters():
+        weight.normal_(std=0.1)
+    return network
+
+
+@pytest.mark.parametrize("rules", RULE_SETS, ids=lambda rules: rules.name)
+def test_the_reader_is_told_the_same_in_play_and_in_an_export(rules):
+    sights = trial_sights(600, rules)
+    sights = sights[sights["phase"] != PASSING]
+    wanted, reading = reader_inputs_of(sights), Reading(known_of(sights, rules))
+    for part in ("holdings", "suits", "rivals"):
+        records = getattr(wanted, part)
+        found = getattr(reading, part).contiguous().numpy().view(records.dtype)[..., 0]
+        for name in records.dtype.names:
+            np.testing.assert_allclose(found[name], records[name], atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("rules", RULE_SETS, ids=lambda rules: rules.name)
+def test_its_facts_are_the_same_in_play_and_in_an_export(rules):
+    network, sights = random_network(), trial_sights(600, rules)
+    wanted, found = network.encoder()(sights), network.encoding_of(known_of(sights, rules))
+    np.testing.assert_allclose(found.suits, wanted.suits, atol=1e-5)
+    np.testing.assert_allclose(found.match, wanted.match, atol=1e-3)
+    cards = found.cards.flatten(0, 1)[wanted.card_slots]
+    np.testing.assert_allclose(cards, wanted.cards, atol=1e-3)
+
+
+def test_a_lone_hand_has_no_prices():
+    sights = trial_sights(100)
+    assert random_network().encoder()(sights).match.any()
+    sights["totals"] = 0
+    assert not random_network().encoder()(sights).match.any()
 
 
 @pytest.mark.parametrize("rules", RULE_SETS, ids=lambda rules: rules.name)
 def test_training_play_and_export_compute_the_same(rules):
-    torch.manual_seed(0)
-    network, sights = MatchShape().build().requires_grad_(False), trial_sights(300, rules)
-    for weight in network.parameters():
-        weight.normal_(std=0.1)
-    plain = Plain(*map(torch.from_numpy, inputs_of(sights).values()))
-    exported = network.card_logits(Known(plain, Constants(rules))).numpy()
+    network, sights = random_network(), trial_sights(300, rules)
+    exported = network.card_logits(known_of(sights, rules)).numpy()
     wanted = network.logits(sights)
     assert np.isfinite(wanted).all()
     assert network.for_play()(sights) == pytest.approx(wanted, abs=1e-4)

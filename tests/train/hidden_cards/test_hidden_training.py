@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kafa.agents import load_agent
+from kafa.agents.architectures.reader.inputs import inputs_of
 from kafa.agents.search.hidden.beliefs import Beliefs
-from kafa.agents.search.hidden.inputs import inputs_of
 from kafa.agents.search.hidden.model import HiddenModel
 from kafa.agents.search.hidden.odds import NUM_ODDS
 from kafa.agents.search.lookahead import LookAhead

@@ -1,4 +1,4 @@
-"""Appends v2's inputs to v1's facts, for play and training. A test holds it to the tensor form."""
+"""The prices, for play and training. A test holds them to the tensor form."""
 
 import math
 from typing import TypeAlias
@@ -6,22 +6,28 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.v1.input_layout import Facts
-from kafa.agents.architectures.v2.input_layout import (
+from kafa.agents.architectures.v2.prices.layout import (
+    BONUSES,
+    CHANCE,
     HAND_VARIANCE,
-    HISTORY,
     LARGEST_EXPONENT,
     LARGEST_PRICE,
     LEAD_SOFTNESS,
     LEAST_STAKE,
+    MATCH_INPUTS,
+    OF_HEARTS,
+    OF_MOON,
+    OF_QUEEN,
+    PICKED,
     PRICED_COLUMNS,
     PRICED_FACTS,
+    SO_FAR,
     SOFTNESS,
     SOME_HEARTS,
+    STAKE,
     WORST_PACE,
 )
-from kafa.envs.cards import NUM_SEATS, NUM_SUITS
-from kafa.envs.encoding.observation import LAYOUT, OBSERVATION_SIZE, write_observation
+from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.cardsets import ALL_CARDS, ALL_HEARTS, PENALTY_CARDS, QUEEN, count
 from kafa.envs.engine.kernels import inline_kernel, lean_kernel
 from kafa.envs.engine.scoring import points_in
@@ -34,78 +40,48 @@ _DOUBT, _LIMIT, _ITS_CHANCE = range(NUM_SEATS, NUM_SEATS + 3)
 # The first twelve columns are those of the prices. Two spare ones fill the last vector.
 _NOW, _AT_START, _SWUNG, _NUM_OUTCOMES = 12, 13, 14, 20
 
-# Where each part lies in what the match gets.
-_HEARTS, _QUEEN, _MOON, _SO_FAR, _CHANCE, _STAKE, _PICKED = 0, 4, 8, 12, 13, 14, 15
-_RULES = _PICKED + len(PRICED_FACTS)
-_SEEN_RULES, _SEEN_HISTORY = LAYOUT["rules"].start, HISTORY.start
-
 _COLUMNS = np.array(PRICED_COLUMNS)
 _WHAT = np.array([("hearts", "queen", "moon").index(what) for _, what, _ in PRICED_FACTS])
 _WHO = np.array([("self", "winner", "receiver", "threat").index(who) for *_, who in PRICED_FACTS])
 
-EXTRA_INPUTS = (
-    (HISTORY.stop - HISTORY.start) // NUM_SUITS,
-    _RULES + OBSERVATION_SIZE - _SEEN_RULES,
-    len(PRICED_FACTS),
-)
-"""Of a suit, the match and a card."""
 
-
-def widened(sights: Sights, facts: Facts) -> Facts:
-    """`facts` are those of `sights`, with each record as a vector."""
-    narrow = facts.suits, facts.match, facts.cards
-    suits, match, cards = (
-        np.empty((*part.shape[:-1], part.shape[-1] + more), np.float32)
-        for part, more in zip(narrow, EXTRA_INPUTS, strict=True)
-    )
-    scratch = np.empty(OBSERVATION_SIZE, np.float32), np.ones((_ITS_CHANCE + 1, _NUM_OUTCOMES))
-    _widen(sights, *narrow, suits, match, cards, *scratch)
-    return facts._replace(suits=suits, match=match, cards=cards)
+def inputs_of(sights: Sights, card_facts: Floats) -> tuple[Floats, Floats]:
+    """(B, width) for the match, and (C, width) for the legal cards, whose v1 facts are given."""
+    match = np.zeros((len(sights), MATCH_INPUTS), np.float32)
+    cards = np.zeros((len(card_facts), len(PRICED_FACTS)), np.float32)
+    scratch = np.zeros(PICKED, np.float32), np.ones((_ITS_CHANCE + 1, _NUM_OUTCOMES))
+    _write_inputs(sights, card_facts, match, cards, *scratch)
+    return match, cards
 
 
 @lean_kernel
-def _widen(
+def _write_inputs(
     sights: Sights,
-    suit_facts: Floats,
-    match_facts: Floats,
     card_facts: Floats,
-    suits: Floats,
     match: Floats,
     cards: Floats,
-    seen: Floats,
+    at_zero: Floats,
     outcomes: Outcomes,
 ) -> None:
     """The last two are scratch space."""
-    first_card = 0
+    last_card = 0
     for row in range(len(sights)):
-        sight = sights[row]
-        write_observation(sight, sight.turn, seen)
-        for suit in range(NUM_SUITS):
-            _copy(suit_facts[row, suit], suits[row, suit])
-            history = suits[row, suit, suit_facts.shape[2] :]
-            for place in range(EXTRA_INPUTS[0]):
-                history[place] = seen[_SEEN_HISTORY + place * NUM_SUITS + (suit & 3)]
-
-        _copy(match_facts[row], match[row])
-        extras = match[row, match_facts.shape[1] :]
-        _write_prices(sight, outcomes, extras)
-        _pick_prices(sight, extras)
-        _copy(seen[_SEEN_RULES:], extras[_RULES:])
-        for place in range(len(extras)):
-            extras[place] = min(max(extras[place], -LARGEST_PRICE), LARGEST_PRICE)
-
-        for card in range(first_card, first_card + count(sight.legal)):
-            _copy(card_facts[card], cards[card])
-            priced = cards[card, card_facts.shape[1] :]
+        sight, out = sights[row], match[row]
+        first_card, last_card = last_card, last_card + count(sight.legal)
+        whole_hand = points_in(sight.rules, PENALTY_CARDS)
+        out[BONUSES] = sight.rules.jack_points / whole_hand
+        out[BONUSES + 1] = sight.rules.no_tricks_points / whole_hand
+        if sight.totals[0] | sight.totals[1] | sight.totals[2] | sight.totals[3]:
+            _write_prices(sight, True, outcomes, out)
+            _write_prices(sight, False, outcomes, at_zero)
+            for place in range(PICKED):
+                out[place] -= at_zero[place]
+            _pick_prices(sight, out)
+        for place in range(len(out)):
+            out[place] = min(max(out[place], -LARGEST_PRICE), LARGEST_PRICE)
+        for card in range(first_card, last_card):
             for place in range(len(_COLUMNS)):
-                priced[place] = card_facts[card, _COLUMNS[place]] * extras[_PICKED + place]
-        first_card += count(sight.legal)
-
-
-@lean_kernel
-def _copy(facts: Floats, out: Floats) -> None:
-    for place in range(len(facts)):
-        out[place] = facts[place]
+                cards[card, place] = card_facts[card, _COLUMNS[place]] * out[PICKED + place]
 
 
 @lean_kernel
@@ -121,13 +97,13 @@ def _pick_prices(sight: Sight, out: Floats) -> None:
                 sight.taken[seat] & PENALTY_CARDS != 0,
             )
             price += out[_WHAT[fact] * NUM_SEATS + place] * is_meant[_WHO[fact]]
-        out[_PICKED + fact] = price
+        out[PICKED + fact] = price
 
 
 @lean_kernel
-def _write_prices(sight: Sight, outcomes: Outcomes, out: Floats) -> None:
+def _write_prices(sight: Sight, with_totals: bool, outcomes: Outcomes, out: Floats) -> None:
     """As `prices_of`."""
-    _write_outcomes(sight, outcomes)
+    _write_outcomes(sight, with_totals, outcomes)
     _write_chances(outcomes)
     chances = outcomes[_ITS_CHANCE]
     chance, now, swings, takers = chances[_AT_START], chances[_NOW], 0.0, 0
@@ -135,15 +111,15 @@ def _write_prices(sight: Sight, outcomes: Outcomes, out: Floats) -> None:
         swings += (chances[_SWUNG + place] - chance) ** 2
         takers |= int(sight.taken[seat_after(sight.turn, place)] & PENALTY_CARDS != 0) << place
     stake = 1.5 * math.sqrt(swings / NUM_SEATS) + LEAST_STAKE
-    for price in range(_SO_FAR):
+    for price in range(SO_FAR):
         out[price] = (chances[price] - now) / stake
     for place in range(NUM_SEATS):
-        out[_MOON + place] *= (sight.rules.moon != MOON_NONE) & (takers & ~(1 << place) == 0)
-    out[_SO_FAR], out[_CHANCE], out[_STAKE] = (now - chance) / stake, chance, stake
+        out[OF_MOON + place] *= (sight.rules.moon != MOON_NONE) & (takers & ~(1 << place) == 0)
+    out[SO_FAR], out[CHANCE], out[STAKE] = (now - chance) / stake, chance, stake
 
 
 @lean_kernel
-def _write_outcomes(sight: Sight, outcomes: Outcomes) -> None:
+def _write_outcomes(sight: Sight, with_totals: bool, outcomes: Outcomes) -> None:
     rules, untaken = sight.rules, ALL_CARDS
     for seat in range(NUM_SEATS):
         untaken &= ~sight.taken[seat]
@@ -153,14 +129,14 @@ def _write_outcomes(sight: Sight, outcomes: Outcomes) -> None:
     hearts_left = points_in(rules, untaken & ALL_HEARTS) * point
     for place in range(NUM_SEATS):
         seat, ends = seat_after(sight.turn, place), outcomes[place]
-        total = sight.totals[seat] * point
+        total = sight.totals[seat] * point * with_totals
         ends[_AT_START] = at_start = total + 1 / NUM_SEATS
         ends[_NOW] = expected = total + sight.points[seat] * point + left / NUM_SEATS
         for taker in range(NUM_SEATS):
             surplus = (taker == place) - 1 / NUM_SEATS
-            ends[_HEARTS + taker] = expected + surplus * min(hearts_left, SOME_HEARTS)
-            ends[_QUEEN + taker] = expected + surplus * queen_left
-            ends[_MOON + taker] = total + (rules.moon == MOON_ADD) - (taker == place)
+            ends[OF_HEARTS + taker] = expected + surplus * min(hearts_left, SOME_HEARTS)
+            ends[OF_QUEEN + taker] = expected + surplus * queen_left
+            ends[OF_MOON + taker] = total + (rules.moon == MOON_ADD) - (taker == place)
             ends[_SWUNG + taker] = at_start + surplus / 2
 
     doubts, least_doubt = outcomes[_DOUBT], point**2 / 8
@@ -168,8 +144,8 @@ def _write_outcomes(sight: Sight, outcomes: Outcomes) -> None:
     doubts[_AT_START] = HAND_VARIANCE
     doubts[_NOW] = hearts_doubt + queen_left**2 * (NUM_SEATS - 1) / NUM_SEATS**2
     for taker in range(NUM_SEATS):
-        doubts[_HEARTS + taker], doubts[_QUEEN + taker] = doubts[_NOW], hearts_doubt
-        doubts[_MOON + taker], doubts[_SWUNG + taker] = least_doubt, HAND_VARIANCE / 4
+        doubts[OF_HEARTS + taker], doubts[OF_QUEEN + taker] = doubts[_NOW], hearts_doubt
+        doubts[OF_MOON + taker], doubts[_SWUNG + taker] = least_doubt, HAND_VARIANCE / 4
     for outcome in range(_NUM_OUTCOMES):
         outcomes[_LIMIT, outcome] = (rules.match_points - (outcome <= _NOW) / 2) * point
 

@@ -12,23 +12,36 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from kafa.agents.architectures.v2.input_layout import (
+from kafa.agents.architectures.tensor_observation import observation_of
+from kafa.agents.architectures.tensor_view import Known
+from kafa.agents.architectures.v2.prices.layout import (
+    BONUSES,
     HAND_VARIANCE,
     LARGEST_EXPONENT,
+    LARGEST_PRICE,
     LEAD_SOFTNESS,
     LEAST_STAKE,
+    PICKED,
+    PRICED_FACTS,
     SOFTNESS,
     SOME_HEARTS,
     WORST_PACE,
 )
 from kafa.envs.cards import JACK_OF_DIAMONDS, NUM_CARDS, NUM_SEATS, QUEEN_OF_SPADES
-from kafa.envs.encoding.observation import LAYOUT, MATCH_POINTS_UNIT, RULE_POINTS_UNIT
+from kafa.envs.encoding.observation import (
+    LAYOUT,
+    MATCH_POINTS_UNIT,
+    OBSERVATION_SIZE,
+    RULE_POINTS_UNIT,
+)
 
 _HEART_POINTS, _RANKED_HEART_POINTS = 13, 104
 
 # (4, 4, 1). The second axis runs over outcomes: which place gets the thing in question.
 _ONE_PLACE = torch.eye(NUM_SEATS).unsqueeze(2)
 _SURPLUS = _ONE_PLACE - 1 / NUM_SEATS
+_WITHOUT_TOTALS = torch.ones(OBSERVATION_SIZE)
+_WITHOUT_TOTALS[LAYOUT["totals"]] = 0
 
 
 class Prices(NamedTuple):
@@ -40,6 +53,26 @@ class Prices(NamedTuple):
     so_far: Tensor  # (1, B): from the start of the hand until now.
     chance: Tensor  # (1, B): the win chance itself, at the start of the hand.
     stake: Tensor  # (1, B): how far a hand typically moves it.
+
+
+def inputs_of(known: Known) -> tuple[Tensor, Tensor]:
+    """(B, width) for the match, and (B, priced facts) by which to multiply those of a card."""
+    observation, rules = observation_of(known), known.constants.rules
+    pairs = zip(prices_of(observation), prices_of(observation * _WITHOUT_TOTALS), strict=True)
+    prices = Prices._make(price - at_zero for price, at_zero in pairs)
+    places = {
+        "self": torch.eye(NUM_SEATS, 1),
+        "winner": known.winning_place.T,
+        "receiver": (known.direction * known.is_passing).T,
+        "threat": known.took_penalty.T,  # The moon has a price only for a seat that can shoot it.
+    }
+    picked = torch.stack(
+        [(getattr(prices, what) * places[who]).sum(0) for _, what, who in PRICED_FACTS]
+    )
+    bonuses = torch.tensor([[rules.jack_points], [rules.no_tricks_points]])
+    parts = [*prices, picked, prices.chance * 0 + bonuses * known.constants.point_share]
+    match = torch.cat(parts).clamp(-LARGEST_PRICE, LARGEST_PRICE).T
+    return match, match[:, PICKED:BONUSES]
 
 
 def prices_of(observation: Tensor) -> Prices:

@@ -1,15 +1,13 @@
-"""What v2 appends to v1's facts. Like those, it is part of the policy format.
+"""The prices that v2 reads. Like v1's facts, they are part of the policy format.
 
-A suit gets its history. The match gets the `Prices`, the prices of `PRICED_FACTS`, and the rules.
-A card gets each of `PRICED_FACTS`.
+The match gets the `Prices`, the prices of `PRICED_FACTS`, and the two bonuses that rules may have.
+A card gets each of `PRICED_FACTS`. A price is given less what it would be at totals of zero, so a
+lone hand has no prices, and what is learnt for the match leaves its play alone.
 """
 
 from kafa.agents.architectures.input_records import width_before
 from kafa.agents.architectures.v1.input_layout import CARD_FACTS
-from kafa.envs.encoding.observation import LAYOUT
 
-# The cards passed and received, who played each card, and when.
-HISTORY = slice(LAYOUT["passed"].start, LAYOUT["play_order"].stop)
 LARGEST_PRICE = 4.0
 
 # Each is one more input of a card: that fact, times the price of that outcome for that seat.
@@ -27,6 +25,11 @@ PRICED_FACTS = (
     ("stops_moon", "moon", "threat"),
 )
 PRICED_COLUMNS = [width_before(CARD_FACTS, fact) for fact, _, _ in PRICED_FACTS]
+
+# Where each part lies in what the match gets.
+OF_HEARTS, OF_QUEEN, OF_MOON, SO_FAR, CHANCE, STAKE, PICKED = 0, 4, 8, 12, 13, 14, 15
+BONUSES = PICKED + len(PRICED_FACTS)
+MATCH_INPUTS = BONUSES + 2
 
 # The formula of the prices. Points are in units of a hand's penalty points.
 HAND_VARIANCE = 0.075  # Of one seat's score.

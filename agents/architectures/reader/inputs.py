@@ -1,4 +1,4 @@
-"""What the hidden-card network reads. The names and their order are part of its file format.
+"""What the reader reads. The names and their order are part of the formats that store one.
 
 Rivals run leftwards from the seat to act. A holding is one rival's cards of one suit.
 """
@@ -8,7 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.input_records import COUNT_UNIT, MIDDLE_RANK, NUM_RIVALS, record_of
+from kafa.agents.architectures.input_records import (
+    COUNT_UNIT,
+    MIDDLE_RANK,
+    NUM_RIVALS,
+    new_records,
+    record_of,
+)
 from kafa.envs.cards import (
     DIAMONDS,
     HAND_SIZE,
@@ -35,10 +41,13 @@ from kafa.envs.engine.cardsets import (
     rank_of,
     suit_cards,
     suit_of,
+    without_lowest,
 )
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.kernels import lean_kernel
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import Sight, Sights, received_cards, seat_after
+
+WIDTH = 64  # Of every layer.
 
 # A clue is a set of cards that one of a rival's choices speaks for or against.
 NUM_CLUES = 16
@@ -63,7 +72,7 @@ NUM_CLUES = 16
 Clues: TypeAlias = NDArray[np.int64]
 """(B, 3, NUM_CLUES) card sets, by rival."""
 
-_PLAYS_TOLD = 3  # Of each holding, the first few plays are told one by one.
+PLAYS_TOLD = 3  # Of each holding, the first few plays are told one by one.
 _ONE_CARD = 1 / COUNT_UNIT
 
 HOLDING_FACTS = record_of(
@@ -77,16 +86,16 @@ HOLDING_FACTS = record_of(
     gave_us_count=1,
     still_has_ours=1,
     is_void=1,
-    height=_PLAYS_TOLD,
-    height_to_beat=_PLAYS_TOLD,
-    led=_PLAYS_TOLD,
-    ducked=_PLAYS_TOLD,
-    overtook=_PLAYS_TOLD,
-    discarded=_PLAYS_TOLD,
-    was_last=_PLAYS_TOLD,
-    lateness=_PLAYS_TOLD,
-    trick_had_penalty=_PLAYS_TOLD,
-    queen_was_out=_PLAYS_TOLD,
+    height=PLAYS_TOLD,
+    height_to_beat=PLAYS_TOLD,
+    led=PLAYS_TOLD,
+    ducked=PLAYS_TOLD,
+    overtook=PLAYS_TOLD,
+    discarded=PLAYS_TOLD,
+    was_last=PLAYS_TOLD,
+    lateness=PLAYS_TOLD,
+    trick_had_penalty=PLAYS_TOLD,
+    queen_was_out=PLAYS_TOLD,
 )
 SUIT_FACTS = record_of(
     held=NUM_RANKS,
@@ -129,17 +138,20 @@ class Inputs(NamedTuple):
 
 
 def inputs_of(sights: Sights) -> Inputs:
+    size = len(sights)
     inputs = Inputs(
-        np.zeros((len(sights), NUM_RIVALS, NUM_SUITS), HOLDING_FACTS),
-        np.zeros((len(sights), NUM_SUITS), SUIT_FACTS),
-        np.zeros((len(sights), NUM_RIVALS), RIVAL_FACTS),
-        np.zeros((len(sights), NUM_RIVALS, NUM_CLUES), np.int64),
+        new_records(HOLDING_FACTS, size * NUM_RIVALS * NUM_SUITS).reshape(
+            -1, NUM_RIVALS, NUM_SUITS
+        ),
+        new_records(SUIT_FACTS, size * NUM_SUITS).reshape(-1, NUM_SUITS),
+        new_records(RIVAL_FACTS, size * NUM_RIVALS).reshape(-1, NUM_RIVALS),
+        np.zeros((size, NUM_RIVALS, NUM_CLUES), np.int64),
     )
     _write_inputs(sights, *inputs)
     return inputs
 
 
-@kernel
+@lean_kernel
 def _write_inputs(sights: Sights, holdings: Any, suits: Any, rivals: Any, clues: Any) -> None:
     for row in range(len(sights)):
         sight = sights[row]
@@ -161,13 +173,14 @@ def _write_inputs(sights: Sights, holdings: Any, suits: Any, rivals: Any, clues:
                 _write_holding(sight, rival + 1, suit, may_hold, clues[row, rival], out)
 
 
-@kernel
+@lean_kernel
 def _write_ranks(cards: CardSet, suit: Suit, out: Any) -> None:
-    for rank in range(NUM_RANKS):
-        out[rank] = holds(cards, rank * NUM_SUITS + suit)
+    cards &= suit_cards(suit)
+    while cards:
+        out[rank_of(lowest(cards))], cards = 1, without_lowest(cards)
 
 
-@kernel
+@lean_kernel
 def _write_suit(sight: Sight, hidden: CardSet, suit: Suit, out: Any) -> None:
     _write_ranks(sight.hands[sight.turn], suit, out.held)
     _write_ranks(hidden, suit, out.hidden)
@@ -179,7 +192,7 @@ def _write_suit(sight: Sight, hidden: CardSet, suit: Suit, out: Any) -> None:
     out.has_bonus = suit == DIAMONDS and sight.rules.jack_points != 0
 
 
-@kernel
+@lean_kernel
 def _write_rival(sight: Sight, place: int, hidden: CardSet, may_hold: CardSet, out: Any) -> None:
     seat = seat_after(sight.turn, place)
     out.place[place - 1] = out.direction[sight.direction] = 1
@@ -197,7 +210,7 @@ def _write_rival(sight: Sight, place: int, hidden: CardSet, may_hold: CardSet, o
     out.hearts_broken = sight.hearts_broken
 
 
-@kernel
+@lean_kernel
 def _read_plays(sight: Sight, place: int, holdings: Any, rival: Any, clues: Any) -> None:
     """Go through the hand so far, and note each of one rival's plays."""
     winning = trick = gone = its_own = 0
@@ -216,7 +229,7 @@ def _read_plays(sight: Sight, place: int, holdings: Any, rival: Any, clues: Any)
             if discards and number >= NUM_SEATS and not (gone | only(card)) & QUEEN:
                 rival.spared_the_queen = 1
             out, told = holdings[suit_of(card)], count(its_own & suit_cards(suit_of(card)))
-            if told < _PLAYS_TOLD:
+            if told < PLAYS_TOLD:
                 out.height[told] = rank_of(card) / MIDDLE_RANK - 1
                 out.height_to_beat[told] = rank_of(winning) / MIDDLE_RANK - 1
                 out.led[told], out.ducked[told] = position == 0, holds(below(winning), card)
@@ -229,7 +242,7 @@ def _read_plays(sight: Sight, place: int, holdings: Any, rival: Any, clues: Any)
         trick, gone = trick | only(card), gone | only(card)
 
 
-@kernel
+@lean_kernel
 def _add_clues(card: Card, winning: Card, is_free: bool, clues: Any) -> None:
     if card == winning:
         clues[UNDER_LEAD] |= below(card)
@@ -248,7 +261,7 @@ def _add_clues(card: Card, winning: Card, is_free: bool, clues: Any) -> None:
     clues[OVER_LATEST] = clues[OVER_LATEST] & ~suit_cards(suit_of(card)) | above(card)
 
 
-@kernel
+@lean_kernel
 def _write_holding(
     sight: Sight, place: int, suit: Suit, may_hold: CardSet, clues: Any, out: Any
 ) -> None:

@@ -1,0 +1,1 @@
+"""What each outcome of the hand is worth at these totals."""

@@ -1,0 +1,54 @@
+"""Teaches a v2 policy's reader to foretell the hidden hands. Rewards never reach it."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from kafa.agents.architectures.input_records import NUM_RIVALS
+from kafa.agents.architectures.reader.inputs import inputs_of
+from kafa.agents.architectures.reader.network import Reader
+from kafa.agents.architectures.v2.beliefs.layout import LENGTHS, WITH_QUEEN
+from kafa.agents.architectures.v2.beliefs.tensors import chances_of
+from kafa.agents.search.hidden.model import HiddenModel
+from kafa.envs.cards import NUM_SUITS
+from kafa.envs.engine.cardsets import QUEEN, count, highest, lowest, rank_of, suit_cards
+from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.table import Indices, Tables, seat_after, sights_of
+from kafa.envs.rules import Rules
+
+
+def start_reader(reader: Reader, rules: Rules) -> None:
+    """From the search's hidden-card model, which is the same network but for its last layer."""
+    learnt = HiddenModel.shipped(rules).network.state_dict()
+    reader.load_state_dict({n: t for n, t in learnt.items() if "output" not in n}, strict=False)
+
+
+def guess_error(reader: Reader, tables: Tables, rows: Indices) -> Tensor:
+    """Its mean surprise at a holding's shape and ends, in nats. `rows` are past the pass."""
+    inputs = inputs_of(sights_of(tables, rows))
+    odds = reader(inputs)
+    possible = torch.from_numpy(inputs.holdings["may_hold"]).transpose(2, 3).flatten(2).to(odds)
+    truths = torch.from_numpy(_truths_of(tables, rows)).to(odds.device)
+    shape, low, high = (
+        chances.gather(3, truth).clamp(min=1e-30).log()
+        for chances, truth in zip(chances_of(odds, possible), truths.split(1, 3), strict=True)
+    )
+    has_any = truths[..., :1] % WITH_QUEEN != 0
+    return -(shape + (low + high) * has_any).mean()
+
+
+@kernel
+def _truths_of(tables: Tables, rows: Indices) -> NDArray[np.int64]:
+    """(B, 3, 4, 3): each holding's shape, and the ranks of its lowest and highest card."""
+    truths = np.zeros((len(rows), NUM_RIVALS, NUM_SUITS, 3), np.int64)
+    for place, row in enumerate(rows):
+        table = tables[row]
+        for rival in range(NUM_RIVALS):
+            hand = table.hands[seat_after(table.turn, rival + 1)]
+            for suit in range(NUM_SUITS):
+                held, out = hand & suit_cards(suit), truths[place, rival, suit]
+                out[0] = min(count(held), LENGTHS - 1) + WITH_QUEEN * (hand & QUEEN != 0)
+                if held:
+                    out[1], out[2] = rank_of(lowest(held)), rank_of(highest(held))
+    return truths
