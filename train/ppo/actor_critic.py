@@ -76,12 +76,12 @@ class ActorCritic(nn.Module):
         actor = self.actor
         if not isinstance(actor, PolicyNetwork) or self.device.type != "cpu":
             return self
-        compiled, encoder, shape = actor.compiled(), actor.encoder(), actor.shape
+        compiled, encoder = actor.compiled(), actor.encoder()
 
         def judge(tables: Tables, rows: Indices) -> tuple[Tensor, Tensor]:
             facts = encoder(sights_of(tables, rows))
-            suits = torch.zeros(len(rows), NUM_SUITS, shape.suit_width)
-            trunk = torch.zeros(len(rows), shape.trunk_width)
+            suits = torch.zeros(len(rows), NUM_SUITS, actor.suit_tower.out_features)
+            trunk = torch.zeros(len(rows), actor.trunk_input.out_features)
             logits = compiled(facts, (suits.flatten(0, 1).numpy(), trunk.numpy()))
             inputs = Inputs._make(map(torch.from_numpy, facts))
             values = self.critic(inputs, Understanding(suits, trunk), tables.take(rows))

@@ -61,8 +61,9 @@ class MatchCritic(Critic):
 
     def forward(self, inputs: Any, seen: Understanding, tables: Tables) -> Tensor:
         hidden, priced = self.look(seen, tables), self.match_to_value(inputs.match)
-        values: Tensor = (hidden * (priced[:, 1:] + self.value.weight)).sum(1)
-        return values + priced[:, 0] + self.value.bias
+        weights, bias = priced[:, 1:] + self.value.weight, priced[:, 0] + self.value.bias
+        values: Tensor = (hidden * weights).sum(1) + bias
+        return values
 
 
 class LoneCritic(Critic):

@@ -7,10 +7,11 @@ import torch
 from kafa.agents import load_agent
 from kafa.agents.architectures import choose_shape
 from kafa.envs import Rules
-from kafa.envs.engine.table import HAND_OVER, new_tables
+from kafa.envs.engine.table import HAND_OVER, PLAYING, new_tables
 from kafa.eval.arena import measure_margin
 from kafa.train import Recipe, train
 from kafa.train.ppo.actor_critic import ActorCritic
+from kafa.train.ppo.guessing import guess_error
 from kafa.train.ppo.learner import Learner
 from kafa.train.ppo.new_episodes import new_episodes
 from kafa.train.ppo.opponent_pool import draw_seating
@@ -56,9 +57,38 @@ def test_hidden_cards_reach_the_critic_but_not_the_policy(tiny, network):
     moved["hands"][rows, left] = tables["hands"][rows, right]
     moved["hands"][rows, right] = tables["hands"][rows, left]
     model = ActorCritic(choose_shape(network)).train()
-    (logits, verdict), (moved_logits, moved_verdict) = model(tables, rows), model(moved, rows)
+    (logits, values), (moved_logits, moved_values) = model(tables, rows), model(moved, rows)
     assert torch.equal(logits, moved_logits)
-    assert not torch.equal(verdict.values, moved_verdict.values)
+    assert not torch.equal(values, moved_values)
+
+
+@pytest.mark.parametrize("network", ["v1", "v2"])
+@torch.no_grad()
+def test_training_hands_are_played_by_the_network_that_learns(tiny, network):
+    tables = self_play(tiny, 8, episode="match-hand").decisions.tables
+    model, rows = ActorCritic(choose_shape(network)), np.arange(1, len(tables), 2)
+    torch.manual_seed(0)
+    for weight in model.parameters():
+        weight.normal_(std=0.1)
+    torch.testing.assert_close(
+        model.for_play()(tables, rows), model(tables, rows), atol=1e-3, rtol=1e-4
+    )
+
+
+def test_the_reader_learns_from_the_hidden_hands_and_not_from_rewards(tiny):
+    tables = self_play(tiny, 16).decisions.tables
+    model, rows = ActorCritic(choose_shape("v2")), np.flatnonzero(tables["phase"] == PLAYING)
+    logits, values = model(tables, rows)
+    (logits[:, 0] + values).sum().backward()
+    assert all(weight.grad is None for weight in model.reader.parameters())
+
+    optimizer, errors = torch.optim.Adam(model.reader.parameters(), 3e-3), []
+    for _ in range(15):
+        optimizer.zero_grad()
+        errors.append(guess_error(model.reader, tables, rows))
+        errors[-1].backward()
+        optimizer.step()
+    assert errors[-1] < 0.9 * errors[0]
 
 
 @pytest.mark.parametrize("size", [1, 64, 150])
@@ -68,7 +98,7 @@ def test_mixed_precision_gives_nearly_the_same_outputs_and_gradients(tiny, size,
     results = []
     for mixed_precision in (False, True):
         model = ActorCritic(tiny.network, mixed_precision=mixed_precision)
-        logits, (values, *_) = model(tables, rows)
+        logits, values = model(tables, rows)
         (logits.log_softmax(1)[:, 0] + values).sum().backward()
         gradient = torch.cat([weight.grad.flatten() for weight in model.parameters()])
         results.append((logits.clamp(min=-100), values, gradient))

@@ -7,6 +7,7 @@ import torch
 from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
+from kafa.envs.engine.cardsets import PENALTY_CARDS
 from kafa.envs.engine.table import new_tables, rules_of
 from kafa.train import Recipe, train
 from kafa.train.ppo.new_episodes import new_episodes
@@ -50,6 +51,14 @@ def test_a_moon_that_loses_the_match_is_punished():
     lost, early = hand_rewards(hands, "win", "match-hand")
     assert lost[0] < 0 < lost[1]
     assert early[0] == pytest.approx(2)  # At totals of zero, the margin in half hands.
+
+
+def test_a_losing_moon_is_no_consolation_in_a_match_that_is_lost():
+    hands = new_tables(Rules(), 2)
+    hands["totals"], hands["points"] = [98, 0, 97, 99], [[0, 26, 26, 26], [13, 0, 6, 7]]
+    hands["taken"][0, 0] = PENALTY_CARDS
+    moon, queen = hand_rewards(hands, "win", "match-hand")[:, 0]
+    assert moon < queen
 
 
 def test_points_still_count_in_a_match_that_is_decided():

@@ -7,19 +7,13 @@ import pytest
 import torch
 
 from helpers import cards
+from kafa.agents.architectures.v2.beliefs.layout import WITH_QUEEN
 from kafa.envs import Game, Rules
 from kafa.envs.cards import CLUBS, DIAMONDS, HEARTS, SPADES
 from kafa.envs.engine.scoring import is_decided
 from kafa.envs.running.play_out import play_out
-from kafa.train.ppo.critic import Verdict
-from kafa.train.ppo.hidden_facts import (
-    CONTEST_FACTS,
-    HIDDEN_FACTS,
-    HOLDER_FACTS,
-    contest_facts_of,
-    hidden_facts_of,
-    holder_facts_of,
-)
+from kafa.train.ppo.guessing import _truths_of
+from kafa.train.ppo.hidden_facts import HIDDEN_FACTS, hidden_facts_of
 from kafa.train.ppo.update import _Lessons, _loss_terms
 
 
@@ -28,14 +22,11 @@ class FixedModel:
 
     device = torch.device("cpu")
 
-    def __init__(self, card_values=None):
+    def __init__(self):
         self.logits = torch.tensor([[0.6, 0.4]]).log().requires_grad_()
-        self.card_values = card_values
 
     def __call__(self, _tables, rows):
-        return self.logits.expand(len(rows), -1), Verdict(
-            torch.full((len(rows),), 0.5), None, self.card_values
-        )
+        return self.logits.expand(len(rows), -1), torch.full((len(rows),), 0.5)
 
 
 @pytest.mark.parametrize(
@@ -54,24 +45,10 @@ def test_the_loss_of_one_decision(old_chance, advantage, loss, slope):
     columns = (np.float32([value]) for value in (math.log(old_chance), 2.0, advantage, 1.0))
     terms = _loss_terms(model, None, _Lessons(np.int64([0]), *columns), np.arange(1), clip=0.2)
     entropy = -(0.6 * math.log(0.6) + 0.4 * math.log(0.4))
-    expected = [loss, 1.5**2, entropy, ratio - 1 - math.log(ratio), ratio != 1, 0]
+    expected = [loss, 1.5**2, entropy, ratio - 1 - math.log(ratio), ratio != 1]
     assert [term.item() for term in terms] == pytest.approx(list(map(float, expected)), abs=1e-5)
     terms[0].backward()
     assert model.logits.grad[0].tolist() == pytest.approx([slope, -slope], abs=1e-5)
-
-
-@pytest.mark.parametrize(("advantage", "surprise"), [(0.2, 0.0), (1.2, 1.0)])
-def test_what_the_critic_foresees_is_learnt_for_both_cards(advantage, surprise):
-    # The cards lead their mean by 0.4 and -0.6, which is 0.2 and -0.3 of a spread of 2.
-    model = FixedModel(torch.tensor([[3.0, 2.0]], requires_grad=True))
-    columns = (np.float32([value]) for value in (math.log(0.6), 2.0, advantage, 1.0))
-    lessons = _Lessons(np.int64([0]), *columns)
-    policy_loss, value_loss, *_ = _loss_terms(model, None, lessons, np.arange(1), 0.2, spread=2.0)
-    assert value_loss.item() == pytest.approx((0.5 + 0.4 - 2.0) ** 2)
-    policy_loss.backward()
-    slope = -0.6 * 0.2 - 0.7 * surprise * 0.4
-    assert model.logits.grad[0].tolist() == pytest.approx([slope, -slope], abs=1e-5)
-    assert model.card_values.grad is None
 
 
 def test_weights_scale_each_decisions_share_of_the_mean():
@@ -114,23 +91,12 @@ def test_the_critics_facts_by_rival():
     assert facts[CLUBS]["has_any"].tolist() == [1, 1, 0]
 
 
-def test_who_holds_the_ends_of_a_suit_and_who_can_take_the_trick():
+def test_what_the_reader_is_to_foretell():
     game = Game(deal=DEAL, pass_direction="hold")
-    game.move(cards("2C")[0])  # Places now run from seat 1, who must play the ace.
-    facts = holder_facts_of(game.tables).view(HOLDER_FACTS)[0, :, 0]
-    assert facts[SPADES]["lowest"].reshape(-1, 4).argmax(1).tolist() == [3, 1, 2, 2, 2, 2]
-    assert facts[SPADES]["highest"].reshape(-1, 4).argmax(1).tolist() == [0, 2, 1, 2]
-    assert facts[SPADES]["catches_queen"].tolist() == [0, 1, 0]
-    assert facts[CLUBS]["can_overtake"].tolist() == [1, 0, 1]
-    assert not facts["can_duck"].any()
-    ace, spare = contest_facts_of(game.tables, 2).view(CONTEST_FACTS)[:, 0]
-    assert {name: ace[name].tolist() for name in CONTEST_FACTS.names} == {
-        "higher": [0, 0, 0],
-        "lower": [1 / 4, 0, 10 / 4],
-        "must_overtake": [0, 0, 0],
-        "must_duck": [1, 0, 1],
-    }
-    assert not spare["lower"].any()
+    truths = _truths_of(game.tables, np.arange(1))[0]
+    # Each is the length, or five for more, then the lowest and highest rank, a two being 0.
+    assert truths[:, SPADES].tolist() == [[1, 12, 12], [WITH_QUEEN + 2, 1, 10], [5, 2, 11]]
+    assert truths[:, HEARTS].tolist() == [[5, 2, 10], [WITH_QUEEN, 0, 0], [4, 0, 12]]
 
 
 def test_the_critic_counts_a_passed_card_with_its_receiver():
