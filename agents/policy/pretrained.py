@@ -32,6 +32,11 @@ def pretrained_path(
     return FOLDERS[edition] / f"{nearest}.safetensors"
 
 
+def quickest_path(rules: RulesLike) -> Path:
+    """The policy for rollouts, where several times as many are worth more than slightly better."""
+    return pretrained_path(rules, "pretrained-v1", is_quiet=True)
+
+
 def find_policy(name: str | Path, rules: RulesLike) -> Path:
     """The file or run folder that a policy's name stands for, `pretrained` included."""
     word = name.strip().lower() if isinstance(name, str) else ""

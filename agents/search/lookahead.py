@@ -1,4 +1,4 @@
-"""Plays moves out to the end of the hand, by the policy, in deals that fit what a seat has seen."""
+"""Plays moves out to the end of the hand, by a policy, in deals that fit what a seat has seen."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.pretrained import pretrained_path
+from kafa.agents.policy.pretrained import pretrained_path, quickest_path
 from kafa.agents.search.hidden.beliefs import Beliefs
 from kafa.agents.search.hidden.model import HiddenModel
 from kafa.agents.search.moves import (
@@ -34,10 +34,13 @@ _CHUNK = 2048  # Tables played at once: enough for large batches, few enough for
 
 @dataclass(frozen=True)
 class LookAhead:
-    """A policy and a hidden-card model. All the sights of one call must share their rules."""
+    """Two policies and a hidden-card model. All the sights of one call must share their rules."""
 
     policy: PolicyAgent
+    """It proposes the moves, and completes a pass."""
     hidden_model: HiddenModel
+    rollout_policy: PolicyAgent
+    """It plays every seat from there on."""
 
     @classmethod
     def load(
@@ -47,12 +50,16 @@ class LookAhead:
         policy: str | Path | None = None,
         hidden_model: str | Path | None = None,
     ) -> "LookAhead":
-        """`pretrained` and the shipped model, or else those in the files given."""
+        """The shipped policies and model, or else those in the files given."""
         rules = Rules.load(rules)
-        return cls(
-            PolicyAgent.load(policy, rules) if policy else PolicyAgent.load(pretrained_path(rules)),
-            HiddenModel.shipped(rules) if hidden_model is None else HiddenModel.load(hidden_model),
-        )
+        if policy:
+            proposer = player = PolicyAgent.load(policy, rules)
+        else:
+            proposer = PolicyAgent.load(pretrained_path(rules))
+            player = PolicyAgent.load(quickest_path(rules))
+        if hidden_model is None:
+            return cls(proposer, HiddenModel.shipped(rules), player)
+        return cls(proposer, HiddenModel.load(hidden_model), player)
 
     def priors(self, sights: Sights) -> Priors:
         """(S, 52): the policy's probability for each card."""
@@ -111,7 +118,7 @@ class LookAhead:
     def play_on(self, tables: Tables) -> None:
         """Play whole tables to the end of the hand, in place."""
         keys = np.zeros(len(tables), np.int64)
-        finish_hands(tables, [self.policy] * NUM_SEATS, keys, only_choices=True)
+        finish_hands(tables, [self.rollout_policy] * NUM_SEATS, keys, only_choices=True)
 
     def _whole_passes(self, sights: Sights, moves: Moves) -> Moves:
         """The moves, with each pass as all three of its cards."""
@@ -127,7 +134,7 @@ class LookAhead:
         rows, seats = np.nonzero(is_rival & (tables["phase"] == PASSING)[:, None])
         sights, passes = Sights(tables.take(rows)), np.zeros((len(tables), NUM_SEATS), np.int64)
         before_the_pass(sights, seats)
-        passes[rows, seats] = finish_passes(self.policy, sights)
+        passes[rows, seats] = finish_passes(self.rollout_policy, sights)
         return passes
 
 

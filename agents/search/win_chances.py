@@ -1,6 +1,6 @@
 """Each seat's chance of winning the match, from the totals between two hands.
 
-The shipped policy plays a few thousand hands under the rules asked for. Strung together at random,
+A shipped policy plays a few thousand hands under the rules asked for. Strung together at random,
 their scores make the futures along which a match is finished. All totals meet the same futures,
 so the difference between two chances is much more exact than either.
 """
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.policy.pretrained import pretrained_path
+from kafa.agents.policy.pretrained import quickest_path
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.episodes import start_episode
@@ -38,7 +38,7 @@ Chances = NDArray[np.float64]
 
 
 def win_chances(totals: Sequence[int], rules: RulesLike = DEFAULT_RULES) -> tuple[float, ...]:
-    """Four shares of the win, which add up to 1, if `pretrained` plays on in every seat.
+    """Four shares of the win, which add up to 1, if four equally strong players play on.
 
     For totals that have ended the match, they are its result.
     """
@@ -94,7 +94,7 @@ def _futures(rules: Rules) -> tuple[TableRules, NDArray[np.int32]]:
     """The rules, and the points that each seat has added: by stage, seat and future."""
     from kafa.agents.policy.agent import PolicyAgent
 
-    policy = PolicyAgent.load(pretrained_path(rules, is_quiet=True))
+    policy = PolicyAgent.load(quickest_path(rules))
     tables, key = new_tables(rules, _HANDS), root_key(_KEY, Stream.TRAINING)
     _deal(tables, derive(key, 0))
     seating = np.zeros((_HANDS, NUM_SEATS), np.int64)

@@ -17,9 +17,9 @@ from kafa.envs.running.play_out import apply_cards, play_out
 from kafa.envs.running.stepping import deal_rows
 
 STYLES = {
-    "pretrained": 0.2,
-    "pretrained@1": 0.15,
-    "pretrained@3": 0.1,
+    "pretrained-v1": 0.2,
+    "pretrained-v1@1": 0.15,
+    "pretrained-v1@3": 0.1,
     "heuristic": 0.3,
     "duck": 0.1,
     "shooter": 0.05,

@@ -35,7 +35,7 @@ def test_a_rollout_is_the_policy_playing_on_in_that_deal(look):
     replay, chosen = Game(deal=deal, pass_direction="across"), list(cards_in(moves[0, 2]))
     while not replay.is_over:
         view = replay.view()
-        replay.move(chosen.pop() if view.seat == 2 and chosen else look.policy.act(view))
+        replay.move(chosen.pop() if view.seat == 2 and chosen else look.rollout_policy.act(view))
     assert outcomes.scores[0, 2, 0].tolist() == replay.table["points"].tolist()
     assert outcomes.trick_taker[0, 2, 0] == replay.table["players"][4]
     assert replay.table["taken"][outcomes.queen_taker[0, 2, 0]] >> cards("QS")[0] & 1
