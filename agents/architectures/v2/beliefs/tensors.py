@@ -43,7 +43,8 @@ def chances_of(odds: Tensor, possible: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
     def shared_out(part: slice, allowed: Tensor) -> Tensor:
         weights = odds[..., part].clamp(-LARGEST_ODDS, LARGEST_ODDS).exp() * allowed
-        return weights / (count(weights) + 1e-30)
+        # The ONNX optimiser would drop so small a number if it were added.
+        return weights / count(weights).clamp(min=1e-30)
 
     ranks = by_holding(possible)
     lengths = (count(ranks) + 1 > steps(LENGTHS).to(odds.device)).float()
