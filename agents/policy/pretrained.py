@@ -10,6 +10,8 @@ _WEIGHTS = Path(__file__).parents[1] / "weights"
 FOLDERS = {"pretrained": _WEIGHTS, "pretrained-v1": _WEIGHTS / "v1"}
 """`pretrained` is the best that we have. `pretrained-v1` is a yardstick, and never changes."""
 SHIPPED = ("maca-kizi", "spot")
+OTHER_RULES = {"pretrained": ("omnibus", "classic"), "pretrained-v1": ()}
+"""The presets that an edition's Maça Kızı policy has also learnt."""
 
 # What the cards cost shapes play far more than any other option does.
 _WEIGHT_OF_FIELD = {"heart_points": 10, "moon": 3}
@@ -24,7 +26,8 @@ def pretrained_path(
     nearest = min(
         SHIPPED, key=lambda name: sum(_WEIGHT_OF_FIELD.get(field, 1) for field in differences[name])
     )
-    if differences[nearest] and not is_quiet:
+    is_learnt = any(not Rules.load(name).differences(wanted) for name in OTHER_RULES[edition])
+    if differences[nearest] and not (is_learnt or is_quiet):
         logging.getLogger("kafa").warning(
             f"No shipped policy was trained under these rules. Using the nearest, {nearest}, "
             f"whose rules differ in {', '.join(differences[nearest])}."

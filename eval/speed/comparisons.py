@@ -54,6 +54,7 @@ def search_comparisons(size: int, openspiel: Entry | None, seed: int) -> list[Co
         Comparison(at_random, openspiel, "steps"),
         Comparison(at_random, unobserved, "steps"),
         Comparison(playouts("pretrained", best), openspiel, "steps"),
+        Comparison(playouts("pretrained-v1", first), openspiel, "steps"),
         Comparison(inference("pretrained", best.logits), through_torch, "positions"),
         Comparison(inference("pretrained-v1", first.logits), through_torch, "positions"),
         Comparison(arrays, views, "moves"),

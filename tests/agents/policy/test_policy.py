@@ -121,16 +121,38 @@ def test_shipped_policies_are_small_and_strong(rules):
     assert not holds_its_own({"maca-kizi": "pretrained@2.5", "spot": "pretrained@6"}[rules], rules)
 
 
+@pytest.mark.parametrize(("totals", "drops_her"), [([0, 0, 0, 0], True), ([60, 50, 70, 95], False)])
+def test_pretrained_keeps_the_queen_where_she_would_end_a_match_that_it_trails(totals, drops_her):
+    position = {
+        "seat": 0,
+        "pass_direction": "hold",
+        "plays": [[0, "2C"], [1, "5C"], [2, "9C"], [3, "AC"], [3, "KS"]],
+        "hand": "4C TC 3D 8D KD 4H 9H JH 2S 7S QS AS",
+        "totals": totals,
+    }
+    card = load_agent("pretrained").act(parse_position(position))
+    assert (card in cards("QS")) == drops_her
+
+
 @pytest.mark.parametrize(
     ("rules", "nearest", "difference"),
     [
-        (Rules.load("omnibus"), "maca-kizi", "queen_breaks_hearts, jack_points"),
+        (Rules(jack_points=-5), "maca-kizi", "jack_points"),
         (Rules.load("spot", moon="add"), "spot", "moon"),
     ],
 )
 def test_other_rules_get_the_nearest_policy_and_a_notice(caplog, rules, nearest, difference):
     assert pretrained_path(rules).stem == nearest
     assert f"Using the nearest, {nearest}, whose rules differ in {difference}." in caplog.text
+
+
+@pytest.mark.parametrize("edition", FOLDERS)
+def test_rules_that_a_shipped_policy_has_learnt_need_no_notice(caplog, edition):
+    recipe = load_policy(pretrained_path("maca-kizi", edition)).training["recipe"]
+    for rules in ("omnibus", "classic"):
+        caplog.clear()
+        assert pretrained_path(rules, edition).stem == "maca-kizi"
+        assert bool(caplog.text) == (rules not in recipe.get("other_rules", {}))
 
 
 def test_a_stored_policy_of_version_1_still_gives_its_probabilities():
