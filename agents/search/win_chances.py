@@ -3,6 +3,9 @@
 A shipped policy plays a few thousand hands under the rules asked for. Strung together at random,
 their scores make the futures along which a match is finished. All totals meet the same futures,
 so the difference between two chances is much more exact than either.
+
+Those hands are played for points. Players who play for the match aim at its leader and spare
+whoever would end it, so a lead is worth less among them, and the shares are drawn together.
 """
 
 from collections.abc import Sequence
@@ -31,6 +34,7 @@ _FUTURES = 8_192
 _SINGLE_HANDS = 32
 """A future is looked at after each of so many hands, and then after ever longer stretches."""
 _KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
+_SHARE_POWER = 0.83  # Fitted to matches of `pretrained`; tests/policy_study.py checks it on others.
 _LATENESS = 0.6  # The lower, the later in its match a drawn hand lies.
 _LEVEL_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are played.
 
@@ -38,7 +42,7 @@ Chances = NDArray[np.float64]
 
 
 def win_chances(totals: Sequence[int], rules: RulesLike = DEFAULT_RULES) -> tuple[float, ...]:
-    """Four shares of the win, which add up to 1, if four equally strong players play on.
+    """Four shares of the win, which add up to 1, if four equals play on for the match.
 
     For totals that have ended the match, they are its result.
     """
@@ -161,8 +165,8 @@ def _finish(rules: TableRules, added: NDArray[np.int32], totals: NDArray[np.int3
     # Equal totals have equal chances.
     evened = np.zeros(NUM_SEATS)
     for seat in range(NUM_SEATS):
-        evened[seat] = chances[totals == totals[seat]].mean() / _FUTURES
-    return evened
+        evened[seat] = chances[totals == totals[seat]].mean() ** _SHARE_POWER
+    return np.asarray(evened / evened.sum())
 
 
 @kernel
