@@ -23,7 +23,7 @@ from kafa.envs.engine.episodes import start_episode
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Key, Stream, derive, pick, root_key
 from kafa.envs.engine.scoring import MAX_HANDS_PER_MATCH, ends_match, win_share
-from kafa.envs.engine.table import Indices, TableRules, Tables, new_tables
+from kafa.envs.engine.table import MOON_NONE, Indices, TableRules, Tables, new_tables
 from kafa.envs.position.json_format import MAX_TOTAL
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.running.agent_moves import ask_agent
@@ -34,7 +34,8 @@ _FUTURES = 8_192
 _SINGLE_HANDS = 32
 """A future is looked at after each of so many hands, and then after ever longer stretches."""
 _KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
-_SHARE_POWER = 0.83  # Fitted to matches of `pretrained`; tests/policy_study.py checks it on others.
+_POWER_WITH_MOON, _POWER_WITHOUT_MOON = 0.83, 0.88
+"""What each share is raised to, fitted to matches of `pretrained`. See tests/policy_study.py."""
 _LATENESS = 0.6  # The lower, the later in its match a drawn hand lies.
 _LEVEL_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are played.
 
@@ -164,8 +165,9 @@ def _finish(rules: TableRules, added: NDArray[np.int32], totals: NDArray[np.int3
             chances[seat] += win_share(_at(final, future), seat)
     # Equal totals have equal chances.
     evened = np.zeros(NUM_SEATS)
+    power = _POWER_WITHOUT_MOON if rules.moon == MOON_NONE else _POWER_WITH_MOON
     for seat in range(NUM_SEATS):
-        evened[seat] = chances[totals == totals[seat]].mean() ** _SHARE_POWER
+        evened[seat] = chances[totals == totals[seat]].mean() ** power
     return np.asarray(evened / evened.sum())
 
 
