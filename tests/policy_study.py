@@ -1,6 +1,8 @@
 """Measures how a policy plays for the match, and the error of `win_chances` in docs/api.md.
 
 python tests/policy_study.py [POLICY] [RULES]
+
+Under rules with a J♦ bonus, it first counts the jacks that the policy lets go.
 """
 
 import sys
@@ -11,16 +13,19 @@ from kafa.agents import load_agent
 from kafa.agents.base import BuiltInAgent
 from kafa.agents.search.win_chances import chances_of
 from kafa.envs import Rules
-from kafa.envs.engine.cardsets import PENALTY_CARDS
+from kafa.envs.cards import JACK_OF_DIAMONDS
+from kafa.envs.engine.cardsets import JACK, PENALTY_CARDS, QUEEN, above
 from kafa.envs.engine.randomness import Stream, root_key
+from kafa.envs.running.agent_moves import ask_agent
 from kafa.envs.running.finishing import finish_hands
-from kafa.envs.running.play_out import close_hands, start_next_hands
+from kafa.envs.running.play_out import apply_cards, close_hands, play_out, start_next_hands
 from kafa.eval import compare
 from kafa.eval.report.figures import percentage_points
 from kafa.train import Recipe
 from kafa.train.ppo.new_episodes import new_episodes
 
 MATCHES = 4_000
+HANDS = 20_000
 
 
 class ShownZeros(BuiltInAgent):
@@ -51,9 +56,36 @@ def self_play(agent, rules):
     return np.concatenate(hands), np.concatenate(numbers), wins
 
 
+def last_cards(agent, rules):
+    """Each table of self-play at which the last seat of a trick had a choice, and its card."""
+    tables = new_episodes(Recipe(rules=rules), HANDS, root_key(0, Stream.EVALUATION))
+    seen, chosen = [], []
+    for _, rows, _ in play_out(tables, np.zeros((HANDS, 4), np.int64), [0], skip_forced=True):
+        cards = ask_agent(agent, tables, rows, np.zeros_like(rows))
+        is_last = tables["num_played"][rows] % 4 == 3
+        seen.append(tables[rows[is_last]])
+        chosen.append(cards[is_last])
+        apply_cards(tables, rows, cards)
+    return np.concatenate(seen), np.concatenate(chosen)
+
+
+def count_jacks(agent, rules):
+    """Only in tricks without Q♠, where the jack outweighs whatever comes with it."""
+    tables, cards = last_cards(agent, rules)
+    winners = tables["legal"] & [above(int(card)) for card in tables["winning_card"]]
+    winners[tables["trick"] & QUEEN != 0] = 0
+    is_missed = winners >> cards & 1 == 0
+    can_take, can_cash = (tables["trick"] & JACK != 0) & (winners != 0), winners & JACK != 0
+    print(f"Last to play, it leaves J♦ {is_missed[can_take].sum():,} times in {can_take.sum():,},")
+    kept = (cards[can_cash] != JACK_OF_DIAMONDS).sum()
+    print(f"and keeps it back {kept:,} times in {can_cash.sum():,} when it would win the trick.")
+
+
 def main(name="pretrained", preset="maca-kizi"):
     rules = Rules.load(preset)
     agent = load_agent(name, rules)
+    if rules.jack_points:
+        count_jacks(agent, rules)
     hands, matches, wins = self_play(agent, rules)
 
     is_last = (hands["totals"] + hands["points"]).max(1) >= rules.match_points
