@@ -48,7 +48,9 @@ def _run_options(
         Option(help="Deals a batch. Outside agents start afresh for each.  [default: growing]"),
     ] = None,
     json: JsonOption = None,
-    csv: Annotated[Path | None, Option(metavar="FILE", help="Write the result as CSV.")] = None,
+    csv: Annotated[
+        str | None, Option(metavar="FILE", help="Write the result as CSV; - prints only that.")
+    ] = None,
 ) -> None:
     """Only the signature is used."""
 
@@ -67,7 +69,7 @@ def run_benchmark(
     rules: str,
     *,
     json: str | None,
-    csv: Path | None,
+    csv: str | None,
     report: Path | None = None,
     **options: Any,
 ) -> None:
@@ -82,6 +84,8 @@ def run_benchmark(
         logging.getLogger("kafa").setLevel(logging.ERROR)  # Rank 0 does the talking.
         plan(names, rules, **options).assist(share)
         return
+    if json == csv == STANDARD_OUTPUT:
+        raise BadInput("Only one of --json and --csv can be printed. Give the other a file.")
     check_outputs([json, csv, report, options.get("record")], files_read(names, rules))
     run = plan(names, rules, **options)
     unit = "matches" if run.job.format.is_match else "deals"
@@ -106,22 +110,29 @@ def run_benchmark(
         raise typer.Exit(EXIT_INTERRUPTED)
 
 
-def _publish(result: Any, json: str | None, csv: Path | None, report: Path | None) -> list[str]:
+def _publish(result: Any, json: str | None, csv: str | None, report: Path | None) -> list[str]:
     """Give every output its chance, and say what kept any from being written."""
     from kafa.eval import to_csv, to_html, to_json
     from kafa.eval.report.terminal import print_result
 
-    def write_file(path: Path | None, text_of: Callable[[Any], str]) -> None:
+    def write(path: str | Path | None, text_of: Callable[[Any], str]) -> None:
         if path:  # A file's name, and so an agent's, need not be valid Unicode.
-            write_atomically(path, text_of(result).encode(errors="backslashreplace"))
+            data = text_of(result).encode(errors="backslashreplace")
+            if path == STANDARD_OUTPUT:
+                typer.echo(data, nl=False)
+            else:
+                write_atomically(path, data)
 
     # Files come first: a reader such as `head` may close the terminal's pipe.
-    outputs = [
-        partial(write_file, csv, to_csv),
-        partial(write_file, report, to_html),
+    outputs: list[Callable[[], None]] = [
+        partial(write, csv, to_csv),
+        partial(write, report, to_html),
         partial(write_json, to_json(result), json),
-        *([] if json == STANDARD_OUTPUT else [partial(print_result, result)]),
     ]
+    if csv == STANDARD_OUTPUT:
+        outputs.reverse()
+    if STANDARD_OUTPUT not in (json, csv):
+        outputs.append(partial(print_result, result))
     problems = []
     for output in outputs:
         try:

@@ -72,6 +72,15 @@ def test_an_output_on_a_full_disk_is_named_and_costs_no_other(kafa, monkeypatch)
     assert sorted(os.listdir()) == ["report.html", "result.json"]
 
 
+def test_a_dash_prints_the_csv_alone(kafa):
+    command = ["eval", "duck", "--deals", 5]
+    status, printed, _ = kafa(*command, "--csv", "-", "--json", "result.json")
+    assert (status, os.listdir()) == (0, ["result.json"])
+    assert [row["agent"] for row in csv.DictReader(io.StringIO(printed))] == ["duck", "heuristic"]
+    status, printed, error = kafa(*command, "--csv", "-", "--json", "-")
+    assert (status, printed, "Only one of --json and --csv" in error) == (2, "", True)
+
+
 def field_of(*names):
     return run_tournament(dict.fromkeys(names, load_agent("duck")), deals=2)
 
