@@ -9,7 +9,7 @@ from kafa.agents.base import BuiltInAgent, sights_to_act
 from kafa.agents.levels.judgement import candidate_logits
 from kafa.agents.levels.memory import as_remembered
 from kafa.agents.levels.sharpness import HasLogits, sharpness_of
-from kafa.agents.policy.card_choice import cards_at, choose_slots, rows_with_a_choice
+from kafa.agents.policy.card_choice import choose_cards
 from kafa.envs.cards import NUM_CARDS
 from kafa.envs.engine.randomness import Keys
 from kafa.envs.engine.table import Cards, Sights
@@ -23,7 +23,6 @@ DOUBT_WITH_MOON, DOUBT_WITHOUT_MOON = 1.13, 1.75
 """
 
 _FADING = 12.0  # An ordinary trick is gone three tricks later.
-_CHUNK = 512
 
 
 class Faults(NamedTuple):
@@ -55,13 +54,7 @@ class LevelAgent(BuiltInAgent):
         self.path, self.sha256 = getattr(policy, "path", None), getattr(policy, "sha256", None)
 
     def act_batch(self, sights: Sights, draws: Keys) -> Cards:
-        slots = np.zeros(len(sights), np.int64)
-        with_a_choice = rows_with_a_choice(sights)
-        for start in range(0, len(with_a_choice), _CHUNK):
-            rows = with_a_choice[start : start + _CHUNK]
-            chunk = Sights(sights.take(rows))
-            slots[rows] = choose_slots(chunk, self._weigh(chunk), self.faults.doubt, draws[rows])
-        return cards_at(sights, slots)
+        return choose_cards(sights, self._weigh, self.faults.doubt, draws)
 
     def probabilities(self, view: View) -> NDArray[np.float32]:
         """How likely this level is to choose each of the 52 cards."""

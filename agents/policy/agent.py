@@ -8,21 +8,13 @@ from numpy.typing import NDArray
 
 from kafa.agents.architectures.network import Logits
 from kafa.agents.base import BuiltInAgent, sights_to_act
-from kafa.agents.policy.card_choice import (
-    cards_at,
-    check_temperature,
-    choose_slots,
-    rows_with_a_choice,
-)
+from kafa.agents.policy.card_choice import check_temperature, choose_cards
 from kafa.agents.policy.policy_file import Policy, load_policy
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS
 from kafa.envs.engine.randomness import Keys
 from kafa.envs.engine.table import Cards, Sights
 from kafa.envs.rules import Rules, RulesLike
 from kafa.envs.view import View
-
-# Positions a forward pass: enough for full speed, few enough to stay in the processor's cache.
-_CHUNK = 512
 
 
 class PolicyAgent(BuiltInAgent):
@@ -50,13 +42,7 @@ class PolicyAgent(BuiltInAgent):
         return cls(policy, seed, temperature)
 
     def act_batch(self, sights: Sights, draws: Keys) -> Cards:
-        slots = np.zeros(len(sights), np.int64)
-        with_a_choice = rows_with_a_choice(sights)
-        for start in range(0, len(with_a_choice), _CHUNK):
-            rows = with_a_choice[start : start + _CHUNK]
-            chunk = Sights(sights.take(rows))
-            slots[rows] = choose_slots(chunk, self.logits(chunk), self.temperature, draws[rows])
-        return cards_at(sights, slots)
+        return choose_cards(sights, self.logits, self.temperature, draws)
 
     def probabilities(self, view: View) -> NDArray[np.float32]:
         """The policy's probability for each of the 52 cards, whatever the temperature."""

@@ -1,6 +1,7 @@
 """Turns a policy's logits into cards."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,10 @@ from kafa.envs.cards import HAND_SIZE
 from kafa.envs.engine.cardsets import count, nth_card
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Keys, uniform
-from kafa.envs.engine.table import Cards, Indices, Tables
+from kafa.envs.engine.table import Cards, Indices, Sights, Tables
+
+# Positions a forward pass: enough for full speed, few enough to stay in the processor's cache.
+_CHUNK = 512
 
 
 def check_temperature(temperature: float) -> float:
@@ -27,6 +31,22 @@ def parse_temperature(text: str) -> float:
             f"A temperature is a number, as in @0.5, or a level such as @easy, not {quote(text)}."
         ) from None
     return check_temperature(temperature)
+
+
+def choose_cards(
+    sights: Sights,
+    logits_of: Callable[[Sights], NDArray[np.float32]],
+    temperature: float,
+    draws: Keys,
+) -> Cards:
+    """Each sight's card. `logits_of` is not asked about a forced move."""
+    slots = np.zeros(len(sights), np.int64)
+    with_a_choice = rows_with_a_choice(sights)
+    for start in range(0, len(with_a_choice), _CHUNK):
+        rows = with_a_choice[start : start + _CHUNK]
+        chunk = Sights(sights.take(rows))
+        slots[rows] = choose_slots(chunk, logits_of(chunk), temperature, draws[rows])
+    return cards_at(sights, slots)
 
 
 @kernel
