@@ -68,15 +68,20 @@ class ExpertAgent(BuiltInAgent):
         best = self._best_moves(sights, keys)[0]
         if view.is_passing:
             moves = self._passes_with_every_card(sights, [best, *moves[0, :_PASSES_APPRAISED]])
+            best = moves[0, 0]
+            # A narrowed view limits the next card alone, and the rest may come from the whole hand.
+            sights["legal"] = sights["hands"][0, view.seat]
         outcomes = self.look.roll_out(sights, moves, keys, max(self.deals, _LEAST_DEALS_APPRAISED))
         return appraisal_of(outcomes, moves[0].tolist().index(best), by_card)
 
     def _passes_with_every_card(self, sights: Sights, likely: list[CardSet]) -> Moves:
         """Those passes and, for each card that is in none, the policy's best pass with it."""
-        left_out = cards_in(sights["legal"][0] & ~np.bitwise_or.reduce(likely))
+        legal, hand = sights["legal"][0], sights["hands"][0, sights["turn"][0]]
+        likely = [cards for cards in likely if cards & legal]
+        left_out = cards_in(legal & ~np.bitwise_or.reduce(likely))
         begun = Sights(np.repeat(sights, len(left_out)))
         set_aside(begun, 1 << np.array(left_out, np.int64))
-        others = finish_passes(self.look.policy, begun) & sights["legal"][0]
+        others = finish_passes(self.look.policy, begun) & hand
         return np.array([list(dict.fromkeys([*likely, *others]))], np.int64)
 
     def _keys_for(self, sights: Sights) -> Keys:

@@ -1,5 +1,7 @@
 """Agents are asked, and answer, with the env's own arrays."""
 
+from dataclasses import replace
+
 import gymnasium
 import numpy as np
 import pytest
@@ -112,6 +114,15 @@ def test_the_expert_passes_within_a_narrowed_mask():
         mask = np.zeros((1, 52), np.int8)
         mask[0, kept] = 1
         assert load_agent("expert@4").act_observations(games.observe(), mask) == kept
+
+
+def test_the_expert_appraises_whole_passes_that_begin_within_a_narrowed_view():
+    expert, whole = load_agent("expert@4"), Game(pass_direction="left").view()
+    for start in (0, 4, 11):
+        view = replace(whole, legal=whole.legal[start : start + 2])
+        passes = [option.cards for option in expert.appraise(view).options]
+        assert passes[0][0] == expert.act(view)
+        assert all(len(cards) == 3 and cards[0] in view.legal for cards in passes)
 
 
 def test_each_way_to_ask_refuses_the_arguments_of_another():
