@@ -16,7 +16,7 @@ from kafa.envs.engine.table import Cards, Sights
 from kafa.envs.rules import Rules
 from kafa.envs.view import View
 
-DOUBT_WITH_MOON, DOUBT_WITHOUT_MOON = 1.13, 1.75
+DOUBT_WITH_MOON, DOUBT_WITHOUT_MOON = 1.13, 1.81
 """Easy's doubt, in units of the policy's sharpness. With no moons to miss, it takes more.
 
 `python -m kafa.export.calibration` finds the values that put easy level with `heuristic`.
