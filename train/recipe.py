@@ -43,7 +43,7 @@ _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Recipe(BaseModel):
-    """docs/training.md explains each field. The defaults are the `quick` recipe's."""
+    """docs/training.md explains each field."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -189,6 +189,13 @@ class Recipe(BaseModel):
 
 
 RecipeLike: TypeAlias = str | Path | Recipe
+
+
+def earlier_editions(source: RecipeLike | None) -> list[Path]:
+    """What the name of a built-in recipe stood for in earlier releases."""
+    name = source.strip().lower() if isinstance(source, str) else None
+    editions = sorted((RECIPES / "earlier").glob("*.toml"))
+    return [path for path in editions if path.name.partition(".")[0] == name]
 
 
 def files_read(source: str | Path, overrides: dict[str, Any]) -> list[str | Path]:

@@ -20,7 +20,7 @@ from kafa.envs.protocols import Agent
 from kafa.train.distributed import TrainingStopped, check_team, form_team
 from kafa.train.ppo.learner import Learner, UnfitNetwork
 from kafa.train.ppo.opponent_pool import named_agents
-from kafa.train.recipe import LENGTH_FIELDS, Recipe, RecipeLike
+from kafa.train.recipe import LENGTH_FIELDS, Recipe, RecipeLike, earlier_editions
 from kafa.train.run.folder import RunFolder
 from kafa.train.run.loop import run_updates
 from kafa.train.run.supervisor import Supervisor
@@ -63,16 +63,15 @@ def resumed_run(
                 update={"network": stored.network.with_code_of(asked.network)}
             )
         learner = _restore_learner(folder, device, stored.network) or _new_learner(stored, device)
-        # What a repeated command leaves unsaid is as the run has it.
-        said = {name: getattr(asked, name) for name in asked.model_fields_set}
-        if "minutes" in said:
-            said.setdefault("updates", None)
-        if "network" in said:
-            said["network"] = _completed(said["network"], stored.network)
-        asked = stored.model_copy(update=said)
+        asked = _laid_over(stored, asked)
         length = {name: getattr(asked, name) for name in LENGTH_FIELDS}
         learner.recipe = learner.recipe.model_copy(update=length)
-        if differences := learner.recipe.differences(asked):
+        # A run that an earlier release began goes on as it began, under the same command.
+        earlier = (Recipe.load(path, **overrides) for path in earlier_editions(source))
+        if (differences := learner.recipe.differences(asked)) and all(
+            learner.recipe.differences(_laid_over(stored, edition).model_copy(update=length))
+            for edition in earlier
+        ):
             raise BadInput(
                 f"The run in {folder.path} has other settings: {', '.join(differences)}. "
                 "To change them, start a new run with --init."
@@ -82,6 +81,16 @@ def resumed_run(
             _tell_of_length(learner, stored)
             folder.write_recipe(learner.recipe)
             yield Run(folder, learner, agents)
+
+
+def _laid_over(stored: Recipe, asked: Recipe) -> Recipe:
+    """What a repeated command leaves unsaid is as the run has it."""
+    said = {name: getattr(asked, name) for name in asked.model_fields_set}
+    if "minutes" in said:
+        said.setdefault("updates", None)
+    if "network" in said:
+        said["network"] = _completed(said["network"], stored.network)
+    return stored.model_copy(update=said)
 
 
 def _tell_of_length(learner: Learner, stored: Recipe) -> None:

@@ -13,6 +13,7 @@ from kafa.agents.policy.policy_file import load_policy
 from kafa.configs.errors import BadInput
 from kafa.train import Recipe, train
 from kafa.train.ppo import update as ppo
+from kafa.train.recipe import earlier_editions
 from kafa.train.run import supervisor
 from kafa.train.run.folder import RunFolder
 from kafa.train.run.metrics import read_metrics
@@ -164,6 +165,20 @@ def test_resuming_with_other_settings_names_the_difference(tmp_path, tiny, kafa,
     status, _, error = kafa("train", "--out", tmp_path, "--resume", *flags)
     assert status == 2
     assert f"has other settings: {named}." in error
+
+
+@pytest.mark.parametrize("name", ["quick", "match"])
+def test_a_run_of_an_earlier_edition_resumes_under_its_recipes_name(tmp_path, name):
+    (edition,) = earlier_editions(name)
+    small = {"out": tmp_path, "workers": 1, "tables": 4, "snapshots": 1, "validation_deals": 2}
+    # What that release's `pretrained` gave a run.
+    small |= {"init": "pretrained-v1"} if name == "match" else {}
+    begun = train(edition, updates=1, **small)
+    resumed = train(name, updates=2, resume=True, **small)
+    assert resumed.updates == 2
+    assert resumed.recipe.differences(begun.recipe) == ["updates (2, not 1)"]
+    with pytest.raises(BadInput, match="has other settings"):
+        train("strong", resume=True, **small)
 
 
 def test_a_stored_run_of_version_1_resumes_and_can_be_lengthened(stored, kafa):
