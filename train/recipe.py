@@ -42,8 +42,13 @@ _Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
+def _usual_focus(fields: dict[str, Any]) -> float:
+    """Focus saves time, not hands, so it has nothing to give a run of so many updates."""
+    return 0.5 if fields.get("updates") is None else 1.0
+
+
 class Recipe(BaseModel):
-    """docs/training.md explains each field."""
+    """docs/training.md explains each field. The defaults are the `quick` recipe's."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -66,7 +71,7 @@ class Recipe(BaseModel):
     tables: Annotated[int, Field(ge=1, le=65_536)] = 512
     minibatch: Annotated[int, Field(ge=16)] = 2_048
     epochs: Annotated[int, Field(ge=1, le=100)] = 1
-    focus: Annotated[float, Field(ge=0.05, le=1)] = 1.0
+    focus: float = Field(default_factory=_usual_focus, ge=0.05, le=1)
     mixed_precision: bool = False
     optimizer: Literal["soap", "adam"] = "soap"
     learning_rate: _Positive = 6e-3

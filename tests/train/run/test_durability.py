@@ -167,18 +167,22 @@ def test_resuming_with_other_settings_names_the_difference(tmp_path, tiny, kafa,
     assert f"has other settings: {named}." in error
 
 
-@pytest.mark.parametrize("name", ["quick", "match"])
-def test_a_run_of_an_earlier_edition_resumes_under_its_recipes_name(tmp_path, name):
-    (edition,) = earlier_editions(name)
+def test_a_run_of_an_earlier_edition_resumes_under_its_recipes_name(tmp_path):
+    (edition,) = earlier_editions("match")
     small = {"out": tmp_path, "workers": 1, "tables": 4, "snapshots": 1, "validation_deals": 2}
-    # What that release's `pretrained` gave a run.
-    small |= {"init": "pretrained-v1"} if name == "match" else {}
+    small["init"] = "pretrained-v1"  # That edition's `pretrained`.
     begun = train(edition, updates=1, **small)
-    resumed = train(name, updates=2, resume=True, **small)
-    assert resumed.updates == 2
+    resumed = train("match", updates=2, resume=True, **small)
     assert resumed.recipe.differences(begun.recipe) == ["updates (2, not 1)"]
     with pytest.raises(BadInput, match="has other settings"):
         train("strong", resume=True, **small)
+
+
+def test_only_a_run_set_in_minutes_is_focused_unasked_and_a_resumed_one_keeps_its_own(tmp_path):
+    assert (Recipe.load().focus, Recipe.load(updates=1).focus) == (0.5, 1)
+    small = {"out": tmp_path, "workers": 1, "tables": 4, "snapshots": 1, "validation_deals": 2}
+    train(updates=1, **small)
+    assert train("quick", minutes=1e-6, resume=True, **small).recipe.focus == 1
 
 
 def test_a_stored_run_of_version_1_resumes_and_can_be_lengthened(stored, kafa):
