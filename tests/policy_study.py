@@ -81,19 +81,23 @@ def count_jacks(agent, rules):
     print(f"and keeps it back {kept:,} times in {can_cash.sum():,} when it would win the trick.")
 
 
-def main(name="pretrained", preset="maca-kizi"):
-    rules = Rules.load(preset)
-    agent = load_agent(name, rules)
-    if rules.jack_points:
-        count_jacks(agent, rules)
-    hands, matches, wins = self_play(agent, rules)
-
+def count_lost_moons(hands, matches, wins, rules):
     is_last = (hands["totals"] + hands["points"]).max(1) >= rules.match_points
     rows, shooters = np.nonzero(
         (hands["taken"] & PENALTY_CARDS == PENALTY_CARDS) & is_last[:, None]
     )
     lost = (wins[matches[rows], shooters] == 0).sum()
     print(f"Of {len(wins):,} matches {len(rows):,} end on a moon, and its shooter loses {lost:,}.")
+
+
+def main(name="pretrained", preset="maca-kizi"):
+    rules = Rules.load(preset)
+    agent = load_agent(name, rules)
+    if rules.jack_points:
+        count_jacks(agent, rules)
+    hands, matches, wins = self_play(agent, rules)
+    if rules.moon != "none":
+        count_lost_moons(hands, matches, wins, rules)
 
     predicted, won = chances_of(hands["totals"], rules), wins[matches]
     tenths = np.minimum(10 * predicted, 9).astype(int)
