@@ -34,7 +34,7 @@ _FUTURES = 8_192
 _SINGLE_HANDS = 32
 """A future is looked at after each of so many hands, and then after ever longer stretches."""
 _KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
-_POWER_WITH_MOON, _POWER_WITHOUT_MOON = 0.83, 0.82
+_POWER_WITH_MOON, _POWER_WITHOUT_MOON = 0.77, 0.82
 """What each share is raised to, fitted to matches of `pretrained`. See tests/policy_study.py."""
 _LATENESS = 0.6  # The lower, the later in its match a drawn hand lies.
 _LEVEL_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are played.
