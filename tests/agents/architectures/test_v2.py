@@ -14,6 +14,7 @@ from kafa.agents.architectures.v2.prices.tensors import prices_of
 from kafa.agents.architectures.v2.shape import MatchShape
 from kafa.agents.policy.onnx_format import inputs_of
 from kafa.agents.policy.policy_file import load_policy
+from kafa.agents.search.win_chances import _POWER_WITH_MOON
 from kafa.envs import Rules
 from kafa.envs.engine.table import PASSING
 from kafa.envs.position import parse_position
@@ -57,7 +58,9 @@ def test_a_moon_that_loses_the_match_has_no_worth():
 
 @pytest.mark.parametrize("totals", [[0, 0, 0, 0], [20, 45, 31, 34], [60, 50, 70, 95]])
 def test_the_rough_chance_is_near_the_measured_one(totals):
-    assert prices_at(totals).chance.item() == pytest.approx(win_chances(totals)[0], abs=0.07)
+    # The formula is frozen with the weights, and knows nothing of the power fitted to their play.
+    shares = [share ** (1 / _POWER_WITH_MOON) for share in win_chances(totals)]
+    assert prices_at(totals).chance.item() == pytest.approx(shares[0] / sum(shares), abs=0.07)
 
 
 def test_it_starts_from_v1_and_plays_as_that_did():

@@ -118,7 +118,7 @@ def test_shipped_policies_are_small_and_strong(rules):
     assert path.stat().st_size <= 5_000_000
     assert load_policy(path).rules == Rules.load(rules)
     assert holds_its_own("pretrained", rules)
-    assert not holds_its_own({"maca-kizi": "pretrained@2.5", "spot": "pretrained@6"}[rules], rules)
+    assert not holds_its_own({"maca-kizi": "pretrained@4", "spot": "pretrained@6"}[rules], rules)
 
 
 @pytest.mark.parametrize(("totals", "drops_her"), [([0, 0, 0, 0], True), ([60, 50, 70, 95], False)])

@@ -13,7 +13,7 @@ NAME = "<img src=x onerror=f()>"
 def review(record, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "hands.jsonl"
     lines = record.read_text().replace('"random"', json.dumps(NAME)).splitlines()
-    path.write_text("\n".join([*lines[:3], json.dumps({"plays": "", "pass_direction": NAME})]))
+    path.write_text("\n".join([*lines[:8], json.dumps({"plays": "", "pass_direction": NAME})]))
     return review_record(path, player=NAME, deals=24)
 
 
