@@ -53,12 +53,12 @@ def _random_cards(sights: Sights, draws: Keys) -> Cards:
 def _duck_cards(sights: Sights) -> Cards:
     cards = np.empty(len(sights), np.int64)
     for row in range(len(sights)):
-        cards[row] = _duck_card(sights[row])
+        cards[row] = duck_card(sights[row])
     return cards
 
 
 @kernel
-def _duck_card(sight: Sight) -> Card:
+def duck_card(sight: Sight) -> Card:
     legal = sight.legal
     if sight.phase == PASSING:
         return highest(legal & (QUEEN | above(QUEEN_OF_SPADES)) or legal)

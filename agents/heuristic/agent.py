@@ -38,7 +38,7 @@ from kafa.agents.heuristic.moon_defence import (
 )
 from kafa.agents.heuristic.moon_shooting import moon_choice
 from kafa.agents.heuristic.passing import pass_choice
-from kafa.envs.cards import ACE_OF_SPADES, CardSet
+from kafa.envs.cards import ACE_OF_SPADES, Card, CardSet
 from kafa.envs.engine.cardsets import ALL_HEARTS, count, holds, lowest
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.randomness import Keys
@@ -65,15 +65,17 @@ class ShooterAgent(BuiltInAgent):
 def _choose_cards(sights: Sights, always_shoots: bool) -> Cards:
     cards = np.empty(len(sights), np.int64)
     for row in range(len(sights)):
-        sight = sights[row]
-        if count(sight.legal) == 1:
-            choice = sight.legal
-        elif (always_shoots or has_moon_hand(sight)) and not others_have_scored(sight, sight.turn):
-            choice = moon_choice(sight)
-        else:
-            choice = careful_choice(sight)
-        cards[row] = lowest(choice)
+        cards[row] = heuristic_card(sights[row], always_shoots)
     return cards
+
+
+@kernel
+def heuristic_card(sight: Sight, always_shoots: bool) -> Card:
+    if count(sight.legal) == 1:
+        return lowest(sight.legal)
+    if (always_shoots or has_moon_hand(sight)) and not others_have_scored(sight, sight.turn):
+        return lowest(moon_choice(sight))
+    return lowest(careful_choice(sight))
 
 
 @kernel

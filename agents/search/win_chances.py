@@ -82,20 +82,20 @@ def chances_of(totals: NDArray[Any], rules: Rules) -> Chances:
 
 def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDArray[np.int32]:
     """(size, 4) totals between two hands of a match. Late ones, which matter most, are favoured."""
-    added = _futures(rules)[1][:_SINGLE_HANDS, :, generator.integers(_FUTURES, size=size)]
+    added, futures = futures_of(rules)[1][:_SINGLE_HANDS], generator.integers(_FUTURES, size=size)
     stages = np.concatenate([np.zeros_like(added[:1]), added])
     hands = np.logical_and.accumulate(stages.max(1) < rules.match_points).sum(0)
-    late = (hands * generator.random(size) ** _LATENESS).astype(np.int64)
-    return np.asarray(stages[late * (generator.random(size) >= _LEVEL_SHARE), :, np.arange(size)])
+    late = (hands[futures] * generator.random(size) ** _LATENESS).astype(np.int64)
+    return np.asarray(stages[late * (generator.random(size) >= _LEVEL_SHARE), :, futures])
 
 
 @lru_cache(maxsize=1 << 19)  # A long training run meets the same totals again and again.
 def _chances_at(totals: bytes, rules: Rules) -> Chances:
-    return _finish(*_futures(rules), np.frombuffer(totals, np.int32))
+    return _finish(*futures_of(rules), np.frombuffer(totals, np.int32))
 
 
 @lru_cache(maxsize=8)
-def _futures(rules: Rules) -> tuple[TableRules, NDArray[np.int32]]:
+def futures_of(rules: Rules) -> tuple[TableRules, NDArray[np.int32]]:
     """The rules, and the points that each seat has added: by stage, seat and future."""
     from kafa.agents.policy.agent import PolicyAgent
 
@@ -163,12 +163,24 @@ def _finish(rules: TableRules, added: NDArray[np.int32], totals: NDArray[np.int3
     for future in range(_FUTURES):
         for seat in range(NUM_SEATS):
             chances[seat] += win_share(_at(final, future), seat)
-    # Equal totals have equal chances.
-    evened = np.zeros(NUM_SEATS)
-    power = _POWER_WITHOUT_MOON if rules.moon == MOON_NONE else _POWER_WITH_MOON
+    drawn_together = np.empty(NUM_SEATS)
+    draw_together(rules, totals, chances, drawn_together)
+    return drawn_together
+
+
+@kernel
+def draw_together(rules: TableRules, totals: Any, wins: Chances, chances: Chances) -> None:
+    """Write the `chances` of a match that goes on, from each seat's `wins` over the futures."""
+    power, whole = _POWER_WITHOUT_MOON if rules.moon == MOON_NONE else _POWER_WITH_MOON, 0.0
     for seat in range(NUM_SEATS):
-        evened[seat] = chances[totals == totals[seat]].mean() ** power
-    return np.asarray(evened / evened.sum())
+        theirs, equals = 0.0, 0  # Equal totals have equal chances.
+        for other in range(NUM_SEATS):
+            if totals[other] == totals[seat]:
+                theirs, equals = theirs + wins[other], equals + 1
+        chances[seat] = (theirs / equals) ** power
+        whole += chances[seat]
+    for seat in range(NUM_SEATS):
+        chances[seat] /= whole
 
 
 @kernel

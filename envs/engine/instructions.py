@@ -35,8 +35,9 @@ def _define_either(_typing_context: Any, _condition: Any, _if_so: Any, _if_not: 
 def _define_drop_lowest_ones(_typing_context: Any, _bits: Any, _number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits, number = arguments
+        is_for_gpu = builder.module.triple.startswith("nvptx")
         # The kernel cache is kept apart by these same features.
-        if "+bmi2" not in context.codegen().magic_tuple()[2].split(","):
+        if is_for_gpu or "+bmi2" not in context.codegen().magic_tuple()[2].split(","):
             return context.compile_internal(builder, _drop_one_by_one, signature, arguments)
         deposit = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(_LONG, [_LONG, _LONG]), "llvm.x86.bmi.pdep.64"

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from kafa.envs.engine.cardsets import count, lowest
 from kafa.envs.engine.episodes import close_hand, start_next_hand
 from kafa.envs.engine.hand import apply_card
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.kernels import inline_kernel, kernel
 from kafa.envs.engine.scoring import is_decided
-from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Tables
+from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Table, Tables
 
 Seating: TypeAlias = NDArray[np.int64]
 """(N, 4): the number of the player in each seat of each table."""
@@ -56,13 +56,20 @@ def _rows_to_move(
     rows, found = np.empty(len(tables), np.int64), 0
     for row in range(len(tables)):
         table = tables[row]
-        while skip_forced and table.legal:
-            if count(table.legal) > 1 and not (skip_decided and is_decided(table)):
-                break
-            apply_card(table, lowest(table.legal))
+        if skip_forced:
+            play_to_a_choice(table, skip_decided)
         rows[found] = row
         found += (table.phase != HAND_OVER) & (seating[row, table.turn] == player)
     return rows[:found]
+
+
+@inline_kernel
+def play_to_a_choice(table: Table, skip_decided: bool) -> None:
+    """Make the forced moves and, with `skip_decided`, those that cannot change the scores."""
+    while table.legal:
+        if count(table.legal) > 1 and not (skip_decided and is_decided(table)):
+            break
+        apply_card(table, lowest(table.legal))
 
 
 @kernel

@@ -13,9 +13,11 @@ from kafa.agents.architectures.v2.beliefs.tensors import chances_of
 from kafa.agents.search.hidden.model import HiddenModel
 from kafa.envs.cards import NUM_SUITS
 from kafa.envs.engine.cardsets import QUEEN, count, highest, lowest, rank_of, suit_cards
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import Indices, Tables, seat_after, sights_of
+from kafa.envs.engine.kernels import inline_kernel, kernel
+from kafa.envs.engine.table import Indices, Table, Tables, seat_after, sights_of
 from kafa.envs.rules import Rules
+
+TRUTHS_SHAPE = NUM_RIVALS, NUM_SUITS, 3
 
 
 def start_reader(reader: Reader, rules: Rules) -> None:
@@ -28,8 +30,13 @@ def guess_error(reader: Reader, tables: Tables, rows: Indices) -> Tensor:
     """Its mean surprise at a holding's shape and ends, in nats. `rows` are past the pass."""
     inputs = inputs_of(sights_of(tables, rows))
     odds = reader(inputs)
-    possible = torch.from_numpy(inputs.holdings["may_hold"]).transpose(2, 3).flatten(2).to(odds)
-    truths = torch.from_numpy(_truths_of(tables, rows)).to(odds.device)
+    may_hold = torch.from_numpy(inputs.holdings["may_hold"]).to(odds)
+    return surprise(odds, may_hold, torch.from_numpy(_truths_of(tables, rows)).to(odds.device))
+
+
+def surprise(odds: Tensor, may_hold: Tensor, truths: Tensor) -> Tensor:
+    """`guess_error`, from the reader's outputs, its `may_hold` inputs and the truths."""
+    possible = may_hold.transpose(2, 3).flatten(2)
     shape, low, high = (
         chances.gather(3, truth).clamp(min=1e-30).log()
         for chances, truth in zip(chances_of(odds, possible), truths.split(1, 3), strict=True)
@@ -40,15 +47,19 @@ def guess_error(reader: Reader, tables: Tables, rows: Indices) -> Tensor:
 
 @kernel
 def _truths_of(tables: Tables, rows: Indices) -> NDArray[np.int64]:
-    """(B, 3, 4, 3): each holding's shape, and the ranks of its lowest and highest card."""
-    truths = np.zeros((len(rows), NUM_RIVALS, NUM_SUITS, 3), np.int64)
+    truths = np.zeros((len(rows), *TRUTHS_SHAPE), np.int64)
     for place, row in enumerate(rows):
-        table = tables[row]
-        for rival in range(NUM_RIVALS):
-            hand = table.hands[seat_after(table.turn, rival + 1)]
-            for suit in range(NUM_SUITS):
-                held, out = hand & suit_cards(suit), truths[place, rival, suit]
-                out[0] = min(count(held), LENGTHS - 1) + WITH_QUEEN * (hand & QUEEN != 0)
-                if held:
-                    out[1], out[2] = rank_of(lowest(held)), rank_of(highest(held))
+        write_truths(tables[row], truths[place])
     return truths
+
+
+@inline_kernel
+def write_truths(table: Table, truths: NDArray[np.int64]) -> None:
+    """Into zeros: each holding's shape, and the ranks of its lowest and highest card."""
+    for rival in range(NUM_RIVALS):
+        hand = table.hands[seat_after(table.turn, rival + 1)]
+        for suit in range(NUM_SUITS):
+            held, out = hand & suit_cards(suit), truths[rival, suit]
+            out[0] = min(count(held), LENGTHS - 1) + WITH_QUEEN * (hand & QUEEN != 0)
+            if held:
+                out[1], out[2] = rank_of(lowest(held)), rank_of(highest(held))

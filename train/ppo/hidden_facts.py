@@ -14,7 +14,7 @@ from kafa.agents.architectures.input_records import (
 )
 from kafa.envs.cards import NUM_SEATS, NUM_SUITS, CardSet
 from kafa.envs.engine.cardsets import QUEEN, above, below, count, highest, lowest, suit_cards
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.kernels import inline_kernel, kernel
 from kafa.envs.engine.table import PASSING, Indices, Table, Tables, seat_after
 
 # For each suit, by rival. "Others" are the three other seats' cards of the suit.
@@ -57,23 +57,29 @@ def _write_hands(table: Table, hands: Indices) -> CardSet:
 def _write_hidden_facts(tables: Tables, facts: NDArray[Any]) -> None:
     hands = np.empty(NUM_SEATS, np.int64)
     for row in range(len(tables)):
-        in_play = _write_hands(tables[row], hands)
-        for suit in range(NUM_SUITS):
-            out = facts[row, suit]
-            for rival in range(NUM_RIVALS):
-                hand = hands[rival + 1]
-                held, others = hand & suit_cards(suit), in_play & ~hand
-                out.has_queen[rival] = held & QUEEN != 0
-                out.has_queen_elsewhere[rival] = hand & ~held & QUEEN != 0
-                if not held:
-                    out.void_with_queen[rival] = hand & QUEEN != 0
-                    continue
-                under, over = below(lowest(held)), above(highest(held))
-                out.length[rival] = count(held) / COUNT_UNIT
-                out.has_any[rival] = 1
-                out.has_two[rival] = count(held) >= 2
-                out.has_three[rival] = count(held) >= 3
-                out.others_below_lowest[rival] = count(others & under) / COUNT_UNIT
-                out.others_above_highest[rival] = count(others & over) / COUNT_UNIT
-                out.ours_below_lowest[rival] = count(hands[0] & under) / COUNT_UNIT
-                out.has_top[rival] = not others & over
+        write_hidden_facts(tables[row], facts[row], hands)
+
+
+@inline_kernel
+def write_hidden_facts(table: Table, facts: NDArray[Any], hands: Indices) -> None:
+    """One table's, into records that are all zeros. `hands` is scratch space."""
+    in_play = _write_hands(table, hands)
+    for suit in range(NUM_SUITS):
+        out = facts[suit]
+        for rival in range(NUM_RIVALS):
+            hand = hands[rival + 1]
+            held, others = hand & suit_cards(suit), in_play & ~hand
+            out.has_queen[rival] = held & QUEEN != 0
+            out.has_queen_elsewhere[rival] = hand & ~held & QUEEN != 0
+            if not held:
+                out.void_with_queen[rival] = hand & QUEEN != 0
+                continue
+            under, over = below(lowest(held)), above(highest(held))
+            out.length[rival] = count(held) / COUNT_UNIT
+            out.has_any[rival] = 1
+            out.has_two[rival] = count(held) >= 2
+            out.has_three[rival] = count(held) >= 3
+            out.others_below_lowest[rival] = count(others & under) / COUNT_UNIT
+            out.others_above_highest[rival] = count(others & over) / COUNT_UNIT
+            out.ours_below_lowest[rival] = count(hands[0] & under) / COUNT_UNIT
+            out.has_top[rival] = not others & over

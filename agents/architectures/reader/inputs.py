@@ -43,7 +43,7 @@ from kafa.envs.engine.cardsets import (
     suit_of,
     without_lowest,
 )
-from kafa.envs.engine.kernels import lean_kernel
+from kafa.envs.engine.kernels import inline_kernel, lean_kernel
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import Sight, Sights, received_cards, seat_after
 
@@ -154,23 +154,25 @@ def inputs_of(sights: Sights) -> Inputs:
 @lean_kernel
 def _write_inputs(sights: Sights, holdings: Any, suits: Any, rivals: Any, clues: Any) -> None:
     for row in range(len(sights)):
-        sight = sights[row]
-        hidden = ALL_CARDS & ~sight.hands[sight.turn]
-        for seat in range(NUM_SEATS):
-            hidden &= ~sight.played[seat]
+        write_inputs(sights[row], holdings[row], suits[row], rivals[row], clues[row])
+
+
+@inline_kernel
+def write_inputs(sight: Sight, holdings: Any, suits: Any, rivals: Any, clues: Any) -> None:
+    """One sight's inputs, into arrays that are all zeros."""
+    hidden = ALL_CARDS & ~sight.hands[sight.turn]
+    for seat in range(NUM_SEATS):
+        hidden &= ~sight.played[seat]
+    for suit in range(NUM_SUITS):
+        _write_suit(sight, hidden, suit, suits[suit])
+    for rival in range(NUM_RIVALS):
+        may_hold = hidden & ~sight.voids[seat_after(sight.turn, rival + 1)]
+        if sight.direction != rival + 1:
+            may_hold &= ~sight.passed[sight.turn]
+        _write_rival(sight, rival + 1, hidden, may_hold, rivals[rival])
+        _read_plays(sight, rival + 1, holdings[rival], rivals[rival], clues[rival])
         for suit in range(NUM_SUITS):
-            _write_suit(sight, hidden, suit, suits[row, suit])
-        for rival in range(NUM_RIVALS):
-            may_hold = hidden & ~sight.voids[seat_after(sight.turn, rival + 1)]
-            if sight.direction != rival + 1:
-                may_hold &= ~sight.passed[sight.turn]
-            _write_rival(sight, rival + 1, hidden, may_hold, rivals[row, rival])
-            _read_plays(
-                sight, rival + 1, holdings[row, rival], rivals[row, rival], clues[row, rival]
-            )
-            for suit in range(NUM_SUITS):
-                out = holdings[row, rival, suit]
-                _write_holding(sight, rival + 1, suit, may_hold, clues[row, rival], out)
+            _write_holding(sight, rival + 1, suit, may_hold, clues[rival], holdings[rival, suit])
 
 
 @lean_kernel

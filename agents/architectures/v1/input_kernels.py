@@ -50,7 +50,7 @@ from kafa.envs.engine.cardsets import (
     suit_of,
     without_lowest,
 )
-from kafa.envs.engine.kernels import kernel, lean_kernel
+from kafa.envs.engine.kernels import inline_kernel, kernel, lean_kernel
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import (
     MOON_NONE,
@@ -63,6 +63,7 @@ from kafa.envs.engine.table import (
     seat_after,
 )
 
+SCRATCH_SHAPE = 3, NUM_SEATS
 _ONE_CARD = 1 / COUNT_UNIT
 
 
@@ -112,24 +113,40 @@ def _write_facts(
     card_suits: NDArray[np.int64],
     card_slots: NDArray[np.int64],
 ) -> None:
-    ducked_past, rose_past, discarded_past = np.empty((3, NUM_SEATS), np.int64)
-    written = 0
+    scratch, written = np.empty(SCRATCH_SHAPE, np.int64), 0
     for row in range(len(sights)):
         sight = sights[row]
-        known = _work_out(sight)
-        _write_table(sight, known, table[row])
-        _write_match(sight, known, match[row])
-        for suit in range(NUM_SUITS):
-            _write_suit(sight, known, suit, suits[row, suit])
-        _write_history(sight, known, suits[row], ducked_past, rose_past, discarded_past)
-        legal = sight.legal
-        for slot in range(count(legal)):
-            card, legal = lowest(legal), without_lowest(legal)
-            _write_card(sight, known, card, cards[written])
-            _write_effect(sight, known, card, cards[written])
-            card_suits[written] = row * NUM_SUITS + suit_of(card)
-            card_slots[written] = row * HAND_SIZE + slot
-            written += 1
+        write_facts(sight, table[row], match[row], suits[row], cards[written:], scratch)
+        write_card_places(row, sight.legal, card_suits[written:], card_slots[written:])
+        written += count(sight.legal)
+
+
+@inline_kernel
+def write_facts(
+    sight: Sight, table: Any, match: Any, suits: Any, cards: Any, scratch: NDArray[np.int64]
+) -> None:
+    """One sight's facts, into records that are all zeros."""
+    known = _work_out(sight)
+    _write_table(sight, known, table)
+    _write_match(sight, known, match)
+    for suit in range(NUM_SUITS):
+        _write_suit(sight, known, suit, suits[suit])
+    _write_history(sight, known, suits, scratch[0], scratch[1], scratch[2])
+    legal = sight.legal
+    for slot in range(count(legal)):
+        card, legal = lowest(legal), without_lowest(legal)
+        _write_card(sight, known, card, cards[slot])
+        _write_effect(sight, known, card, cards[slot])
+
+
+@inline_kernel
+def write_card_places(
+    row: int, legal: CardSet, card_suits: NDArray[np.int64], card_slots: NDArray[np.int64]
+) -> None:
+    for slot in range(count(legal)):
+        card_suits[slot] = row * NUM_SUITS + suit_of(lowest(legal))
+        card_slots[slot] = row * HAND_SIZE + slot
+        legal = without_lowest(legal)
 
 
 @lean_kernel

@@ -58,13 +58,14 @@ def _write_beliefs(sights: Sights, odds: Floats, holdings: Any, cards: Any) -> N
     for row in range(len(sights)):
         sight = sights[row]
         if sight.phase != PASSING:
-            _write_sight(sight, odds[read], holdings[row], cards[written:])
+            write_beliefs(sight, odds[read], holdings[row], cards[written:])
             read += 1
         written += count(sight.legal)
 
 
 @lean_kernel
-def _write_sight(sight: Sight, chances: Floats, holdings: Any, cards: Any) -> None:
+def write_beliefs(sight: Sight, chances: Floats, holdings: Any, cards: Any) -> None:
+    """For one sight past the pass. The reader's odds come in as `chances`, and become them."""
     hand = sight.hands[sight.turn]
     unseen = ALL_CARDS & ~hand
     for seat in range(NUM_SEATS):

@@ -39,6 +39,7 @@ Outcomes: TypeAlias = NDArray[np.float64]
 _DOUBT, _LIMIT, _ITS_CHANCE = range(NUM_SEATS, NUM_SEATS + 3)
 # The first twelve columns are those of the prices. Two spare ones fill the last vector.
 _NOW, _AT_START, _SWUNG, _NUM_OUTCOMES = 12, 13, 14, 20
+OUTCOMES_SHAPE = _ITS_CHANCE + 1, _NUM_OUTCOMES
 
 _COLUMNS = np.array(PRICED_COLUMNS)
 _WHAT = np.array([("hearts", "queen", "moon").index(what) for _, what, _ in PRICED_FACTS])
@@ -49,7 +50,7 @@ def inputs_of(sights: Sights, card_facts: Floats) -> tuple[Floats, Floats]:
     """(B, width) for the match, and (C, width) for the legal cards, whose v1 facts are given."""
     match = np.zeros((len(sights), MATCH_INPUTS), np.float32)
     cards = np.zeros((len(card_facts), len(PRICED_FACTS)), np.float32)
-    scratch = np.zeros(PICKED, np.float32), np.ones((_ITS_CHANCE + 1, _NUM_OUTCOMES))
+    scratch = np.zeros(PICKED, np.float32), np.ones(OUTCOMES_SHAPE)
     _write_inputs(sights, card_facts, match, cards, *scratch)
     return match, cards
 
@@ -64,24 +65,36 @@ def _write_inputs(
     outcomes: Outcomes,
 ) -> None:
     """The last two are scratch space."""
-    last_card = 0
+    first = 0
     for row in range(len(sights)):
-        sight, out = sights[row], match[row]
-        first_card, last_card = last_card, last_card + count(sight.legal)
-        whole_hand = points_in(sight.rules, PENALTY_CARDS)
-        out[BONUSES] = sight.rules.jack_points / whole_hand
-        out[BONUSES + 1] = sight.rules.no_tricks_points / whole_hand
-        if sight.totals[0] | sight.totals[1] | sight.totals[2] | sight.totals[3]:
-            _write_prices(sight, True, outcomes, out)
-            _write_prices(sight, False, outcomes, at_zero)
-            for place in range(PICKED):
-                out[place] -= at_zero[place]
-            _pick_prices(sight, out)
-        for place in range(len(out)):
-            out[place] = min(max(out[place], -LARGEST_PRICE), LARGEST_PRICE)
-        for card in range(first_card, last_card):
-            for place in range(len(_COLUMNS)):
-                cards[card, place] = card_facts[card, _COLUMNS[place]] * out[PICKED + place]
+        write_inputs(sights[row], card_facts[first:], match[row], cards[first:], at_zero, outcomes)
+        first += count(sights[row].legal)
+
+
+@inline_kernel
+def write_inputs(
+    sight: Sight,
+    card_facts: Floats,
+    match: Floats,
+    cards: Floats,
+    at_zero: Floats,
+    outcomes: Outcomes,
+) -> None:
+    """One sight's inputs. `match` is all zeros, and `outcomes` began as all ones."""
+    whole_hand = points_in(sight.rules, PENALTY_CARDS)
+    match[BONUSES] = sight.rules.jack_points / whole_hand
+    match[BONUSES + 1] = sight.rules.no_tricks_points / whole_hand
+    if sight.totals[0] | sight.totals[1] | sight.totals[2] | sight.totals[3]:
+        _write_prices(sight, True, outcomes, match)
+        _write_prices(sight, False, outcomes, at_zero)
+        for place in range(PICKED):
+            match[place] -= at_zero[place]
+        _pick_prices(sight, match)
+    for place in range(len(match)):
+        match[place] = min(max(match[place], -LARGEST_PRICE), LARGEST_PRICE)
+    for card in range(count(sight.legal)):
+        for place in range(len(_COLUMNS)):
+            cards[card, place] = card_facts[card, _COLUMNS[place]] * match[PICKED + place]
 
 
 @lean_kernel

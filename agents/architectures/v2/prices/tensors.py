@@ -118,7 +118,7 @@ def chance_and_stake(totals: Tensor, limit: Tensor) -> tuple[Tensor, Tensor]:
     """(1, B) each: the first place's chance at (4, B) totals, and how far a hand moves it."""
     expected, doubt = totals.unsqueeze(1) + 1 / NUM_SEATS, torch.full_like(limit, HAND_VARIANCE)
     chance = _rough_chance(expected, doubt, limit)
-    swings = _rough_chance(expected + _SURPLUS / 2, doubt / 4, limit) - chance
+    swings = _rough_chance(expected + _SURPLUS.to(totals.device) / 2, doubt / 4, limit) - chance
     return chance, 1.5 * swings.square().mean(0, keepdim=True).sqrt() + LEAST_STAKE
 
 
