@@ -18,6 +18,7 @@ from pydantic import (
 
 from kafa.agents.architectures import choose_shape, read_shape
 from kafa.agents.architectures.shape import Shape
+from kafa.agents.architectures.v1.shape import NetworkShape
 from kafa.agents.loading import parse_agent
 from kafa.configs.errors import choose, quote
 from kafa.configs.settings import (
@@ -37,6 +38,7 @@ DEFAULT_RECIPE = "quick"
 PAST = "past"
 """As an opponent's name: the run's own earlier snapshots."""
 LENGTH_FIELDS = ("minutes", "updates")
+OPPONENTS_ON_DEVICE = ("heuristic", "shooter", "duck", "random")
 
 _Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -60,6 +62,7 @@ class Recipe(BaseModel):
     opponents: dict[str, _Share] = {}
     opponent_seats: Annotated[list[Annotated[int, Field(ge=1, le=3)]], Field(min_length=1)] = [3]
     init: str | None = None
+    grow: bool = False
     seed: Annotated[int, Field(strict=True, ge=0, le=MAX_SEED)] = 0
 
     # For how long: `updates`, if given, takes the place of `minutes`
@@ -69,6 +72,7 @@ class Recipe(BaseModel):
     # PPO
     network: SerializeAsAny[Shape] = read_shape({}, "network")
     tables: Annotated[int, Field(ge=1, le=65_536)] = 512
+    tables_on_device: bool = False
     minibatch: Annotated[int, Field(ge=16)] = 2_048
     epochs: Annotated[int, Field(ge=1, le=100)] = 1
     focus: float = Field(default_factory=_usual_focus, ge=0.05, le=1)
@@ -142,6 +146,18 @@ class Recipe(BaseModel):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_tables_on_device(self) -> Self:
+        if not self.tables_on_device:
+            return self
+        if self.episode == "match":
+            raise ValueError("tables_on_device plays single hands: use episode 'match-hand'.")
+        if not isinstance(self.network, NetworkShape):
+            raise ValueError("tables_on_device trains only the networks v1 and v2.")
+        for name in self.opponents:
+            choose("opponent for tables_on_device", name, OPPONENTS_ON_DEVICE)
+        return self
+
     @property
     def self_play_share(self) -> float:
         return round(1 - sum(self.opponents.values()), 9)
@@ -173,8 +189,8 @@ class Recipe(BaseModel):
             # Another architecture has other fields, and starts from its own defaults.
             architecture = recipe.network.architecture
             if fields.get("architecture", architecture) == architecture:
-                unsaid = {"architecture"} - recipe.network.model_fields_set
-                sizes = {name: size for name, size in recipe.network if name not in unsaid}
+                said = recipe.network.model_fields_set  # The rest may yet come from `init`.
+                sizes = {name: size for name, size in recipe.network if name in said}
                 overrides["network"] = sizes | dict(fields)
         return validate(cls, values | overrides, "Recipe") if overrides else recipe
 

@@ -44,8 +44,10 @@ class Critic(nn.Module):
         values: Tensor = self.value(self.look(seen, tables))
         return values.squeeze(1)
 
-    def look(self, seen: Understanding, tables: Tables) -> Tensor:
-        facts = torch.from_numpy(hidden_facts_of(tables)).to(seen.suits)
+    def look(self, seen: Understanding, tables: Tables | Tensor) -> Tensor:
+        """In place of the tables it takes their hidden facts, if those are at hand."""
+        hidden_facts = tables if isinstance(tables, Tensor) else hidden_facts_of(tables)
+        facts = torch.as_tensor(hidden_facts).to(seen.suits)
         suits = self.suit_tower(torch.cat([seen.suits, facts], 2).flatten(0, 1)).relu_()
         summary = torch.cat([*pool_suits(suits.unflatten(0, (-1, NUM_SUITS))), seen.trunk], 1)
         hidden: Tensor = self.hidden(summary)

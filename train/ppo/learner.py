@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from kafa.agents.architectures.network import Network
 from kafa.agents.architectures.shape import Shape
 from kafa.agents.architectures.user.shape import ModuleShape
+from kafa.agents.architectures.v1.shape import NetworkShape
 from kafa.agents.policy.policy_file import (
     Policy,
     load_weights,
@@ -24,7 +25,9 @@ from kafa.agents.policy.policy_file import (
 )
 from kafa.configs.errors import BadInput
 from kafa.envs.engine.randomness import Stream, derive, root_key
+from kafa.train.on_device.launching import require_compiler
 from kafa.train.ppo.actor_critic import ActorCritic
+from kafa.train.ppo.growing import grow
 from kafa.train.ppo.guessing import start_reader
 from kafa.train.ppo.soap_optimizer import Soap
 from kafa.train.ppo.weights import flatten, load_into, parts_of, stored_buffers, trainable
@@ -58,6 +61,8 @@ class Counts:
 class Learner:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         self.recipe = recipe
+        if recipe.tables_on_device:
+            require_compiler(device)
         self.key = root_key(recipe.seed, Stream.TRAINING)
         self.model = ActorCritic(
             recipe.network,
@@ -88,7 +93,12 @@ class Learner:
         return min(1.0, self.counts.seconds / (60 * self.recipe.minutes))
 
     def start_from(self, policy: Policy) -> None:
+        old, new = policy.network.shape, self.recipe.network
         for model in (self.model, self.average):
+            if self.recipe.grow and isinstance(old, NetworkShape) and isinstance(new, NetworkShape):
+                actor = with_prefix("actor.", policy.network.state_dict())
+                grow(model, actor | with_prefix("critic.", policy.critic), old, new)
+                continue
             weights = model.actor.adopted(policy.network.state_dict())
             load_into(model.actor, weights, str(policy.path))
             if policy.critic and not model.actor.has_values:

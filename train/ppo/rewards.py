@@ -1,5 +1,7 @@
 """What each seat earns for a finished hand, and how that is credited to its decisions."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from kafa.envs.engine.episodes import margin_of
 from kafa.envs.engine.kernels import kernel
 from kafa.envs.engine.scoring import points_in, win_share
 from kafa.envs.engine.table import Tables, rules_of
+from kafa.train.on_device.chances import chances_on
 from kafa.train.ppo.rollout import Decisions, Floats
 
 # Brings a hand's change in winning chances to the size of the other rewards.
@@ -22,18 +25,23 @@ _MARGIN_BONUS = 0.01
 _WORST_MARGIN = -2.0
 
 
-def hand_rewards(hands: Tables, reward: str, episode: str = "hand") -> Floats:
-    """(H, 4): each seat's reward for each finished hand, scaled to about one."""
+def hand_rewards(
+    hands: Tables, reward: str, episode: str = "hand", device: torch.device | None = None
+) -> Floats:
+    """(H, 4): each seat's reward for each finished hand, scaled to about one.
+
+    Given a `device`, it works out the win chances there.
+    """
     rewards = np.empty((len(hands), NUM_SEATS), np.float32)
     is_left = np.ones(len(hands), np.bool_)
     while is_left.any():
         alike = hands["rules"] == hands["rules"][is_left.argmax()]
-        rewards[alike] = _rewards(hands.compress(alike), reward, episode)
+        rewards[alike] = _rewards(hands.compress(alike), reward, episode, device)
         is_left &= ~alike
     return rewards
 
 
-def _rewards(hands: Tables, reward: str, episode: str) -> Floats:
+def _rewards(hands: Tables, reward: str, episode: str, device: torch.device | None) -> Floats:
     """For hands under one rule set.
 
     A match's win is paid hand by hand, as the change in each seat's chance of it. The changes add
@@ -47,18 +55,20 @@ def _rewards(hands: Tables, reward: str, episode: str) -> Floats:
     if episode == "hand":
         return _win_shares(hands)
     rules, totals = rules_of(hands[0]), hands["totals"]
-    gains = chances_of(totals + hands["points"], rules) - chances_of(totals, rules)
+    after = totals + hands["points"]
+    chances = chances_of if device is None else partial(chances_on, device)
+    chances_before, chances_after = chances(np.stack([totals, after]), rules)
+    gains = chances_after - chances_before
     if episode == "match":
         return np.asarray(_WIN_SCALE * gains, np.float32)
     # Dividing by what is at stake makes every state of the match teach about equally.
     by_place = np.stack([np.roll(totals, -place, 1).ravel() for place in range(NUM_SEATS)])
-    limit = torch.tensor([rules.match_points / whole_hand])
-    _, stakes = chance_and_stake(torch.from_numpy(by_place / whole_hand), limit)
+    limit = torch.tensor([rules.match_points / whole_hand], device=device)
+    _, stakes = chance_and_stake(torch.as_tensor(by_place / whole_hand, device=device), limit)
     # A moon that loses the match is no consolation: it counts as taking every point.
-    after = totals + hands["points"]
     has_lost = (after.max(1) >= rules.match_points)[:, None] & (after > after.min(1)[:, None])
     bonus = np.where(has_lost & _has_swept(hands), _WORST_MARGIN, margins)
-    paid = (gains + _MARGIN_BONUS * bonus) / stakes.numpy().reshape(gains.shape)
+    paid = (gains + _MARGIN_BONUS * bonus) / stakes.cpu().numpy().reshape(gains.shape)
     # Totals of zero also stand for a lone hand, which is played for margin.
     is_lone = ~totals.any(1, keepdims=True) & (rules.match_points > whole_hand)
     return np.where(is_lone, margins, paid)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 _REFRESH_EVERY = 40
+_REFRESH_EVERY_ON_GPU = 200  # There a basis takes as long as on a CPU, and a step far less.
 _COVARIANCE_EVERY = 2
 _COVARIANCE_DECAY = 0.98
 _LONGEST_SIDE = 2_048  # A basis costs the cube of its side.
@@ -77,7 +78,7 @@ def _track_basis(state: dict[str, Tensor], gradient: Tensor, steps: int) -> None
     if steps % _COVARIANCE_EVERY == 0:
         state["rows_covariance"].addmm_(gradient, gradient.T, beta=_COVARIANCE_DECAY)
         state["columns_covariance"].addmm_(gradient.T, gradient, beta=_COVARIANCE_DECAY)
-    if steps % _REFRESH_EVERY != _COVARIANCE_EVERY:
+    if steps % (_REFRESH_EVERY_ON_GPU if gradient.is_cuda else _REFRESH_EVERY) != _COVARIANCE_EVERY:
         return
     turns = []
     for side in ("rows", "columns"):

@@ -1,11 +1,12 @@
 """One PPO update: a few gradient steps on a batch of fresh decisions."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from kafa.agents.architectures.reader.network import Reader
 from kafa.envs.engine.randomness import Key
 from kafa.envs.engine.table import PASSING, Indices, Tables
 from kafa.train.distributed import Team, TrainingStopped
@@ -46,11 +47,41 @@ class _Lessons(NamedTuple):
     weights: Floats
 
 
+class Positions(Protocol):
+    """The tables of an update's decisions, wherever they lie."""
+
+    def judge(self, model: ActorCritic, rows: Indices) -> tuple[Tensor, Tensor]:
+        """Logits (B, 13) and values (B,)."""
+
+    def guess_error(self, reader: Reader, rows: Indices) -> Tensor:
+        """As in guessing.py."""
+
+
+class _OnHost(NamedTuple):
+    tables: Tables
+
+    def judge(self, model: ActorCritic, rows: Indices) -> tuple[Tensor, Tensor]:
+        logits, values = model(self.tables, rows)
+        return logits, values
+
+    def guess_error(self, reader: Reader, rows: Indices) -> Tensor:
+        return guess_error(reader, self.tables, rows)
+
+
 def improve(
-    learner: Learner, decisions: Decisions, rewards: Floats, team: Team, key: Key
+    learner: Learner,
+    decisions: Decisions,
+    rewards: Floats,
+    team: Team,
+    key: Key,
+    positions: Positions | None = None,
 ) -> dict[str, float]:
-    """Train on this rank's decisions, in step with the other ranks. Gives the metrics."""
+    """Train on this rank's decisions, in step with the other ranks. Gives the metrics.
+
+    With `positions`, it reads only `turn` and `phase` in the decisions' own tables.
+    """
     recipe, model, progress = learner.recipe, learner.model, learner.progress
+    positions = positions or _OnHost(decisions.tables)
     returns = lambda_returns(decisions, rewards, recipe.gae_lambda)
     advantages = returns - decisions.values
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
@@ -74,22 +105,23 @@ def improve(
     for _ in range(recipe.epochs):
         for minibatch in np.array_split(shuffler.permutation(focus.rows), num_minibatches):
             learner.gradient.zero_()
+            if model.reader is not None and len(in_play):
+                rows = shuffler.choice(in_play, len(minibatch) // guess_share + 1)
+                error = positions.guess_error(model.reader, rows)
+                (error * (_GUESS_WEIGHT / team.size)).backward()
+                guess_errors.append(error.detach())
             pieces = np.array_split(minibatch, max(1, round(len(minibatch) / piece_size)))
             for rows in filter(len, pieces):
                 with model.learning():
-                    terms = _loss_terms(model, decisions.tables, lessons, rows, recipe.clip)
+                    terms = _loss_terms(model, positions, lessons, rows, recipe.clip)
                 policy_loss, value_loss, entropy, *_ = terms
                 loss = policy_loss + recipe.value_weight * value_loss - entropy_weight * entropy
                 (loss * (len(rows) / len(minibatch) / team.size)).backward()
                 sums += torch.stack(terms).detach() * len(rows)
-            if model.reader is not None and len(in_play):
-                rows = shuffler.choice(in_play, len(minibatch) // guess_share + 1)
-                error = guess_error(model.reader, decisions.tables, rows)
-                (error * (_GUESS_WEIGHT / team.size)).backward()
-                guess_errors.append(error.item())
             _step(learner, team, learning_rate)
             activity += learner.gradient.abs()
 
+    _require_finite(activity)
     is_reviving = progress < recipe.revive_for and num_kept >= LEAST_DECISIONS
     revived = revive_dead_units(learner, activity, shuffler) if is_reviving else 0
     # Ranks on unlike processors round differently; this keeps them from drifting apart.
@@ -102,7 +134,7 @@ def improve(
     unexplained = np.var(outcomes - decisions.values) / (np.var(outcomes) + 1e-8)
     diagnostics = Diagnostics(*(sums / max(1, len(focus.rows) * recipe.epochs)).tolist())
     return diagnostics._asdict() | {
-        "guess_error": sum(guess_errors) / max(1, len(guess_errors)),
+        "guess_error": sum(map(float, guess_errors)) / max(1, len(guess_errors)),
         "explained_variance": float(1 - unexplained),
         "learning_rate": learning_rate,
         "revived_units": revived,
@@ -114,17 +146,13 @@ def _between(first: float, last: float, progress: float) -> float:
 
 
 def _loss_terms(
-    model: ActorCritic,
-    tables: Tables,
-    lessons: _Lessons,
-    rows: Indices,
-    clip: float,
+    model: ActorCritic, positions: Positions, lessons: _Lessons, rows: Indices, clip: float
 ) -> list[Tensor]:
     """The fields of `Diagnostics` over `rows`, as tensors."""
     slots, old_log_probability, target, advantage, weight = (
         torch.from_numpy(column[rows]).to(model.device) for column in lessons
     )
-    logits, values = model(tables, rows)
+    logits, values = positions.judge(model, rows)
     log_probabilities, probabilities = logits.log_softmax(1), logits.softmax(1)
     log_ratio = log_probabilities.gather(1, slots[:, None]).squeeze(1) - old_log_probability
     ratio = log_ratio.exp()
@@ -140,10 +168,16 @@ def _loss_terms(
     return [(term * weight).mean() for term in terms]
 
 
+def _require_finite(gradient: Tensor) -> None:
+    if not gradient.isfinite().all():
+        raise TrainingStopped("The loss is no longer finite; a lower learning_rate may cure it.")
+
+
 def _step(learner: Learner, team: Team, learning_rate: float) -> None:
     norm = team.add_up(learner.gradient).norm()
-    if not norm.isfinite():
-        raise TrainingStopped("The loss is no longer finite; a lower learning_rate may cure it.")
+    # To look at a GPU's number is to wait for it, so there the check comes once an update.
+    if not norm.is_cuda:
+        _require_finite(norm)
     learner.gradient.mul_((_MAX_GRADIENT_NORM / norm).clamp(max=1))
     learner.counts.steps += 1
     actor, critic = learner.optimizer.param_groups

@@ -18,6 +18,7 @@ from kafa.configs.errors import BadInput
 from kafa.configs.signals import stop_requests
 from kafa.envs.protocols import Agent
 from kafa.train.distributed import TrainingStopped, check_team, form_team
+from kafa.train.ppo.growing import can_grow
 from kafa.train.ppo.learner import Learner, UnfitNetwork
 from kafa.train.ppo.opponent_pool import named_agents
 from kafa.train.recipe import LENGTH_FIELDS, Recipe, RecipeLike, earlier_editions
@@ -152,6 +153,8 @@ def _new_learner(recipe: Recipe, device: torch.device) -> Learner:
                 f"To train it further, add --network FILE.py:{shape.name}."
             )
         shape = asked.model_copy(update={"critic_width": shape.critic_width})
+    if recipe.grow and can_grow(shape, asked):
+        shape = asked
     adopted = recipe.model_copy(update={"network": shape})
     differences = adopted.differences(recipe.model_copy(update={"network": asked}))
     if differences and "network" in recipe.model_fields_set:

@@ -16,6 +16,7 @@ from kafa.envs.engine.randomness import derive
 from kafa.envs.protocols import Agent
 from kafa.eval.statistics import Estimate
 from kafa.train.distributed import Team
+from kafa.train.on_device.rollout import play_hands
 from kafa.train.ppo.actor_critic import seeded_torch
 from kafa.train.ppo.learner import Learner
 from kafa.train.ppo.new_episodes import new_episodes
@@ -79,11 +80,15 @@ def update(learner: Learner, agents: dict[str, Agent], team: Team) -> dict[str, 
     key = derive(derive(learner.key, learner.counts.updates), team.rank)
     tables = new_episodes(recipe, team.share_of(recipe.tables), derive(key, _PLAY))
     opponents, seating = draw_seating(learner, agents, len(tables), derive(key, _SEATING))
-    model = learner.model
+    model, play_key = learner.model, derive(key, _PLAY)
     with seeded_torch(derive(key, _TORCH), model.device):
-        decisions, hands = play_episodes(model, opponents, seating, tables, derive(key, _PLAY))
-        rewards = hand_rewards(hands, recipe.reward, recipe.episode)
-        metrics = improve(learner, decisions, rewards, team, derive(key, _SHUFFLE))
+        if recipe.tables_on_device:
+            (decisions, hands), positions = play_hands(model, opponents, seating, tables, play_key)
+            rewards = hand_rewards(hands, recipe.reward, recipe.episode, model.device)
+        else:
+            decisions, hands = play_episodes(model, opponents, seating, tables, play_key)
+            rewards, positions = hand_rewards(hands, recipe.reward, recipe.episode), None
+        metrics = improve(learner, decisions, rewards, team, derive(key, _SHUFFLE), positions)
     learner.counts.hands += int(team.add_up_numbers(len(hands))[0])
     learner.finish_update()
     return metrics | {"sweep_rate": sweep_rate(hands)}

@@ -14,7 +14,7 @@ from kafa.envs.engine.scoring import is_decided
 from kafa.envs.running.play_out import play_out
 from kafa.train.ppo.guessing import _truths_of
 from kafa.train.ppo.hidden_facts import HIDDEN_FACTS, hidden_facts_of
-from kafa.train.ppo.update import _Lessons, _loss_terms
+from kafa.train.ppo.update import _Lessons, _loss_terms, _OnHost
 
 
 class FixedModel:
@@ -43,7 +43,9 @@ class FixedModel:
 def test_the_loss_of_one_decision(old_chance, advantage, loss, slope):
     model, ratio = FixedModel(), 0.6 / old_chance
     columns = (np.float32([value]) for value in (math.log(old_chance), 2.0, advantage, 1.0))
-    terms = _loss_terms(model, None, _Lessons(np.int64([0]), *columns), np.arange(1), clip=0.2)
+    terms = _loss_terms(
+        model, _OnHost(None), _Lessons(np.int64([0]), *columns), np.arange(1), clip=0.2
+    )
     entropy = -(0.6 * math.log(0.6) + 0.4 * math.log(0.4))
     expected = [loss, 1.5**2, entropy, ratio - 1 - math.log(ratio), ratio != 1]
     assert [term.item() for term in terms] == pytest.approx(list(map(float, expected)), abs=1e-5)
@@ -54,7 +56,9 @@ def test_the_loss_of_one_decision(old_chance, advantage, loss, slope):
 def test_weights_scale_each_decisions_share_of_the_mean():
     columns = ([math.log(0.6), math.log(0.4)], [0.5, 1.5], [1.0, -1.0], [3.0, 0.5])
     lessons = _Lessons(np.int64([0, 1]), *map(np.float32, columns))
-    policy_loss, value_loss, *_ = _loss_terms(FixedModel(), None, lessons, np.arange(2), clip=0.2)
+    policy_loss, value_loss, *_ = _loss_terms(
+        FixedModel(), _OnHost(None), lessons, np.arange(2), 0.2
+    )
     assert (policy_loss.item(), value_loss.item()) == pytest.approx((-1.25, 0.25))
 
 

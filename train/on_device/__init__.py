@@ -1,0 +1,1 @@
+"""Plays the training hands on the device that learns from them: `tables_on_device`."""
