@@ -14,7 +14,8 @@ MIDDLE_RANK = 6.0
 
 def record_of(**sizes: int) -> np.dtype[Any]:
     """A record of float32 fields: kernels write it by name, and networks read it as a vector."""
-    return np.dtype([(name, np.float32, size if size > 1 else ()) for name, size in sizes.items()])
+    fields = [(name, np.float32, size if size > 1 else ()) for name, size in sizes.items()]
+    return np.dtype(fields, align=True)  # Otherwise a GPU would write them byte by byte.
 
 
 def width_of(record: np.dtype[Any]) -> int:
