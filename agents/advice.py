@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 import numpy as np
 
 from kafa.agents.base import require_move
-from kafa.agents.loading import opened_agent
+from kafa.agents.registry import opened_agent
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import NUM_CARDS, PASS_SIZE, Card
-from kafa.envs.engine.randomness import Stream, derive_range, root_key
+from kafa.envs.engine.rng import Stream, derive_range, root_key
 from kafa.envs.protocols import Agent, RankingAgent
-from kafa.envs.running.agent_moves import ask_agent
+from kafa.envs.rollout import ask_agent
 from kafa.envs.view import View
 
 if TYPE_CHECKING:
-    from kafa.agents.search.appraisal import Appraisal, Option
+    from kafa.agents.search.explain import Appraisal, Option
 
 
 @runtime_checkable
@@ -92,8 +92,8 @@ def _first_choice(agent: Agent, view: View, seed: int) -> Card:
     if isinstance(agent, RankingAgent):
         return max(view.legal, key=_probabilities(agent, view).__getitem__)
     address = len(view.legal)
-    draws = derive_range(root_key(seed, Stream.AGENT), address, address + 1)
-    return int(ask_agent(agent, view.sights(), np.zeros(1, np.int64), draws)[0])
+    keys = derive_range(root_key(seed, Stream.AGENT), address, address + 1)
+    return int(ask_agent(agent, view.info_states(), np.zeros(1, np.int64), keys)[0])
 
 
 def _rank_by_asking(agent: Agent, view: View, seed: int) -> Advice:

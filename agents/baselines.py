@@ -4,7 +4,7 @@ import numpy as np
 
 from kafa.agents.base import BuiltInAgent
 from kafa.envs.cards import NUM_SEATS, QUEEN_OF_SPADES, Card
-from kafa.envs.engine.cardsets import (
+from kafa.envs.engine.bitboards import (
     ALL_HEARTS,
     QUEEN,
     above,
@@ -16,9 +16,9 @@ from kafa.envs.engine.cardsets import (
     suit_cards,
     suit_of,
 )
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Keys, pick
-from kafa.envs.engine.table import PASSING, Cards, Sight, Sights, cards_in_trick
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Keys, pick
+from kafa.envs.engine.table import PASSING, Cards, InfoState, InfoStates, cards_in_trick
 
 
 class RandomAgent(BuiltInAgent):
@@ -27,46 +27,46 @@ class RandomAgent(BuiltInAgent):
     plays_at_random = True
     """Lets `GameBatch.play_out` draw these same cards inside one kernel."""
 
-    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
-        return _random_cards(sights, draws)
+    def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
+        return _random_cards(info_states, keys)
 
 
 class DuckAgent(BuiltInAgent):
     """Loses every trick that it can. It never changes, so figures against it stay comparable."""
 
-    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
-        return _duck_cards(sights)
+    def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
+        return _duck_cards(info_states)
 
 
 @kernel
-def _random_cards(sights: Sights, draws: Keys) -> Cards:
-    if len(draws) != len(sights):
-        raise ValueError("Each sight needs one draw.")
-    cards = np.empty(len(sights), np.int64)
-    for row in range(len(sights)):
-        legal = sights[row].legal
-        cards[row] = nth_card(legal, pick(draws[row], count(legal)))
+def _random_cards(info_states: InfoStates, keys: Keys) -> Cards:
+    if len(keys) != len(info_states):
+        raise ValueError("Each info state needs one key.")
+    cards = np.empty(len(info_states), np.int64)
+    for row in range(len(info_states)):
+        legal = info_states[row].legal
+        cards[row] = nth_card(legal, pick(keys[row], count(legal)))
     return cards
 
 
 @kernel
-def _duck_cards(sights: Sights) -> Cards:
-    cards = np.empty(len(sights), np.int64)
-    for row in range(len(sights)):
-        cards[row] = duck_card(sights[row])
+def _duck_cards(info_states: InfoStates) -> Cards:
+    cards = np.empty(len(info_states), np.int64)
+    for row in range(len(info_states)):
+        cards[row] = duck_card(info_states[row])
     return cards
 
 
 @kernel
-def duck_card(sight: Sight) -> Card:
-    legal = sight.legal
-    if sight.phase == PASSING:
+def duck_card(info: InfoState) -> Card:
+    legal = info.legal
+    if info.phase == PASSING:
         return highest(legal & (QUEEN | above(QUEEN_OF_SPADES)) or legal)
-    if not sight.trick:
+    if not info.trick:
         return lowest(legal)
-    if not legal & suit_cards(suit_of(sight.winning_card)):
+    if not legal & suit_cards(suit_of(info.winning_card)):
         return highest(legal & QUEEN or legal & ALL_HEARTS or legal)
-    if legal & below(sight.winning_card):
-        return highest(legal & below(sight.winning_card))
+    if legal & below(info.winning_card):
+        return highest(legal & below(info.winning_card))
     winners = legal & ~QUEEN or legal
-    return highest(winners) if cards_in_trick(sight) == NUM_SEATS - 1 else lowest(winners)
+    return highest(winners) if cards_in_trick(info) == NUM_SEATS - 1 else lowest(winners)

@@ -12,7 +12,7 @@ from kafa.configs.files import check_outputs
 
 if TYPE_CHECKING:
     from kafa.agents.advice import Advice
-    from kafa.agents.search.appraisal import Option
+    from kafa.agents.search.explain import Option
     from kafa.envs.view import View
 
 FORMAT_VERSION = 1
@@ -34,8 +34,8 @@ def command(
 ) -> None:
     """Rank the legal cards of one position."""
     from kafa.agents.advice import advise
-    from kafa.agents.loading import opened_agent, parse_agent
-    from kafa.envs.position.json_format import read_position
+    from kafa.agents.registry import opened_agent, parse_agent
+    from kafa.envs.position import read_position
 
     check_outputs([json], [file, rules, *parse_agent(agent).files])
     view = read_position(file, rules)

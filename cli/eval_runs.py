@@ -75,7 +75,7 @@ def run_benchmark(
 ) -> None:
     """Play, then print and write the result, also if a failure or Ctrl-C cuts the run short."""
     from kafa.eval import RunFailed, RunInterrupted
-    from kafa.eval.report.progress import progress_display
+    from kafa.eval.report.console import progress_display
     from kafa.eval.run.entrants import files_read
     from kafa.eval.run.jobs import Share
 

@@ -10,8 +10,7 @@ from typing import Annotated
 import typer
 
 from kafa.cli.options import RulesOption
-from kafa.configs.errors import BadInput
-from kafa.configs.extras import require_extra
+from kafa.configs.errors import BadInput, require_extra
 from kafa.configs.files import user_path
 
 

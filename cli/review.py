@@ -83,7 +83,7 @@ def command(
 @contextmanager
 def _progress() -> Iterator[Callable[[int, int | None], None]]:
     """A display that appears at the first report, when the record's length is known."""
-    from kafa.eval.report.progress import progress_display
+    from kafa.eval.report.console import progress_display
 
     with ExitStack() as stack:
         display = cache(lambda total: stack.enter_context(progress_display("hands", total)))

@@ -55,8 +55,8 @@ def command(
 ) -> None:
     """Train a policy with masked PPO, by self-play or against named opponents."""
     from kafa.train.api import train
+    from kafa.train.folder import RunFolder
     from kafa.train.recipe import DEFAULT_RECIPE, Recipe, files_read
-    from kafa.train.run.folder import RunFolder
 
     flags = {"rules": rules, "minutes": minutes, "updates": updates, "seed": seed, "init": init}
     flags["network"] = network

@@ -1,7 +1,10 @@
 """The error that every kind of bad input raises, and the wording that such errors share."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 _LONGEST_QUOTE = 60
 
@@ -33,3 +36,31 @@ def choose(kind: str, name: object, valid: Iterable[str]) -> str:
     if isinstance(name, str) and name.strip().lower() in choices:
         return name.strip().lower()
     raise BadInput(unknown_name(kind, name, choices))
+
+
+# Running out of memory, which torch and onnxruntime each report in ways of their own.
+
+_SIGNS = re.compile(r"can't allocate memory|not enough memory|out of memory|bad_alloc", re.I)
+
+
+@contextmanager
+def within_memory(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not _SIGNS.search(str(error)):
+            raise
+        raise BadInput(f"There is not enough memory. {advice}") from error
+
+
+# Optional dependencies: says which extra to install when one is missing.
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuse `purpose` unless all the top-level `modules` of an extra can be imported."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        raise BadInput(
+            f"{purpose} needs the '{extra}' extra ({', '.join(missing)} missing). "
+            f'In a checkout of kafa, run: pip install ".[{extra}]"'
+        )

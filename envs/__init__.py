@@ -5,14 +5,13 @@ import pettingzoo
 
 from kafa.envs import hearts_v0
 from kafa.envs.batch import BatchEnv, BatchStep
-from kafa.envs.encoding.decoding import decode_observation
-from kafa.envs.encoding.observation import LAYOUT, OBSERVATION_SIZE
-from kafa.envs.encoding.state import STATE_LAYOUT
+from kafa.envs.decoding import decode_observation
 from kafa.envs.game import Game
 from kafa.envs.game_batch import GameBatch
+from kafa.envs.legality import IllegalAction
+from kafa.envs.observation import LAYOUT, OBSERVATION_SIZE, STATE_LAYOUT
 from kafa.envs.rules import Rules
-from kafa.envs.running.dealer import ResetNeeded
-from kafa.envs.running.legality import IllegalAction
+from kafa.envs.stepping import ResetNeeded
 from kafa.envs.view import View
 
 __all__ = [
@@ -37,8 +36,8 @@ pettingzoo.register("parallel", "kafa/hearts-v0", entry_point="kafa.envs.hearts_
 # would hide `action_masks()`; the env makes the same checks itself.
 gymnasium.register(
     "kafa/Hearts-v0",
-    entry_point="kafa.agents.gym_factories:make_env",
-    vector_entry_point="kafa.agents.gym_factories:make_vector_env",
+    entry_point="kafa.agents.registry:make_env",
+    vector_entry_point="kafa.agents.registry:make_vector_env",
     order_enforce=False,
     disable_env_checker=True,
 )

@@ -12,19 +12,23 @@ import numpy as np
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import choose
-from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
-from kafa.envs.encoding.buffer_reuse import Recycler
-from kafa.envs.encoding.many_tables import observations_of, states_of
-from kafa.envs.encoding.observation import OBSERVATION_SIZE, Mask, Observation
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat, check_seat
 from kafa.envs.engine.episodes import REWARD_NAMES
 from kafa.envs.engine.table import Cards, Indices
+from kafa.envs.observation import OBSERVATION_SIZE, Mask, Observation, observations_of, states_of
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
-from kafa.envs.running.dealer import Dealer
-from kafa.envs.running.exclusive import Exclusive, exclusive
-from kafa.envs.running.indices import check_index
-from kafa.envs.running.referee import Referee
-from kafa.envs.running.stepping import Flags, Rewards, step_tables
-from kafa.envs.view import View, check_seat
+from kafa.envs.stepping import (
+    Dealer,
+    Exclusive,
+    Flags,
+    Recycler,
+    Referee,
+    Rewards,
+    check_index,
+    exclusive,
+    step_tables,
+)
+from kafa.envs.view import View
 
 MAX_THREADS = 256
 # With fewer, waking a thread takes longer than the work that it saves.

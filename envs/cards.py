@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from kafa.configs.errors import BadInput, quote
 
@@ -38,6 +38,12 @@ _CARD_BY_NAME = {
 }
 # Phones add an invisible variation selector after a suit symbol.
 _SYMBOLS_TO_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUIT_LETTERS * 2, "\ufe0e\ufe0f ")
+
+
+def check_seat(seat: Any) -> Seat:
+    if isinstance(seat, bool) or not isinstance(seat, Integral) or seat not in range(NUM_SEATS):
+        raise BadInput(f"A seat is 0, 1, 2 or 3, not {quote(seat)}.")
+    return int(seat)
 
 
 def card_name(card: Card) -> str:

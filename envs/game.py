@@ -4,16 +4,15 @@ import copy
 from typing import Any
 
 from kafa.configs.errors import BadInput
-from kafa.envs.cards import NUM_SEATS, Card, Seat, cards_in
+from kafa.envs.cards import NUM_SEATS, Card, Seat, cards_in, check_seat
 from kafa.envs.engine.episodes import close_hand, dealer_of, start_episode, start_next_hand
 from kafa.envs.engine.hand import apply_card, start_hand
-from kafa.envs.engine.randomness import Key, check_seed
+from kafa.envs.engine.rng import Key, check_seed
 from kafa.envs.engine.scoring import sweeper, win_share
 from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, NO_SEAT, Tables, new_tables, rules_of
+from kafa.envs.legality import check_action, parse_deal, parse_direction
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.running.fixed_deals import parse_deal, parse_direction
-from kafa.envs.running.legality import check_action
-from kafa.envs.view import View, check_seat
+from kafa.envs.view import View
 
 
 class Game:

@@ -11,28 +11,29 @@ from numpy.typing import NDArray
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import NUM_SEATS, Card, Seat, cards_in
-from kafa.envs.encoding.many_tables import masks_of, observations_of, states_of
-from kafa.envs.encoding.observation import Mask, Observation
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Key, Keys, Stream, check_seed, derive, root_key
+from kafa.envs.cards import NUM_SEATS, Card, Seat, cards_in, check_seat
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Key, Keys, Stream, check_seed, derive, root_key
 from kafa.envs.engine.table import HAND_OVER, Indices, Tables
 from kafa.envs.hidden import HiddenCards
+from kafa.envs.observation import Mask, Observation, masks_of, observations_of, states_of
 from kafa.envs.protocols import Agent
+from kafa.envs.rollout import AgentFailure, apply_cards, check_agent, finish_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.running.agent_moves import AgentFailure
-from kafa.envs.running.dealer import MAX_TABLES, Dealer
-from kafa.envs.running.exclusive import Exclusive, exclusive
-from kafa.envs.running.finishing import finish_hands
-from kafa.envs.running.indices import check_index, select_rows
-from kafa.envs.running.play_out import apply_cards
-from kafa.envs.running.referee import Referee
-from kafa.envs.running.seating import check_agent
-from kafa.envs.running.stepping import Flags
-from kafa.envs.view import View, check_seat
+from kafa.envs.stepping import (
+    MAX_TABLES,
+    Dealer,
+    Exclusive,
+    Flags,
+    Referee,
+    check_index,
+    exclusive,
+    select_rows,
+)
+from kafa.envs.view import View
 
 # Only `agents` knows the names, and it imports this package; so it is an entry point.
-_OPEN_AGENT = "kafa.agents.loading:opened_agent"
+_OPEN_AGENT = "kafa.agents.registry:opened_agent"
 _SAMPLING_ADDRESS = -1
 
 

@@ -52,22 +52,34 @@ from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium.spaces import Space
-from pettingzoo import AECEnv
+from pettingzoo import AECEnv, ParallelEnv
 
-from kafa.configs.errors import BadInput, choose, unknown_name
+from kafa.configs.errors import BadInput, choose, quote, unknown_name
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
-from kafa.envs.encoding import spaces
-from kafa.envs.encoding.observation import ENV_VERSION, OBSERVATION_SIZE
-from kafa.envs.encoding.state import state_of
 from kafa.envs.engine.episodes import REWARD_NAMES
-from kafa.envs.parallel import ParallelHeartsEnv
-from kafa.envs.render.modes import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
+from kafa.envs.legality import IllegalAction, action_to_card
+from kafa.envs.observation import (
+    ENV_VERSION,
+    OBSERVATION_SIZE,
+    action_space,
+    observation_space,
+    state_of,
+    state_space,
+)
+from kafa.envs.render import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
-from kafa.envs.running.dealer import Dealer, ResetNeeded
-from kafa.envs.running.exclusive import Exclusive, exclusive
-from kafa.envs.running.legality import IllegalAction, action_to_card
-from kafa.envs.running.referee import ILLEGAL_FLAG, Referee
-from kafa.envs.running.stepping import ENDED, REFUSED, observe_seat, try_move
+from kafa.envs.stepping import (
+    ENDED,
+    ILLEGAL_FLAG,
+    REFUSED,
+    Dealer,
+    Exclusive,
+    Referee,
+    ResetNeeded,
+    exclusive,
+    observe_seat,
+    try_move,
+)
 from kafa.envs.view import View
 
 __all__ = ["HeartsEnv", "env", "parallel_env", "raw_env"]
@@ -102,9 +114,9 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
         self.rules = self._dealer.rules
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []
-        self.observation_spaces = {agent: spaces.observation_space() for agent in AGENTS}
-        self.action_spaces = {agent: spaces.action_space() for agent in AGENTS}
-        self.state_space = spaces.state_space()
+        self.observation_spaces = {agent: observation_space() for agent in AGENTS}
+        self.action_spaces = {agent: action_space() for agent in AGENTS}
+        self.state_space = state_space()
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[AGENTS[_seat_of(agent)]]
@@ -220,6 +232,83 @@ def _seat_of(agent: str) -> Seat:
 env = raw_env = HeartsEnv
 
 
-def parallel_env(*arguments: Any, **keywords: Any) -> ParallelHeartsEnv:
+def parallel_env(*arguments: Any, **keywords: Any) -> "ParallelHeartsEnv":
     """The same game under PettingZoo's parallel API, with the arguments of `env`."""
     return ParallelHeartsEnv(HeartsEnv(*arguments, **keywords))
+
+
+# Hearts under PettingZoo's parallel API: `hearts_v0.parallel_env()`.
+
+ByAgent = dict[str, Any]
+
+
+class ParallelHeartsEnv(Exclusive, ParallelEnv):  # type: ignore[misc]
+    """The AEC env's steps, one card each, with every seat observed and paid at every step.
+
+    Only the action of `info["active_agent"]` counts; the others may be anything, or left out.
+    """
+
+    def __init__(self, aec_env: AECEnv) -> None:
+        self._env = aec_env
+        self.metadata, self.render_mode = aec_env.metadata, aec_env.render_mode
+        self.rules, self.state_space = aec_env.rules, aec_env.state_space
+        self.possible_agents = aec_env.possible_agents
+        self.observation_spaces = aec_env.observation_spaces
+        self.action_spaces = aec_env.action_spaces
+        self.agents: list[str] = []
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        space: Space[Any] = self._env.observation_space(agent)
+        return space
+
+    def action_space(self, agent: str) -> Space[Any]:
+        space: Space[Any] = self._env.action_space(agent)
+        return space
+
+    @exclusive
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        self._env.reset(seed, options)
+        self.agents = list(self.possible_agents)
+        return self._observations(), self._infos()
+
+    @exclusive
+    def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ...]:
+        env = self._env
+        env.step(self._active_action(actions))
+        if all(env.terminations.values()):
+            self.agents = []
+        ends = (dict(env.terminations), dict(env.truncations))
+        return self._observations(), dict(env.rewards), *ends, self._infos()
+
+    def view(self, agent: str | None = None) -> View:
+        """What `agent` knows, as plain values; by default, the agent to act."""
+        view: View = self._env.view(agent)
+        return view
+
+    def state(self) -> Any:
+        return self._env.state()
+
+    def render(self) -> Any:
+        return self._env.render()
+
+    def _active_action(self, actions: Any) -> Any:
+        if not self.agents:
+            raise ResetNeeded("No episode is under way: call reset().")
+        if not isinstance(actions, Mapping):
+            raise IllegalAction(f"Actions are a dict by agent, not {quote(actions)}.")
+        for agent in actions:
+            if agent not in self.agents:
+                raise BadInput(unknown_name("agent", agent, self.agents))
+        if (active := self._env.agent_selection) not in actions:
+            raise IllegalAction(f"It is {active}'s turn, but the actions hold none for it.")
+        return actions[active]
+
+    def _observations(self) -> ByAgent:
+        return {agent: self._env.observe(agent) for agent in self.possible_agents}
+
+    def _infos(self) -> ByAgent:
+        # The name is that of PettingZoo's own turn-based wrapper.
+        turn = {"active_agent": self._env.agent_selection}
+        return {agent: info | turn for agent, info in self._env.infos.items()}

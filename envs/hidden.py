@@ -9,12 +9,15 @@ import numpy as np
 
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, Card, card_names, cards_in
-from kafa.envs.engine.completing import complete_tables, could_arise, first_hand
-from kafa.envs.engine.hidden_cards import Weights, hidden_cards
-from kafa.envs.engine.randomness import Key, Keys, check_seed, derive_range
+from kafa.envs.engine.rng import Key, Keys, check_seed, derive_range
 from kafa.envs.engine.sampling import (
     NoDealFits,
+    Weights,
+    complete_tables,
+    could_arise,
     count_deals,
+    first_hand,
+    hidden_cards,
     list_deals,
     possible_holdings,
     sample_deals,
@@ -37,7 +40,7 @@ class HiddenCards:
     def __init__(self, view: View) -> None:
         if not isinstance(view, View):
             raise BadInput(f"Hidden cards are dealt to fit a View, not {quote(view)}.")
-        self.view, self._sights = view, view.sights()
+        self.view, self._info_states = view, view.info_states()
         if not self.count():
             raise BadInput(f"The hidden cards cannot be dealt: {self._shortage()}.")
         tables = self.tables(0, 1)
@@ -49,11 +52,11 @@ class HiddenCards:
 
     def count(self) -> int:
         """How many deals fit: exact up to 2**53, and rounded beyond."""
-        return int(count_deals(self._sights)[0])
+        return int(count_deals(self._info_states)[0])
 
     def hands(self, key: Key) -> list[tuple[Card, ...]]:
         """Each seat's cards now, by seat. During the pass, the others have all 13 of theirs."""
-        hands = sample_deals(self._sights, _keys(key, 1)[np.newaxis])
+        hands = sample_deals(self._info_states, _keys(key, 1)[np.newaxis])
         return [cards_in(hand) for hand in hands[0, 0]]
 
     def history(self, key: Key) -> tuple[list[tuple[Card, ...]], list[Card]]:
@@ -74,27 +77,27 @@ class HiddenCards:
         """The table records of `deals` games. `weights` are those of `GameBatch.sample`."""
         keys = _keys(key, deals)
         try:
-            hands = sample_deals(self._sights, keys[np.newaxis], _for_one_sight(weights))
+            hands = sample_deals(self._info_states, keys[np.newaxis], _for_one_info_state(weights))
         except NoDealFits:
             raise BadInput(_NO_WEIGHT) from None
-        return complete_tables(self._sights, np.zeros(deals, np.int64), hands[0], keys)
+        return complete_tables(self._info_states, np.zeros(deals, np.int64), hands[0], keys)
 
     def every_table(self, key: Key, weights: Any = None) -> tuple[Tables, Weights]:
         """The table record of each deal that fits, and its chance."""
         try:
-            hands, rows, chances = list_deals(self._sights, _for_one_sight(weights))
+            hands, rows, chances = list_deals(self._info_states, _for_one_info_state(weights))
         except NoDealFits:
             raise BadInput(_NO_WEIGHT) from None
-        return complete_tables(self._sights, rows, hands, _keys(key, len(rows))), chances
+        return complete_tables(self._info_states, rows, hands, _keys(key, len(rows))), chances
 
     def _shortage(self) -> str:
         """Why no deal fits. By Hall's theorem, some set of seats has too few cards open to it."""
-        sight, possible = self._sights[0], possible_holdings(self._sights)[0]
-        if homeless := hidden_cards(sight) & ~np.bitwise_or.reduce(possible):
+        info, possible = self._info_states[0], possible_holdings(self._info_states)[0]
+        if homeless := hidden_cards(info) & ~np.bitwise_or.reduce(possible):
             return f"by the play so far, no other seat can hold {card_names(cards_in(homeless))}"
         for places in ((1,), (2,), (3,), (1, 2), (1, 3), (2, 3)):
             seats = [(self.view.seat + steps) % NUM_SEATS for steps in places]
-            needed = sum(HAND_SIZE - len(cards_in(sight["played"][seat])) for seat in seats)
+            needed = sum(HAND_SIZE - len(cards_in(info["played"][seat])) for seat in seats)
             cards = cards_in(np.bitwise_or.reduce(possible[seats]))
             if len(cards) < needed:
                 names = " and ".join(f"seat {seat}" for seat in seats)
@@ -109,7 +112,7 @@ def _keys(key: Key, deals: int) -> Keys:
     return derive_range(check_seed(key), 0, deals)
 
 
-def _for_one_sight(weights: Any) -> Any:
+def _for_one_info_state(weights: Any) -> Any:
     if weights is None:
         return None
     wanted = "Weights are numbers of shape (4, 52), by seat and then card"

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import Card
-from kafa.envs.encoding.observation import Mask, Observation
-from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import Cards, Sights
+from kafa.envs.engine.rng import Keys
+from kafa.envs.engine.table import Cards, InfoStates
+from kafa.envs.observation import Mask, Observation
 from kafa.envs.view import View
 
 
@@ -22,8 +22,8 @@ class Agent(Protocol):
 class BatchAgent(Agent, Protocol):
     """An agent that also moves at many tables in one call."""
 
-    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
-        """Choose a legal card for each `Sight`. Any chance in it comes from that row's draw."""
+    def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
+        """Choose a legal card for each `InfoState`. Any chance in it comes from that row's key."""
 
 
 @runtime_checkable

@@ -1,7 +1,6 @@
 """A `View` is what one seat knows, in plain Python values: all that an agent is given."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -18,30 +17,24 @@ from kafa.envs.cards import (
     cards_in,
     to_card_set,
 )
-from kafa.envs.encoding.observation import OBSERVATION_SIZE, Observation, write_observation
 from kafa.envs.engine.hand import play_card, start_hand
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.table import (
     DIRECTION_NAMES,
     PASSING,
     PLAYING,
-    Sights,
+    InfoStates,
     new_tables,
     received_cards,
     rules_of,
     seat_after,
 )
+from kafa.envs.observation import OBSERVATION_SIZE, Observation, write_observation
 from kafa.envs.rules import Rules
 
 _CARDS = frozenset(range(NUM_CARDS))
 _PLAYS = frozenset((seat, card) for seat in range(NUM_SEATS) for card in _CARDS)
 _MAX_TOTAL = 2**31 - 1
-
-
-def check_seat(seat: Any) -> Seat:
-    if isinstance(seat, bool) or not isinstance(seat, Integral) or seat not in range(NUM_SEATS):
-        raise BadInput(f"A seat is 0, 1, 2 or 3, not {quote(seat)}.")
-    return int(seat)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,16 +69,16 @@ class View:
     def observation(self) -> Observation:
         """The float32 vector that `hearts_v0` gives this seat."""
         observation = np.empty(OBSERVATION_SIZE, np.float32)
-        write_observation(self.sights()[0], int(self.seat), observation)
+        write_observation(self.info_states()[0], int(self.seat), observation)
         return observation
 
-    def sights(self) -> Sights:
-        """The same knowledge as kernels and batched agents take it: an array of one `Sight`."""
+    def info_states(self) -> InfoStates:
+        """The same knowledge as kernels and batched agents take it: an array of one `InfoState`."""
         self._check_ranges()
-        sights = Sights(new_tables(self.rules))
-        sights["totals"] = self.totals
+        info_states = InfoStates(new_tables(self.rules))
+        info_states["totals"] = self.totals
         _rebuild(
-            sights,
+            info_states,
             int(self.seat),
             DIRECTION_NAMES.index(self.pass_direction),
             self.is_passing,
@@ -95,11 +88,11 @@ class View:
             to_card_set(self.received),
             np.array(self.plays, np.int64).reshape(-1, 2),
         )
-        return sights
+        return info_states
 
     @classmethod
     def from_table(cls, table: Any, seat: Seat) -> "View":
-        """What `seat` knows of a table record, or of its own `Sight`."""
+        """What `seat` knows of a table record, or of its own `InfoState`."""
         num_played = table["num_played"]
         players, cards = table["players"][:num_played], table["plays"][:num_played]
         return cls(
@@ -132,7 +125,7 @@ class View:
 
 @kernel
 def _rebuild(
-    sights: Sights,
+    info_states: InfoStates,
     seat: Seat,
     direction: int,
     is_passing: bool,
@@ -142,13 +135,13 @@ def _rebuild(
     received: CardSet,
     plays: NDArray[np.int64],
 ) -> None:
-    sight = sights[0]
-    start_hand(sight, direction)
-    sight.phase = PASSING if is_passing else PLAYING
+    info = info_states[0]
+    start_hand(info, direction)
+    info.phase = PASSING if is_passing else PLAYING
     for number in range(len(plays)):
-        sight.turn = plays[number, 0]
-        play_card(sight, plays[number, 1])
-    sight.turn, sight.legal = seat, legal
-    sight.hands[seat] = hand
-    sight.passed[seat_after(seat, -direction)] = received
-    sight.passed[seat] = passed
+        info.turn = plays[number, 0]
+        play_card(info, plays[number, 1])
+    info.turn, info.legal = seat, legal
+    info.hands[seat] = hand
+    info.passed[seat_after(seat, -direction)] = received
+    info.passed[seat] = passed

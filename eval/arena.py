@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from kafa.configs.counts import check_count
 from kafa.configs.errors import choose
 from kafa.envs.engine.hand import apply_card
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Key, Keys, Stream, derive
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Key, Keys, Stream, derive
 from kafa.envs.engine.table import Cards, Indices, Tables
 from kafa.envs.protocols import Agent
+from kafa.envs.rollout import ask_agent, close_hands, play_out, start_next_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.running.agent_moves import ask_agent
-from kafa.envs.running.play_out import close_hands, play_out, start_next_hands
 from kafa.eval.duplicate_deals import MAX_DEALS, SEATINGS, SIDE_A, SIDE_B, agents_key, deal_tables
 from kafa.eval.side_estimates import Estimates
 from kafa.eval.statistics import Estimate, Moments
@@ -47,7 +46,7 @@ class Room:
     deals: Indices
     seatings: Indices
     sides: Sides
-    draws: Keys
+    keys: Keys
     """What the table's next move may draw on. It is derived afresh after each move."""
 
     def select(self, rows: Indices | NDArray[np.bool_]) -> "Room":
@@ -60,7 +59,7 @@ Player = Callable[[Room, Indices], Cards]
 
 
 def player_of(agent: Agent) -> Player:
-    return lambda room, rows: ask_agent(agent, room.tables, rows, room.draws[rows])
+    return lambda room, rows: ask_agent(agent, room.tables, rows, room.keys[rows])
 
 
 @dataclass
@@ -103,8 +102,8 @@ class Duel:
         )
         places, seatings = np.divmod(np.arange(len(tables) * len(sides)), len(sides))
         deals = places + self.deals.start
-        draws = _first_draws(agents_key(format.seed, format.stream), deals, seatings)
-        return Room(tables.take(places), deals, seatings, sides[seatings], draws)
+        keys = _first_draws(agents_key(format.seed, format.stream), deals, seatings)
+        return Room(tables.take(places), deals, seatings, sides[seatings], keys)
 
     def _play_hands(self, room: Room) -> None:
         for side, rows, _ in play_out(room.tables, room.sides, (SIDE_A, SIDE_B)):
@@ -112,7 +111,7 @@ class Duel:
             cards = self.players[side](room, rows)
             self.seconds[side] += perf_counter() - started
             self.decisions[side] += len(rows)
-            _move(room.tables, room.draws, rows, cards)
+            _move(room.tables, room.keys, rows, cards)
 
     def _count_hands(self, room: Room) -> None:
         count_hands(self.counts, room.tables, room.deals - self.deals.start, room.sides)
@@ -123,10 +122,10 @@ class Duel:
 
 @kernel
 def _first_draws(key: Key, deals: Indices, seatings: Indices) -> Keys:
-    draws = np.empty(len(deals), np.int64)
+    keys = np.empty(len(deals), np.int64)
     for row in range(len(deals)):
-        draws[row] = derive(derive(key, deals[row]), seatings[row])
-    return draws
+        keys[row] = derive(derive(key, deals[row]), seatings[row])
+    return keys
 
 
 # Agents may derive keys of their own from a draw, at the addresses from 0 up.
@@ -134,10 +133,10 @@ _NEXT_DRAW_ADDRESS = -2
 
 
 @kernel
-def _move(tables: Tables, draws: Keys, rows: Indices, cards: Cards) -> None:
+def _move(tables: Tables, keys: Keys, rows: Indices, cards: Cards) -> None:
     for place, row in enumerate(rows):
         apply_card(tables[row], cards[place])
-        draws[row] = derive(draws[row], _NEXT_DRAW_ADDRESS)
+        keys[row] = derive(keys[row], _NEXT_DRAW_ADDRESS)
 
 
 def split_deals(deals: int, opening: int, usual: int, most: int) -> Iterator[range]:

@@ -11,8 +11,8 @@ from kafa.configs.counts import check_count
 from kafa.envs.cards import NUM_SEATS, cards_in
 from kafa.envs.engine.episodes import start_episode
 from kafa.envs.engine.hand import start_hand
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Key, Stream, check_seed, derive, root_key
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Key, Stream, check_seed, derive, root_key
 from kafa.envs.engine.table import DIRECTION_CYCLE, DIRECTION_NAMES, Tables, new_tables
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from kafa.envs.cards import NUM_SEATS
-from kafa.envs.engine.cardsets import ALL_HEARTS
+from kafa.envs.engine.bitboards import ALL_HEARTS
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import DIRECTION_CYCLE, DIRECTION_NAMES, new_tables
 from kafa.envs.rules import Rules

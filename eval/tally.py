@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import NUM_SEATS, Seat
-from kafa.envs.engine.cardsets import ALL_HEARTS, PENALTY_CARDS, QUEEN, count
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.bitboards import ALL_HEARTS, PENALTY_CARDS, QUEEN, count
+from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.scoring import points_in, sweeper, win_share
 from kafa.envs.engine.table import DIRECTION_NAMES, MOON_NONE, NO_SEAT, Indices, Table, Tables
 from kafa.eval.statistics import Moments, Ratio

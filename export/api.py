@@ -6,15 +6,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kafa.agents.architectures.memory import within_memory
-from kafa.agents.kinds import NAMED
 from kafa.agents.levels import LEVELS
-from kafa.agents.policy.pretrained import FOLDERS
+from kafa.agents.pretrained import FOLDERS
+from kafa.agents.registry import NAMED
 from kafa.configs.counts import check_count
-from kafa.configs.errors import BadInput
-from kafa.configs.extras import require_extra
+from kafa.configs.errors import BadInput, require_extra, within_memory
 from kafa.configs.files import check_outputs, user_path
-from kafa.envs.engine.randomness import check_seed
+from kafa.envs.engine.rng import check_seed
 from kafa.envs.rules import Rules, RulesLike
 from kafa.export.folder import check_folder, write_folder
 from kafa.export.module import module_text, types_text
@@ -85,8 +83,8 @@ def _build_files(
     source: object, rules: Rules | None, positions: int, deals: int, seed: int
 ) -> dict[str, bytes]:
     # These bring in torch and onnx, so they wait until the arguments are known to be sound.
-    from kafa.agents.policy.agent import PolicyAgent
-    from kafa.agents.policy.onnx_agent import OnnxAgent
+    from kafa.agents.onnx import OnnxAgent
+    from kafa.agents.policy import PolicyAgent
     from kafa.export.checking import check_agreement, match_positions
     from kafa.export.levels import measure_levels
     from kafa.export.manifest import manifest_of, positions_text

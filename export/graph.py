@@ -2,9 +2,8 @@
 
 from torch import Tensor, nn
 
-from kafa.agents.architectures.network import MASKED_LOGIT, Network
-from kafa.agents.architectures.tensor_observation import observation_of
-from kafa.agents.architectures.tensor_view import Constants, Known, Plain
+from kafa.agents.nets.network import MASKED_LOGIT, Network
+from kafa.agents.nets.tensors import Constants, Known, Plain, observation_of
 from kafa.envs.rules import Rules
 
 

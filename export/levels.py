@@ -7,13 +7,12 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.network import MASKED_LOGIT
 from kafa.agents.heuristic.agent import HeuristicAgent
-from kafa.agents.levels import LEVELS, at_level
-from kafa.agents.levels.agent import Faults, easy_faults
-from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.onnx_format import SMALLEST_PROBABILITY
-from kafa.envs.engine.table import Sights
+from kafa.agents.levels import LEVELS, Faults, at_level, easy_faults
+from kafa.agents.nets.network import MASKED_LOGIT
+from kafa.agents.onnx import SMALLEST_PROBABILITY
+from kafa.agents.policy import PolicyAgent
+from kafa.envs.engine.table import InfoStates
 from kafa.envs.rules import Rules
 from kafa.eval.arena import measure_margin
 from kafa.eval.statistics import Estimate
@@ -55,7 +54,7 @@ def temperature_for(randomness: float, logits: NDArray[np.float32]) -> float:
 
 
 def measure_levels(
-    policy: PolicyAgent, rules: Rules, sample: Sights, deals: int, seed: int
+    policy: PolicyAgent, rules: Rules, sample: InfoStates, deals: int, seed: int
 ) -> dict[str, Level]:
     """Each level's margin, as `kafa eval policy.onnx@LEVEL --vs heuristic` gives it.
 

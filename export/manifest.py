@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from kafa import __version__
-from kafa.agents.graphs.observation_graph import BATCH_AXIS
 from kafa.agents.levels import LEVELS
-from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.onnx_agent import OnnxAgent
-from kafa.agents.policy.onnx_format import (
+from kafa.agents.nets.onnx_graph import BATCH_AXIS
+from kafa.agents.nets.policy_file import Policy
+from kafa.agents.onnx import (
     FORMAT,
     FORMAT_VERSION,
     INPUT_SHAPES,
     OUTPUT_SHAPES,
-    inputs_of,
+    OnnxAgent,
+    graph_inputs_of,
 )
-from kafa.agents.policy.policy_file import Policy
+from kafa.agents.policy import PolicyAgent
 from kafa.envs.cards import CARD_NAMES, card_name
-from kafa.envs.engine.table import DIRECTION_NAMES, Sights
-from kafa.envs.position.json_format import position_of
+from kafa.envs.engine.table import DIRECTION_NAMES, InfoStates
+from kafa.envs.position import position_of
 from kafa.envs.view import View
 from kafa.export.checking import TOLERANCE, Agreement, policy_probabilities
 from kafa.export.levels import OPPONENT, SEATING, Level
@@ -99,15 +99,15 @@ def _describe(shapes: dict[str, tuple[int, ...]]) -> dict[str, Any]:
     }
 
 
-def positions_text(policy: PolicyAgent, sights: Sights) -> str:
+def positions_text(policy: PolicyAgent, info_states: InfoStates) -> str:
     """Positions with the PyTorch policy's answers, one a line."""
-    probabilities = policy_probabilities(policy, sights)
+    probabilities = policy_probabilities(policy, info_states)
     second, best = np.sort(probabilities, 1)[:, -2:].T
     # In a near tie, a sound runtime may choose either card.
     rows = np.flatnonzero(best - second > 10 * TOLERANCE)[:NUM_TEST_POSITIONS]
-    inputs, lines = inputs_of(sights), []
+    inputs, lines = graph_inputs_of(info_states), []
     for row in rows:
-        view = View.from_table(sights[row], int(sights[row]["turn"]))
+        view = View.from_table(info_states[row], int(info_states[row]["turn"]))
         position, card = position_of(view), int(probabilities[row].argmax())
         case = {
             "phase": position["phase"],

@@ -7,19 +7,17 @@ import onnx
 from onnx import ModelProto, TensorProto, compose, helper, inliner, parser, version_converter
 
 from kafa import __version__
-from kafa.agents.architectures.network import Network
-from kafa.agents.architectures.user.network import ObservationNetwork
-from kafa.agents.graphs.observation_graph import BATCH_AXIS
-from kafa.agents.graphs.reading import STANDARD_DOMAINS, opset_of, parts_of
-from kafa.agents.graphs.templates import fill_template
-from kafa.agents.policy.onnx_format import (
-    FORMAT,
-    FORMAT_VERSION,
-    INPUT_SHAPES,
-    OUTPUT_SHAPES,
-    checksum_of,
+from kafa.agents.nets.custom import ObservationNetwork
+from kafa.agents.nets.network import Network
+from kafa.agents.nets.onnx_graph import (
+    BATCH_AXIS,
+    STANDARD_DOMAINS,
+    fill_template,
+    opset_of,
+    parts_of,
 )
-from kafa.agents.policy.policy_file import Policy
+from kafa.agents.nets.policy_file import Policy
+from kafa.agents.onnx import FORMAT, FORMAT_VERSION, INPUT_SHAPES, OUTPUT_SHAPES, checksum_of
 from kafa.configs.errors import BadInput
 from kafa.envs.rules import Rules
 from kafa.export.graph import CARD_CHOICE

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from torch import nn
 
-from kafa.agents.architectures.user.network import GraphNetwork, ModuleNetwork
-from kafa.agents.architectures.user.shape import ModuleShape
-from kafa.agents.policy.onnx_agent import OnnxAgent
-from kafa.agents.policy.policy_file import Policy, digest_of, load_policy, with_prefix
-from kafa.agents.policy.pretrained import find_policy
+from kafa.agents.nets.custom import GraphNetwork, ModuleNetwork
+from kafa.agents.nets.policy_file import Policy, digest_of, load_policy, with_prefix
+from kafa.agents.nets.shape import ModuleShape
+from kafa.agents.onnx import OnnxAgent
+from kafa.agents.pretrained import find_policy
 from kafa.configs.errors import BadInput, quote
 from kafa.configs.files import user_path
 from kafa.envs.rules import Rules

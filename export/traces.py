@@ -12,15 +12,15 @@ import torch
 from platformdirs import user_cache_path
 
 import kafa
-from kafa.agents.architectures.shape import Shape
-from kafa.agents.policy.onnx_format import INPUT_SHAPES
+from kafa.agents.nets.shape import Shape
+from kafa.agents.onnx import INPUT_SHAPES
 from kafa.configs.errors import BadInput
 from kafa.configs.files import write_atomically
 from kafa.envs.rules import Rules
 from kafa.export.graph import ObservationEncoder, PolicyGraph
 
 _LIBRARIES = ("torch", "onnx", "onnxscript")
-_SOURCES = ("agents/architectures", "agents/graphs", "envs", "export")
+_SOURCES = ("agents/nets", "envs", "export")
 
 
 def template_of(shape: Shape | None, rules: Rules) -> bytes:
@@ -46,7 +46,7 @@ def cache_path(shape: Shape | None, rules: Rules) -> Path:
 
 
 def _trace(shape: Shape | None, rules: Rules) -> bytes:
-    from kafa.agents.graphs.tracing import trace_template  # Its imports take seconds too.
+    from kafa.agents.nets.tracing import trace_template  # Its imports take seconds too.
 
     example = {
         name: torch.zeros((2, *size), dtype=torch.int32) for name, size in INPUT_SHAPES.items()

@@ -10,7 +10,7 @@ from kafa.envs.view import View
 from kafa.play.snapshot import sorted_names
 
 if TYPE_CHECKING:
-    from kafa.agents.search.appraisal import Option
+    from kafa.agents.search.explain import Option
 
 _DECIMALS = 4
 

@@ -9,11 +9,10 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from kafa.agents.kinds import BASELINES, PRETRAINED
-from kafa.agents.loading import opened_agent
+from kafa.agents.registry import BASELINES, PRETRAINED, opened_agent
 from kafa.configs.errors import BadInput, unknown_name
 from kafa.envs.cards import parse_card
-from kafa.envs.engine.randomness import MAX_SEED, Stream, check_seed, derive, root_key
+from kafa.envs.engine.rng import MAX_SEED, Stream, check_seed, derive, root_key
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.play.match import NUM_OPPONENTS, Match, Phase
 from kafa.play.refusal import Refusal
@@ -152,8 +151,8 @@ class Lobby:
 
     def _new_match(self, rules: Rules, opponents: Sequence[str], number: int) -> Match:
         deals = derive(root_key(self._seed, Stream.ENV), number)
-        draws = derive(root_key(self._seed, Stream.AGENT), number)
-        return Match(rules, opponents, number, deals, draws)
+        keys = derive(root_key(self._seed, Stream.AGENT), number)
+        return Match(rules, opponents, number, deals, keys)
 
 
 def _close_and_wait(tables: Sequence[Table]) -> None:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, PASS_SIZE, Card, Seat
-from kafa.envs.engine.randomness import Key, derive_range
+from kafa.envs.engine.rng import Key, derive_range
 from kafa.envs.engine.table import PASSING, Tables
 from kafa.envs.game import Game
+from kafa.envs.legality import IllegalAction
 from kafa.envs.protocols import Agent
+from kafa.envs.rollout import AgentFailure, ask_agent
 from kafa.envs.rules import Rules
-from kafa.envs.running.agent_moves import AgentFailure, ask_agent
-from kafa.envs.running.legality import IllegalAction
 from kafa.eval.records.writing import format_tables
 from kafa.play.refusal import Refusal, agent_refusal
 

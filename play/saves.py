@@ -17,7 +17,7 @@ from kafa.configs.errors import BadInput, quote
 from kafa.configs.files import read_text, write_atomically
 from kafa.configs.settings import validate
 from kafa.envs.cards import card_names, cards_in, parse_card
-from kafa.envs.engine.randomness import MAX_SEED
+from kafa.envs.engine.rng import MAX_SEED
 from kafa.envs.rules import Rules
 from kafa.play.match import NUM_OPPONENTS, Match, Phase
 from kafa.play.refusal import Refusal, no_such_table

@@ -18,9 +18,9 @@ from kafa.envs.cards import (
     to_card_set,
 )
 from kafa.envs.engine.scoring import points_in
-from kafa.envs.engine.table import conceal
+from kafa.envs.engine.table import to_info_state
+from kafa.envs.legality import Restriction, restriction_on
 from kafa.envs.rules import Rules
-from kafa.envs.running.legality import Restriction, restriction_on
 from kafa.envs.view import View
 from kafa.play.match import HUMAN, Match
 
@@ -40,29 +40,29 @@ def describe_rules(rules: Rules) -> dict[str, Any]:
 def snapshot(match: Match) -> dict[str, Any]:
     """Cards come from a concealed copy of the table, so no hidden one can be sent."""
     game = match.game
-    sight = game.tables.copy()[0]
-    conceal(sight, HUMAN)
-    view = View.from_table(sight, HUMAN)
+    info = game.tables.copy()[0]
+    to_info_state(info, HUMAN)
+    view = View.from_table(info, HUMAN)
     players = [seat for seat, _ in view.plays]
     return {
         "step": match.step,
         "phase": match.phase,
         "rules": describe_rules(view.rules),
         "opponents": match.opponents,
-        "hand_number": int(sight["hand_number"]),
+        "hand_number": int(info["hand_number"]),
         "dealer": game.dealer,
         "pass_direction": view.pass_direction,
         "pass_size": PASS_SIZE,
         "turn": None if game.is_hand_over else game.turn,
         "hand": sorted_names(view.hand),
         "legal": sorted_names(view.legal),
-        "restriction": _restriction(view, sight),
+        "restriction": _restriction(view, info),
         "received": sorted_names(view.received),
         "cards_held": [HAND_SIZE - players.count(seat) for seat in range(NUM_SEATS)],
         "cards_played": len(view.plays),
         "trick": describe_plays(view.trick),
-        "last_trick": _last_trick(view, sight),
-        "hearts_broken": bool(sight["hearts_broken"]),
+        "last_trick": _last_trick(view, info),
+        "hearts_broken": bool(info["hearts_broken"]),
         "points": game.points,
         "totals": game.totals,
         "sheet": [row._asdict() for row in match.sheet],
@@ -75,17 +75,17 @@ def sorted_names(cards: Iterable[Card]) -> list[str]:
     return [card_name(card) for card in ordered]
 
 
-def _restriction(view: View, sight: Any) -> Restriction | None:
+def _restriction(view: View, info: Any) -> Restriction | None:
     """One rule at a time forbids cards, so any forbidden card will name it."""
     forbidden = [card for card in view.hand if card not in view.legal]
-    return restriction_on(sight, forbidden[0]) if view.legal and forbidden else None
+    return restriction_on(info, forbidden[0]) if view.legal and forbidden else None
 
 
 def describe_plays(plays: Iterable[tuple[Seat, Card]]) -> list[dict[str, Any]]:
     return [{"seat": seat, "card": card_name(card)} for seat, card in plays]
 
 
-def _last_trick(view: View, sight: Any) -> dict[str, Any] | None:
+def _last_trick(view: View, info: Any) -> dict[str, Any] | None:
     end = len(view.plays) - len(view.trick)
     if end == 0:
         return None
@@ -93,6 +93,6 @@ def _last_trick(view: View, sight: Any) -> dict[str, Any] | None:
     cards = to_card_set(card for _, card in plays)
     return {
         "plays": describe_plays(plays),
-        "winner": next(seat for seat in range(NUM_SEATS) if sight["taken"][seat] & cards),
-        "points": points_in(sight["rules"], cards),
+        "winner": next(seat for seat in range(NUM_SEATS) if info["taken"][seat] & cards),
+        "points": points_in(info["rules"], cards),
     }

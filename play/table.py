@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Any
 
 from kafa.envs.cards import Card, Seat
-from kafa.envs.engine.randomness import derive
+from kafa.envs.engine.rng import derive
 from kafa.envs.protocols import Agent
 from kafa.play.hints import hint
 from kafa.play.match import HUMAN, Match, Phase

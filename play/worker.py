@@ -10,8 +10,8 @@ from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Any, TypeVar
 
-from kafa.agents.loading import opened_agent
-from kafa.envs.engine.randomness import Key
+from kafa.agents.registry import opened_agent
+from kafa.envs.engine.rng import Key
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules
 from kafa.play.refusal import no_such_table

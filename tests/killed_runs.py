@@ -4,11 +4,11 @@ import subprocess
 import sys
 import time
 
-from kafa.train.run.folder import RunFolder
+from kafa.train.folder import RunFolder
 
 _ALWAYS_SAVING = """
 from kafa.cli.main import main
-from kafa.train.run import metrics, supervisor
+from kafa.train import logging as metrics, run as supervisor
 supervisor.CHECKPOINT_EVERY_SECONDS = 0
 metrics.MetricsLog.draw = lambda _: None
 main()

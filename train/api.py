@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kafa.agents.architectures import choose_shape
-from kafa.agents.architectures.memory import within_memory
-from kafa.agents.architectures.user.shape import ModuleShape
+from kafa.agents.nets.shape import ModuleShape, choose_shape
 from kafa.configs.counts import torchrun_place
-from kafa.configs.errors import BadInput, choose
+from kafa.configs.errors import BadInput, choose, within_memory
+from kafa.train.folder import RunFolder
 from kafa.train.recipe import DEFAULT_RECIPE, Recipe, RecipeLike
-from kafa.train.run.folder import RunFolder
 
 if TYPE_CHECKING:
     from torch import nn
@@ -76,7 +74,7 @@ def train(
 
     # Importing torch takes seconds, so it waits until the recipe has been checked.
     from kafa.train import distributed
-    from kafa.train.run import leader, loop
+    from kafa.train.run import carry_out, new_run, resumed_run
 
     where = distributed.choose_device(device)
     workers = distributed.choose_workers(workers, where)
@@ -84,15 +82,15 @@ def train(
     with within_memory(distributed.SMALLER_RUN):
         if rank:
             with distributed.form_team(workers, where, asked.network) as ranks:
-                loop.follow(ranks, where, asked.network)
+                follow(ranks, where, asked.network)
             return None
         opening = (
-            leader.resumed_run(folder, recipe, overrides, where, workers)
+            resumed_run(folder, recipe, overrides, where, workers)
             if resume
-            else leader.new_run(folder, asked, where, workers)
+            else new_run(folder, asked, where, workers)
         )
         with opening as run:
-            stop_signal = leader.carry_out(run, workers, show_progress=progress)
+            stop_signal = carry_out(run, workers, show_progress=progress)
     learner, counts = run.learner, run.learner.counts
     return TrainingResult(
         folder=folder.path,
@@ -113,10 +111,9 @@ def load_network(run: str | Path, network: Any) -> "nn.Module":
 
     It is a new module, on the CPU and in eval mode.
     """
-    from kafa.agents.architectures.user.making import make_module
-    from kafa.agents.architectures.user.network import ModuleNetwork
-    from kafa.agents.policy.policy_file import load_policy
-    from kafa.train.ppo.weights import load_into
+    from kafa.agents.nets.custom import ModuleNetwork, make_module
+    from kafa.agents.nets.policy_file import load_policy
+    from kafa.train.weights import load_into
 
     policy, shape = load_policy(run), choose_shape(network)
     if not (isinstance(shape, ModuleShape) and isinstance(policy.network.shape, ModuleShape)):

@@ -14,8 +14,8 @@ import torch.distributed as dist
 from torch import Tensor
 
 import kafa
-from kafa.agents.architectures.shape import Shape
-from kafa.agents.architectures.user.making import pickle_for_workers
+from kafa.agents.nets.custom import pickle_for_workers
+from kafa.agents.nets.shape import Shape
 from kafa.configs.counts import check_count, torchrun_place, usable_cores
 from kafa.configs.errors import BadInput
 from kafa.configs.files import write_atomically
@@ -34,7 +34,7 @@ class TrainingStopped(BadInput):
     """The run cannot go on. Its last good checkpoint is intact."""
 
 
-class Team:
+class ProcessGroup:
     """One rank's end of the group. With a size of one, nothing is sent anywhere."""
 
     def __init__(self, rank: int = 0, size: int = 1) -> None:
@@ -48,17 +48,17 @@ class Team:
     def share_of(self, count: int) -> int:
         return max(1, -(-count // self.size))
 
-    def add_up(self, tensor: Tensor) -> Tensor:
+    def all_reduce(self, tensor: Tensor) -> Tensor:
         """Replace `tensor` with its sum over all ranks."""
         if self.size > 1:
             with _connection():
                 dist.all_reduce(tensor)
         return tensor
 
-    def add_up_numbers(self, *numbers: float) -> list[float]:
-        return self.add_up(torch.tensor(numbers, dtype=torch.float64)).tolist()
+    def all_reduce_numbers(self, *numbers: float) -> list[float]:
+        return self.all_reduce(torch.tensor(numbers, dtype=torch.float64)).tolist()
 
-    def from_leader(self, tensor: Tensor) -> Tensor:
+    def broadcast(self, tensor: Tensor) -> Tensor:
         """Replace `tensor` with the leader's."""
         if self.size > 1:
             with _connection():
@@ -66,9 +66,9 @@ class Team:
         return tensor
 
     def bytes_from_leader(self, content: bytes) -> bytes:
-        size = int(self.from_leader(torch.tensor(len(content))))
+        size = int(self.broadcast(torch.tensor(len(content))))
         buffer = bytearray(content if self.is_leader else size)
-        self.from_leader(torch.frombuffer(buffer, dtype=torch.uint8))
+        self.broadcast(torch.frombuffer(buffer, dtype=torch.uint8))
         return bytes(buffer)
 
 
@@ -129,7 +129,7 @@ def _starting_gloo() -> Iterator[None]:
 
 
 @contextmanager
-def form_team(workers: int, device: torch.device, network: Shape) -> Iterator[Team]:
+def form_team(workers: int, device: torch.device, network: Shape) -> Iterator[ProcessGroup]:
     """Join torchrun's ranks, or else lead `workers - 1` new processes on this machine."""
     with ExitStack() as cleanup:
         if torchrun_place():
@@ -148,10 +148,10 @@ def form_team(workers: int, device: torch.device, network: Shape) -> Iterator[Te
                     raise TrainingStopped("A training process failed to start.")
             meet_locally(0, workers, folder)
         else:
-            yield Team()
+            yield ProcessGroup()
             return
         cleanup.callback(dist.destroy_process_group)
-        yield Team(dist.get_rank(), dist.get_world_size())
+        yield ProcessGroup(dist.get_rank(), dist.get_world_size())
 
 
 def meet_locally(rank: int, size: int, folder: Path) -> None:
@@ -170,7 +170,7 @@ def _follower(arguments: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
     """A fresh interpreter, unlike multiprocessing's, does not run the user's script again."""
     paths = [str(Path(kafa.__file__).parents[1]), *map(os.path.abspath, sys.path)]
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "kafa.train.run.follower", *arguments],
+        [sys.executable, "-P", "-m", "kafa.train.follower", *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"},

@@ -16,10 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from kafa.agents.architectures import choose_shape, read_shape
-from kafa.agents.architectures.shape import Shape
-from kafa.agents.architectures.v1.shape import NetworkShape
-from kafa.agents.loading import parse_agent
+from kafa.agents.nets.shape import NetworkShape, Shape, choose_shape, read_shape
+from kafa.agents.registry import parse_agent
 from kafa.configs.errors import choose, quote
 from kafa.configs.settings import (
     FORMAT_VERSION,
@@ -31,7 +29,7 @@ from kafa.configs.settings import (
     read_settings,
     validate,
 )
-from kafa.envs.engine.randomness import MAX_SEED
+from kafa.envs.engine.rng import MAX_SEED
 from kafa.envs.rules import DEFAULT_RULES, Rules
 
 DEFAULT_RECIPE = "quick"

@@ -7,11 +7,11 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from kafa.train.api import train
-from kafa.train.distributed import Team
-from kafa.train.ppo.learner import Learner
-from kafa.train.ppo.precision import has_fast_bfloat16
+from kafa.train.critic import has_fast_bfloat16
+from kafa.train.distributed import ProcessGroup
+from kafa.train.learner import Learner
 from kafa.train.recipe import Recipe
-from kafa.train.run.loop import tuned_process, update
+from kafa.train.run import tuned_process, update
 
 _MATRIX_SIZE = 1_024
 
@@ -45,7 +45,7 @@ def _operations_per_decision(recipe: Recipe) -> float:
     plain = recipe.model_copy(update={"opponents": {}, "mixed_precision": False})
     learner = Learner(plain, torch.device("cpu"))
     with FlopCounterMode(display=False) as counter:
-        update(learner, {}, Team())
+        update(learner, {}, ProcessGroup())
     return float(counter.get_total_flops() / learner.counts.decisions)
 
 

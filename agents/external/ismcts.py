@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from kafa.agents.base import ViewAgent, require_move
 from kafa.agents.heuristic.agent import HeuristicAgent
-from kafa.configs.errors import BadInput, quote
-from kafa.configs.extras import require_extra
+from kafa.configs.errors import BadInput, quote, require_extra
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Card, to_card_set
-from kafa.envs.engine.randomness import Key, Stream, derive, root_key
+from kafa.envs.engine.rng import Key, Stream, derive, root_key
 from kafa.envs.engine.table import HOLD
 from kafa.envs.hidden import HiddenCards
 from kafa.envs.rules import Rules
@@ -68,16 +67,16 @@ class IsmctsAgent(ViewAgent):
                 shares[card] = share
         return shares
 
-    def _search(self, view: View, draw: Key) -> Any:
+    def _search(self, view: View, key: Key) -> Any:
         import pyspiel
         from open_spiel.python.algorithms import ismcts
 
         game = pyspiel.load_game("hearts", openspiel_parameters(view.rules))
         hidden = HiddenCards(view)
-        random = np.random.RandomState(derive(draw, 0) % 2**32)
+        random = np.random.RandomState(derive(key, 0) % 2**32)
         bot = ismcts.ISMCTSBot(
             game,
-            _RandomRollout(derive(draw, 1)),
+            _RandomRollout(derive(key, 1)),
             EXPLORATION,
             # Its first simulation only opens the root.
             self.simulations + 1,

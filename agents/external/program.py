@@ -16,7 +16,7 @@ from typing import IO, Any, cast
 from kafa.agents.base import ViewAgent, require_move
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import Card, parse_card
-from kafa.envs.position.json_format import position_of
+from kafa.envs.position import position_of
 from kafa.envs.view import View
 
 DEFAULT_MOVE_TIMEOUT = 60.0

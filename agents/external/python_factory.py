@@ -15,7 +15,7 @@ from typing import Any, cast
 from kafa.configs.errors import BadInput, quote, unknown_name
 from kafa.configs.files import user_path
 from kafa.envs.protocols import Agent
-from kafa.envs.running.seating import check_agent
+from kafa.envs.rollout import check_agent
 
 
 def find_factory(name: str, product: str = "an agent") -> Callable[[], Any]:

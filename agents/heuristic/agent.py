@@ -1,48 +1,242 @@
-"""`heuristic`, the game's usual advice as named rules, and `shooter`, which ignores it.
-
-Each rule gives the card that it calls for, as a set, or the empty set if it does not apply.
-The first rule that applies decides. Both agents are yardsticks: their play does not change.
-"""
+"""`heuristic`, the game's usual advice as named rules, and `shooter`, which ignores it."""
 
 import numpy as np
 
 from kafa.agents.base import BuiltInAgent
 from kafa.agents.heuristic.counting import (
+    HIGH_SPADES,
+    JACKS_AND_ABOVE,
     QUEENS_AND_ABOVE,
+    SMALL_SPADES,
+    all_should_follow,
     avoiding,
+    bottom,
+    cards_behind,
+    cards_out,
     follows_suit,
+    is_clean_trick,
+    is_last,
+    most_dangerous,
     others_have_scored,
     own_hand,
     prizes,
+    queen_is_out,
+    safest_lead,
+    top,
+    unbeatable,
 )
-from kafa.agents.heuristic.danger import most_dangerous, safest_lead
-from kafa.agents.heuristic.following import (
-    discard_high_spades,
-    discard_the_queen,
-    drop_the_queen,
-    duck_as_high_as_possible,
-    take_the_jack,
-    win_without_the_queen,
-)
-from kafa.agents.heuristic.leading import (
-    cash_the_jack,
-    lead_a_queen_that_must_lose,
-    make_a_void_for_the_queen,
-    sensible_leads,
-    smoke_out_the_queen,
-)
-from kafa.agents.heuristic.moon_defence import (
+from kafa.agents.heuristic.moon import (
     discard_against_the_moon,
     lead_a_heart_to_stop_the_moon,
+    moon_choice,
     take_a_heart_to_stop_the_moon,
 )
-from kafa.agents.heuristic.moon_shooting import moon_choice
-from kafa.agents.heuristic.passing import pass_choice
-from kafa.envs.cards import ACE_OF_SPADES, Card, CardSet
-from kafa.envs.engine.cardsets import ALL_HEARTS, count, holds, lowest
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import MOON_NONE, PASSING, Cards, Sight, Sights
+from kafa.envs.cards import ACE_OF_SPADES, CLUBS, DIAMONDS, NUM_SUITS, PASS_SIZE, Card, CardSet
+from kafa.envs.engine.bitboards import (
+    ALL_HEARTS,
+    QUEEN,
+    above,
+    below,
+    count,
+    holds,
+    lowest,
+    suit_cards,
+    suit_of,
+)
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Keys
+from kafa.envs.engine.scoring import points_in
+from kafa.envs.engine.table import MOON_NONE, PASSING, Cards, InfoState, InfoStates
+
+# The heuristic's pass. It chooses one card at a time, so the rules apply afresh to each.
+
+ENOUGH_GUARDS = 3
+
+
+@kernel
+def pass_choice(info: InfoState) -> CardSet:
+    return (
+        pass_an_unguarded_queen(info)
+        or pass_unguarded_high_spades(info)
+        or pass_costly_hearts(info)
+        or empty_a_suit(info)
+        or keep_small_spades(info)
+    )
+
+
+@kernel
+def lacks_spade_guards(info: InfoState, needed: int) -> bool:
+    return info.rules.queen_points > 0 and count(own_hand(info) & SMALL_SPADES) < needed
+
+
+@kernel
+def pass_an_unguarded_queen(info: InfoState) -> CardSet:
+    """Pass Q♠ when two or fewer small spades guard her."""
+    return info.legal & QUEEN if lacks_spade_guards(info, ENOUGH_GUARDS) else 0
+
+
+@kernel
+def pass_unguarded_high_spades(info: InfoState) -> CardSet:
+    """Pass A♠ and K♠ when poorly guarded. They need one guard more if Q♠ is elsewhere."""
+    needed = ENOUGH_GUARDS if own_hand(info) & QUEEN else ENOUGH_GUARDS + 1
+    return top(info.legal & HIGH_SPADES) if lacks_spade_guards(info, needed) else 0
+
+
+@kernel
+def pass_costly_hearts(info: InfoState) -> CardSet:
+    """Where a heart costs its rank, pass J♥ and above unless lower hearts guard them."""
+    hearts = info.legal & ALL_HEARTS
+    is_exposed = info.rules.hearts_cost_rank and count(hearts & ~JACKS_AND_ABOVE) < ENOUGH_GUARDS
+    return top(hearts & JACKS_AND_ABOVE) if is_exposed else 0
+
+
+@kernel
+def empty_a_suit(info: InfoState) -> CardSet:
+    """Pass the shorter of clubs and diamonds, if the rest of the pass can hold it all."""
+    room, shortest = PASS_SIZE - count(info.passed[info.turn]), 0
+    for suit in (CLUBS, DIAMONDS):
+        held = info.legal & suit_cards(suit)
+        if 0 < count(held) <= room and not held & prizes(info):
+            room, shortest = count(held), held
+    return top(shortest)
+
+
+@kernel
+def keep_small_spades(info: InfoState) -> CardSet:
+    """Pass the most dangerous card outside spades: those left are guards, or well guarded."""
+    choices = avoiding(avoiding(info.legal, SMALL_SPADES), QUEEN | HIGH_SPADES)
+    return most_dangerous(info, avoiding(choices, prizes(info)))
+
+
+# The heuristic's leads.
+
+SHORT_SUIT = 3
+
+
+@kernel
+def cash_the_jack(info: InfoState) -> CardSet:
+    """Under a jack bonus, lead J♦ once nothing can beat it."""
+    return unbeatable(info.legal & prizes(info), cards_out(info))
+
+
+@kernel
+def lead_a_queen_that_must_lose(info: InfoState) -> CardSet:
+    """Lead Q♠ when the count shows that only A♠ or K♠ can follow her."""
+    out = cards_out(info)
+    return info.legal & QUEEN if out & HIGH_SPADES and not out & SMALL_SPADES else 0
+
+
+@kernel
+def smoke_out_the_queen(info: InfoState) -> CardSet:
+    """With only small spades, lead them until Q♠ falls: she cannot land on one."""
+    if queen_is_out(info) and not own_hand(info) & HIGH_SPADES:
+        return top(info.legal & SMALL_SPADES)
+    return 0
+
+
+@kernel
+def make_a_void_for_the_queen(info: InfoState) -> CardSet:
+    """Holding Q♠, lead out a short suit from the top while all follow, to discard her on it."""
+    if not own_hand(info) & QUEEN:
+        return 0
+    length, shortest = SHORT_SUIT + 1, 0
+    for suit in (CLUBS, DIAMONDS):
+        held = info.legal & suit_cards(suit)
+        if 0 < count(held) < length and all_should_follow(info, suit):
+            length, shortest = count(held), held
+    return top(shortest & ~prizes(info))
+
+
+@kernel
+def sensible_leads(info: InfoState) -> CardSet:
+    """The legal leads, less each kind of bad lead that can be done without, worst kind first."""
+    leads = avoiding(info.legal, queen_catchers(info))
+    leads = avoiding(leads, suits_nobody_else_holds(info))
+    leads = avoiding(leads, prizes(info))
+    return avoiding(leads, spade_guards(info))
+
+
+@kernel
+def queen_catchers(info: InfoState) -> CardSet:
+    """Q♠ herself, and A♠ and K♠ while she is out."""
+    return QUEEN | HIGH_SPADES if queen_is_out(info) else QUEEN
+
+
+@kernel
+def suits_nobody_else_holds(info: InfoState) -> CardSet:
+    """A lead from one of these wins for certain, and collects three discards."""
+    out, cards = cards_out(info), 0
+    for suit in range(NUM_SUITS):
+        if not out & suit_cards(suit):
+            cards |= suit_cards(suit)
+    return cards
+
+
+@kernel
+def spade_guards(info: InfoState) -> CardSet:
+    """Small spades, while we hold a card that needs them."""
+    return SMALL_SPADES if own_hand(info) & queen_catchers(info) else 0
+
+
+# How the heuristic follows suit, and what it discards when it cannot.
+
+# Following suit
+
+
+@kernel
+def drop_the_queen(info: InfoState) -> CardSet:
+    """Under A♠ or K♠."""
+    return info.legal & QUEEN & below(info.winning_card)
+
+
+@kernel
+def take_the_jack(info: InfoState) -> CardSet:
+    """Under a jack bonus, win a trick that J♦ makes worth having."""
+    higher = info.legal & above(info.winning_card)
+    own_jack = unbeatable(higher & prizes(info), cards_behind(info))
+    if not (info.trick & prizes(info) or own_jack):
+        return 0
+    is_worth_it = points_in(info.rules, info.trick | own_jack) < 0
+    return (own_jack or top(higher)) if is_worth_it else 0
+
+
+@kernel
+def duck_as_high_as_possible(info: InfoState) -> CardSet:
+    """The highest card that still loses."""
+    return top(avoiding(info.legal, prizes(info)) & below(info.winning_card))
+
+
+@kernel
+def win_without_the_queen(info: InfoState) -> CardSet:
+    """Spend a high card on a trick that looks cheap or is ours anyway; otherwise play low."""
+    cards = avoiding(avoiding(info.legal, QUEEN), prizes(info))
+    suit, behind = suit_of(info.winning_card), cards_behind(info)
+    if behind & QUEEN:
+        cards = avoiding(cards, queen_catchers(info))
+    if is_last(info) or is_clean_trick(info) or unbeatable(cards, behind) == cards:
+        return top(cards)
+    is_cheap = points_in(info.rules, info.trick) <= 0 and all_should_follow(info, suit)
+    return top(cards) if is_cheap else bottom(cards)
+
+
+# Discarding
+
+
+@kernel
+def discard_the_queen(info: InfoState) -> CardSet:
+    return info.legal & QUEEN if info.rules.queen_points > 0 else 0
+
+
+@kernel
+def discard_high_spades(info: InfoState) -> CardSet:
+    """A♠ and K♠, while Q♠ is out."""
+    return top(info.legal & HIGH_SPADES) if queen_is_out(info) else 0
+
+
+# `heuristic`, the game's usual advice as named rules, and `shooter`, which ignores it.
+#
+# Each rule gives the card that it calls for, as a set, or the empty set if it does not apply.
+# The first rule that applies decides. Both agents are yardsticks: their play does not change.
 
 LONG_HEARTS = 5
 
@@ -50,42 +244,42 @@ LONG_HEARTS = 5
 class HeuristicAgent(BuiltInAgent):
     """Follows the advice that players are given. It does not search, and uses no chance."""
 
-    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
-        return _choose_cards(sights, False)
+    def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
+        return _choose_cards(info_states, False)
 
 
 class ShooterAgent(BuiltInAgent):
     """Goes for every penalty card with any hand. Once stopped, it plays as `heuristic` does."""
 
-    def act_batch(self, sights: Sights, draws: Keys) -> Cards:
-        return _choose_cards(sights, True)
+    def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
+        return _choose_cards(info_states, True)
 
 
 @kernel
-def _choose_cards(sights: Sights, always_shoots: bool) -> Cards:
-    cards = np.empty(len(sights), np.int64)
-    for row in range(len(sights)):
-        cards[row] = heuristic_card(sights[row], always_shoots)
+def _choose_cards(info_states: InfoStates, always_shoots: bool) -> Cards:
+    cards = np.empty(len(info_states), np.int64)
+    for row in range(len(info_states)):
+        cards[row] = heuristic_card(info_states[row], always_shoots)
     return cards
 
 
 @kernel
-def heuristic_card(sight: Sight, always_shoots: bool) -> Card:
-    if count(sight.legal) == 1:
-        return lowest(sight.legal)
-    if (always_shoots or has_moon_hand(sight)) and not others_have_scored(sight, sight.turn):
-        return lowest(moon_choice(sight))
-    return lowest(careful_choice(sight))
+def heuristic_card(info: InfoState, always_shoots: bool) -> Card:
+    if count(info.legal) == 1:
+        return lowest(info.legal)
+    if (always_shoots or has_moon_hand(info)) and not others_have_scored(info, info.turn):
+        return lowest(moon_choice(info))
+    return lowest(careful_choice(info))
 
 
 @kernel
-def has_moon_hand(sight: Sight) -> bool:
+def has_moon_hand(info: InfoState) -> bool:
     """Long, high hearts and control of spades, in the 13 cards that this phase began with."""
-    gone = sight.passed if sight.phase == PASSING else sight.played
-    hand = own_hand(sight) | gone[sight.turn]
+    gone = info.passed if info.phase == PASSING else info.played
+    hand = own_hand(info) | gone[info.turn]
     hearts = hand & ALL_HEARTS
     return (
-        sight.rules.moon != MOON_NONE
+        info.rules.moon != MOON_NONE
         and count(hearts) >= LONG_HEARTS
         and hearts & QUEENS_AND_ABOVE == ALL_HEARTS & QUEENS_AND_ABOVE
         and holds(hand, ACE_OF_SPADES)
@@ -93,29 +287,29 @@ def has_moon_hand(sight: Sight) -> bool:
 
 
 @kernel
-def careful_choice(sight: Sight) -> CardSet:
-    if sight.phase == PASSING:
-        return pass_choice(sight)
-    if not sight.trick:
+def careful_choice(info: InfoState) -> CardSet:
+    if info.phase == PASSING:
+        return pass_choice(info)
+    if not info.trick:
         return (
-            lead_a_heart_to_stop_the_moon(sight)
-            or cash_the_jack(sight)
-            or lead_a_queen_that_must_lose(sight)
-            or smoke_out_the_queen(sight)
-            or make_a_void_for_the_queen(sight)
-            or safest_lead(sight, sensible_leads(sight))
+            lead_a_heart_to_stop_the_moon(info)
+            or cash_the_jack(info)
+            or lead_a_queen_that_must_lose(info)
+            or smoke_out_the_queen(info)
+            or make_a_void_for_the_queen(info)
+            or safest_lead(info, sensible_leads(info))
         )
-    if follows_suit(sight):
+    if follows_suit(info):
         return (
-            take_a_heart_to_stop_the_moon(sight)
-            or drop_the_queen(sight)
-            or take_the_jack(sight)
-            or duck_as_high_as_possible(sight)
-            or win_without_the_queen(sight)
+            take_a_heart_to_stop_the_moon(info)
+            or drop_the_queen(info)
+            or take_the_jack(info)
+            or duck_as_high_as_possible(info)
+            or win_without_the_queen(info)
         )
     return (
-        discard_against_the_moon(sight)
-        or discard_the_queen(sight)
-        or discard_high_spades(sight)
-        or most_dangerous(sight, avoiding(sight.legal, prizes(sight)))
+        discard_against_the_moon(info)
+        or discard_the_queen(info)
+        or discard_high_spades(info)
+        or most_dangerous(info, avoiding(info.legal, prizes(info)))
     )

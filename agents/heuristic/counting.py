@@ -1,22 +1,26 @@
-"""Card counting: what a seat can work out from its `Sight`, for the rule-based agents."""
+"""Card counting: what a seat can work out from its `InfoState`, for the rule-based agents."""
+
+import math
 
 from kafa.envs.cards import (
     NUM_CARDS,
     NUM_SEATS,
     SPADES,
+    Card,
     CardSet,
     Seat,
     Suit,
     parse_card,
     to_card_set,
 )
-from kafa.envs.engine.cardsets import (
+from kafa.envs.engine.bitboards import (
     ALL_CARDS,
     ALL_CLUBS,
     JACK,
     PENALTY_CARDS,
     QUEEN,
     above,
+    below,
     count,
     highest,
     lowest,
@@ -25,8 +29,9 @@ from kafa.envs.engine.cardsets import (
     suit_of,
     without_lowest,
 )
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import Sight, cards_in_trick, seat_after
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.scoring import points_in
+from kafa.envs.engine.table import InfoState, cards_in_trick, seat_after
 
 ALL_SPADES = ALL_CLUBS << SPADES
 SMALL_SPADES = ALL_SPADES & (QUEEN - 1)
@@ -57,52 +62,52 @@ def avoiding(cards: CardSet, unwanted: CardSet) -> CardSet:
 
 
 @kernel
-def own_hand(sight: Sight) -> CardSet:
-    hand: CardSet = sight.hands[sight.turn]
+def own_hand(info: InfoState) -> CardSet:
+    hand: CardSet = info.hands[info.turn]
     return hand
 
 
 @kernel
-def cards_out(sight: Sight) -> CardSet:
+def cards_out(info: InfoState) -> CardSet:
     """The cards that the other three seats still hold."""
-    seen = own_hand(sight)
+    seen = own_hand(info)
     for seat in range(NUM_SEATS):
-        seen |= sight.played[seat]
+        seen |= info.played[seat]
     return ALL_CARDS & ~seen
 
 
 @kernel
-def may_hold(sight: Sight, seat: Seat) -> CardSet:
+def may_hold(info: InfoState, seat: Seat) -> CardSet:
     """What another seat can hold, given its voids and where our passed cards went."""
-    cards: CardSet = cards_out(sight) & ~sight.voids[seat]
-    if seat != seat_after(sight.turn, sight.direction):
-        cards &= ~sight.passed[sight.turn]
+    cards: CardSet = cards_out(info) & ~info.voids[seat]
+    if seat != seat_after(info.turn, info.direction):
+        cards &= ~info.passed[info.turn]
     return cards
 
 
 @kernel
-def cards_behind(sight: Sight) -> CardSet:
+def cards_behind(info: InfoState) -> CardSet:
     """What the seats that play to this trick after us can hold."""
     cards = 0
-    for steps in range(1, NUM_SEATS - cards_in_trick(sight)):
-        cards |= may_hold(sight, seat_after(sight.turn, steps))
+    for steps in range(1, NUM_SEATS - cards_in_trick(info)):
+        cards |= may_hold(info, seat_after(info.turn, steps))
     return cards
 
 
 @kernel
-def is_void_behind(sight: Sight, suit: Suit) -> bool:
+def is_void_behind(info: InfoState, suit: Suit) -> bool:
     """Whether a seat that plays after us is known to be free to discard on this suit."""
-    for steps in range(1, NUM_SEATS - cards_in_trick(sight)):
-        if not may_hold(sight, seat_after(sight.turn, steps)) & suit_cards(suit):
+    for steps in range(1, NUM_SEATS - cards_in_trick(info)):
+        if not may_hold(info, seat_after(info.turn, steps)) & suit_cards(suit):
             return True
     return False
 
 
 @kernel
-def all_should_follow(sight: Sight, suit: Suit) -> bool:
+def all_should_follow(info: InfoState, suit: Suit) -> bool:
     """Whether the seats after us are likely to follow this suit, so that nothing is discarded."""
-    shared = (cards_out(sight) | sight.trick) & suit_cards(suit)
-    return count(shared) >= WIDELY_HELD and not is_void_behind(sight, suit)
+    shared = (cards_out(info) | info.trick) & suit_cards(suit)
+    return count(shared) >= WIDELY_HELD and not is_void_behind(info, suit)
 
 
 @kernel
@@ -118,38 +123,88 @@ def unbeatable(cards: CardSet, rivals: CardSet) -> CardSet:
 
 
 @kernel
-def follows_suit(sight: Sight) -> bool:
+def follows_suit(info: InfoState) -> bool:
     """Whether a trick is under way and we hold its suit."""
-    return sight.trick != 0 and sight.legal & suit_cards(suit_of(sight.winning_card)) != 0
+    return info.trick != 0 and info.legal & suit_cards(suit_of(info.winning_card)) != 0
 
 
 @kernel
-def is_last(sight: Sight) -> bool:
-    return cards_in_trick(sight) == NUM_SEATS - 1
+def is_last(info: InfoState) -> bool:
+    return cards_in_trick(info) == NUM_SEATS - 1
 
 
 @kernel
-def is_clean_trick(sight: Sight) -> bool:
+def is_clean_trick(info: InfoState) -> bool:
     """Whether the rules keep hearts and the queen off this trick."""
-    return sight.rules.clean_first_trick and sight.num_played < NUM_SEATS
+    return info.rules.clean_first_trick and info.num_played < NUM_SEATS
 
 
 @kernel
-def queen_is_out(sight: Sight) -> bool:
+def queen_is_out(info: InfoState) -> bool:
     """Whether another seat holds a Q♠ that costs something."""
-    return sight.rules.queen_points > 0 and cards_out(sight) & QUEEN != 0
+    return info.rules.queen_points > 0 and cards_out(info) & QUEEN != 0
 
 
 @kernel
-def prizes(sight: Sight) -> CardSet:
+def prizes(info: InfoState) -> CardSet:
     """The cards that pay their taker: J♦ under a jack bonus."""
-    return JACK if sight.rules.jack_points < 0 else 0
+    return JACK if info.rules.jack_points < 0 else 0
 
 
 @kernel
-def others_have_scored(sight: Sight, seat: Seat) -> bool:
+def others_have_scored(info: InfoState, seat: Seat) -> bool:
     """Whether a seat other than this one has taken a penalty card."""
-    for steps in range(1, NUM_SEATS):
-        if sight.taken[seat_after(seat, steps)] & PENALTY_CARDS:
+    for steps in range(1, NUM_SEATS):  # noqa: SIM110
+        if info.taken[seat_after(seat, steps)] & PENALTY_CARDS:
             return True
     return False
+
+
+# How the heuristic weighs one card against another, by the rule set's points.
+
+MIDDLE_HEART = 1 << parse_card("8H")
+
+
+@kernel
+def danger(info: InfoState, out: CardSet, card: Card) -> float:
+    """How likely a card is to win a trick some day, weighed by what the card itself costs.
+
+    Each lower card of its suit in our hand puts that day off by a round, which draws three
+    of the cards out.
+    """
+    rivals = count(out & suit_cards(suit_of(card)))
+    beaten = count(out & below(card))
+    guards = count(own_hand(info) & below(card))
+    chance = beaten / (rivals + 1 + 3 * guards)
+    return chance * (1 + relative_cost(info, card))
+
+
+@kernel
+def relative_cost(info: InfoState, card: Card) -> float:
+    """A card's points, as a share of what two middling hearts cost."""
+    return points_in(info.rules, only(card)) / (2 * points_in(info.rules, MIDDLE_HEART))
+
+
+@kernel
+def most_dangerous(info: InfoState, cards: CardSet) -> CardSet:
+    out, worst, worst_danger = cards_out(info), 0, -math.inf
+    while cards:
+        card = lowest(cards)
+        level = danger(info, out, card)
+        if level >= worst_danger:
+            worst, worst_danger = only(card), level
+        cards = without_lowest(cards)
+    return worst
+
+
+@kernel
+def safest_lead(info: InfoState, cards: CardSet) -> CardSet:
+    """The card with the smallest share of its suit's outstanding cards below it."""
+    out, best, best_risk = cards_out(info), 0, math.inf
+    while cards:
+        card = lowest(cards)
+        risk = (count(out & below(card)) + 0.5) / (count(out & above(card)) + 0.5)
+        if risk < best_risk:
+            best, best_risk = only(card), risk
+        cards = without_lowest(cards)
+    return best

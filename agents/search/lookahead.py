@@ -1,40 +1,334 @@
-"""Plays moves out to the end of the hand, by a policy, in deals that fit what a seat has seen."""
+"""Rollouts: plays moves to the end of the hand, in deals that fit what a seat has seen."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.pretrained import pretrained_path, quickest_path
-from kafa.agents.search.hidden.beliefs import Beliefs
-from kafa.agents.search.hidden.model import HiddenModel
-from kafa.agents.search.moves import (
-    Moves,
-    Priors,
-    card_priors,
-    finish_passes,
-    likely_moves,
-    set_aside,
-)
-from kafa.agents.search.outcomes import ENDING, NO_ENDING, Outcomes, read_endings
+from kafa.agents.policy import PolicyAgent
+from kafa.agents.pretrained import pretrained_path, quickest_path
+from kafa.agents.search.hidden_model import Beliefs, HiddenModel
+from kafa.agents.search.win_chances import chances_of
 from kafa.configs.errors import BadInput
-from kafa.envs.cards import NUM_SEATS, PASS_SIZE
-from kafa.envs.engine.cardsets import count, lowest, without_lowest
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, Card, CardSet
+from kafa.envs.engine.bitboards import (
+    ALL_CARDS,
+    ALL_HEARTS,
+    JACK,
+    PENALTY_CARDS,
+    QUEEN,
+    above,
+    below,
+    count,
+    highest,
+    lowest,
+    only,
+    suit_cards,
+    suit_of,
+    without_lowest,
+)
 from kafa.envs.engine.hand import apply_card, start_hand
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import PASSING, Indices, Sights, Tables, conceal
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Keys
+from kafa.envs.engine.scoring import points_in, sweeper
+from kafa.envs.engine.table import (
+    MOON_NONE,
+    NO_SEAT,
+    PASSING,
+    Indices,
+    InfoState,
+    InfoStates,
+    Tables,
+    rules_of,
+    to_info_state,
+)
+from kafa.envs.rollout import finish_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.running.finishing import finish_hands
+
+# The moves worth looking at. A move is a card set: one card, or all that is left of a pass.
+
+Moves: TypeAlias = NDArray[np.int64]
+"""(S, K) card sets: K moves for each of S info states. An unused slot holds 0."""
+Priors: TypeAlias = NDArray[np.float32]
+
+_LEAST_PRIOR = 1e-30  # So that a legal card's logarithm is finite.
+
+
+def card_priors(policy: PolicyAgent, info_states: InfoStates) -> Priors:
+    """(S, 52): the policy's probability for each card."""
+    return _by_card(info_states, policy.logits(info_states))
+
+
+def likely_moves(policy: PolicyAgent, info_states: InfoStates, most: int) -> tuple[Moves, Priors]:
+    """The policy's own move, then its next likeliest. Equivalent cards come once."""
+    by_card = card_priors(policy, info_states)
+    moves, priors = _distinct_cards(info_states, by_card, most)
+    for row in np.flatnonzero(info_states["phase"] == PASSING):
+        passes = _likely_passes(policy, InfoStates(info_states[row : row + 1]), most)
+        moves[row] = priors[row] = 0
+        moves[row, : len(passes)], priors[row, : len(passes)] = list(passes), list(passes.values())
+    return moves, priors
+
+
+def finish_passes(policy: PolicyAgent, info_states: InfoStates) -> NDArray[np.int64]:
+    """Each info state's whole pass, with the policy choosing whatever is left of it."""
+    info_states = InfoStates(info_states.copy())
+    while len(rows := np.flatnonzero(info_states["legal"])):
+        cards = policy.act_batch(InfoStates(info_states.take(rows)), np.zeros_like(rows))
+        chosen = np.zeros(len(info_states), np.int64)
+        chosen[rows] = 1 << cards
+        set_aside(info_states, chosen)
+    return np.asarray(info_states["passed"][np.arange(len(info_states)), info_states["turn"]])
+
+
+@kernel
+def set_aside(info_states: InfoStates, cards: NDArray[np.int64]) -> None:
+    """Add `cards` to each info state's pass. One that is complete has no legal card left."""
+    for row in range(len(info_states)):
+        info = info_states[row]
+        info.hands[info.turn] &= ~cards[row]
+        info.passed[info.turn] |= cards[row]
+        info.legal = info.hands[info.turn] if count(info.passed[info.turn]) < PASS_SIZE else 0
+
+
+@kernel
+def equivalent_cards(info: InfoState, card: Card) -> CardSet:
+    """The legal cards that play as `card` does: they cost the same, with no rival card between."""
+    if info.phase == PASSING or only(card) == QUEEN:
+        return only(card)
+    rivals = ALL_CARDS & ~info.hands[info.turn]
+    for seat in range(NUM_SEATS):
+        rivals &= ~info.played[seat]
+    if info.trick:
+        rivals |= only(info.winning_card)
+    touching = info.legal & suit_cards(suit_of(card)) & ~QUEEN
+    if rivals & above(card):
+        touching &= below(lowest(rivals & above(card)))
+    if rivals & below(card):
+        touching &= above(highest(rivals & below(card)))
+    same = 0
+    while touching:
+        other, touching = only(lowest(touching)), without_lowest(touching)
+        same |= other if points_in(info.rules, other) == points_in(info.rules, only(card)) else 0
+    return same
+
+
+@kernel
+def _by_card(info_states: InfoStates, logits: NDArray[np.float32]) -> Priors:
+    priors = np.zeros((len(info_states), NUM_CARDS), np.float32)
+    for row in range(len(info_states)):
+        legal, best, total = info_states[row].legal, -np.inf, 0.0
+        for slot in range(count(legal)):
+            best = max(best, logits[row, slot])
+        for slot in range(count(legal)):
+            total += np.exp(logits[row, slot] - best)
+        for slot in range(count(legal)):
+            card, legal = lowest(legal), without_lowest(legal)
+            priors[row, card] = max(np.exp(logits[row, slot] - best) / total, _LEAST_PRIOR)
+    return priors
+
+
+@kernel
+def _distinct_cards(info_states: InfoStates, by_card: Priors, most: int) -> tuple[Moves, Priors]:
+    moves, priors = (
+        np.zeros((len(info_states), most), np.int64),
+        np.zeros((len(info_states), most), np.float32),
+    )
+    for row in range(len(info_states)):
+        untried = info_states[row].legal
+        for slot in range(min(most, HAND_SIZE)):
+            rest, best = untried, lowest(untried)
+            while rest:
+                card, rest = lowest(rest), without_lowest(rest)
+                best = card if by_card[row, card] > by_card[row, best] else best
+            if untried:
+                moves[row, slot], priors[row, slot] = only(best), by_card[row, best]
+                untried &= ~equivalent_cards(info_states[row], best)
+    return moves, priors
+
+
+def _likely_passes(policy: PolicyAgent, info: InfoStates, most: int) -> dict[CardSet, float]:
+    """A beam search. A pass's probability sums the orders in which its cards can be chosen."""
+    beam = {0: 1.0}
+    for _ in range(PASS_SIZE - int(info["passed"][0, info["turn"][0]]).bit_count()):
+        info_states = InfoStates(np.repeat(info, len(beam)))
+        set_aside(info_states, np.array(list(beam), np.int64))
+        priors = card_priors(policy, info_states)
+        longer: dict[CardSet, float] = defaultdict(float)
+        for (cards, chance), row in zip(beam.items(), priors, strict=True):
+            for card in np.flatnonzero(row).tolist():
+                longer[cards | 1 << card] += chance * float(row[card])
+        own = next(iter(beam)) | 1 << int(priors[0].argmax())
+        others = sorted(longer.keys() - {own}, key=lambda cards: (-longer[cards], cards))
+        beam = {cards: max(longer[cards], _LEAST_PRIOR) for cards in [own, *others][:most]}
+    return beam
+
+
+# How rolled-out hands ended, and what each ending is worth to the seat that was to act.
+
+Figures: TypeAlias = NDArray[np.float64]
+
+ENDING = np.dtype(
+    [
+        ("scores", np.int16, NUM_SEATS),
+        ("queen_taker", np.int8),
+        ("jack_taker", np.int8),
+        ("shooter", np.int8),
+        ("trick_taker", np.int8),
+    ]
+)
+NO_ENDING = np.array(((0,) * NUM_SEATS, NO_SEAT, NO_SEAT, NO_SEAT, NO_SEAT), ENDING)
+
+_MARGIN_SHARE = 0.02  # Points still choose among moves that the match does not tell apart.
+_LEAST_SWING = 1e-3  # A smaller spread of win chances says more of the estimate than of the match.
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """K moves of each of S info states, played out in the same D deals. Seats are absolute.
+
+    Every array is (S, K, D), and `scores` has the four seats as a further axis.
+    """
+
+    info_states: InfoStates
+    moves: Moves
+    endings: NDArray[np.void]
+
+    @property
+    def scores(self) -> NDArray[np.int16]:
+        return self.endings["scores"]
+
+    @property
+    def queen_taker(self) -> NDArray[np.int8]:
+        return self.endings["queen_taker"]
+
+    @property
+    def jack_taker(self) -> NDArray[np.int8]:
+        return self.endings["jack_taker"]
+
+    @property
+    def shooter(self) -> NDArray[np.int8]:
+        """-1 where nobody shot the moon."""
+        return self.endings["shooter"]
+
+    @property
+    def trick_taker(self) -> NDArray[np.int8]:
+        """Of the trick in play; during the pass, of the first one."""
+        return self.endings["trick_taker"]
+
+    def of(self, row: int) -> "Outcomes":
+        """Those of one info state."""
+        return Outcomes(InfoStates(self.info_states[[row]]), self.moves[[row]], self.endings[[row]])
+
+    def points(self) -> Figures:
+        """The seat's own score for the hand."""
+        return self._own(self.scores)
+
+    def margins(self) -> Figures:
+        """The rivals' mean score minus the seat's own."""
+        own = self.points()
+        return np.asarray((self.scores.sum(3) - own) / (NUM_SEATS - 1) - own)
+
+    def totals(self) -> NDArray[np.int64]:
+        """(S, K, D, 4): the match totals once the hand is added."""
+        return np.asarray(self.info_states["totals"].astype(np.int64)[:, None, None] + self.scores)
+
+    def ends_match(self) -> NDArray[np.bool_]:
+        limits = self.info_states["rules"]["match_points"][:, None, None]
+        return np.asarray(self.totals().max(3) >= limits)
+
+    def loses_match(self) -> NDArray[np.bool_]:
+        """Where the match ends with this hand, and the seat is beaten."""
+        totals = self.totals()
+        return np.asarray(self.ends_match() & (self._own(totals) > totals.min(3)))
+
+    def win_chances(self) -> Figures:
+        """The seat's share of the match, once the hand is added to its totals."""
+        used, chances = self.moves != 0, np.zeros(self.scores.shape)
+        chances[used] = _chances(self.info_states, self.totals()[used])
+        return self._own(chances)
+
+    def values(self) -> Figures:
+        """What the expert maximises: the win chance, priced in points of margin.
+
+        At totals of 0, which is how single hands are played, that is the margin itself.
+        """
+        values = self.margins()
+        rows = np.flatnonzero(plays_for_match(self.info_states))
+        if len(rows):
+            part = Outcomes(
+                InfoStates(self.info_states[rows]), self.moves[rows], self.endings[rows]
+            )
+            in_points = part.win_chances() / _price_of_a_point(part.info_states)[:, None, None]
+            values[rows] += (1 - _MARGIN_SHARE) * (in_points - values[rows])
+        return values
+
+    def _own(self, by_seat: NDArray[np.generic]) -> Figures:
+        seats = self.info_states["turn"]
+        return by_seat[np.arange(len(seats)), :, :, seats].astype(np.float64)
+
+
+def plays_for_match(info_states: InfoStates) -> NDArray[np.bool_]:
+    """Where some total is not 0, or the limit is so low that one hand can reach it."""
+    is_short = info_states["rules"]["match_points"] <= hand_points(info_states)
+    return np.asarray(info_states["totals"].any(1) | is_short)
+
+
+def hand_points(info_states: InfoStates) -> int:
+    """What the penalty cards cost together, under the rules that these info states share."""
+    return points_in(info_states[0]["rules"], PENALTY_CARDS) if len(info_states) else 0
+
+
+@kernel
+def read_endings(tables: Tables, tricks: Indices, endings: NDArray[np.void]) -> None:
+    """Write how each finished table ended, and who took its trick number `tricks[row]`."""
+    for row in range(len(tables)):
+        table, ending = tables[row], endings[row]
+        for seat in range(NUM_SEATS):
+            ending.scores[seat] = table.points[seat]
+            if table.taken[seat] & QUEEN:
+                ending.queen_taker = seat
+            if table.taken[seat] & JACK:
+                ending.jack_taker = seat
+        ending.shooter = NO_SEAT if table.rules.moon == MOON_NONE else sweeper(table)
+        ending.trick_taker = table.winning_seat
+        if tricks[row] < HAND_SIZE - 1:
+            ending.trick_taker = table.players[(tricks[row] + 1) * NUM_SEATS]
+
+
+def _chances(info_states: InfoStates, totals: NDArray[np.int64]) -> Figures:
+    if not totals.size:
+        return np.zeros(totals.shape)
+    return chances_of(totals.reshape(-1, NUM_SEATS), rules_of(info_states[0])).reshape(totals.shape)
+
+
+def _price_of_a_point(info_states: InfoStates) -> Figures:
+    """The win chance that a point of margin is worth at each info state's totals, over typical
+    hands.
+    """
+    hearts = points_in(info_states[0]["rules"], ALL_HEARTS)
+    seats = np.eye(NUM_SEATS, dtype=np.int64)
+    typical = seats[:, None] * (hand_points(info_states) - hearts) + seats[None] * hearts
+    endings = np.zeros((len(info_states), 1, NUM_SEATS**2), ENDING)
+    endings["scores"] = typical.reshape(-1, NUM_SEATS)
+    hands = Outcomes(info_states, np.ones((len(info_states), 1), np.int64), endings)
+    swing = np.maximum(hands.win_chances().std((1, 2)), _LEAST_SWING)
+    return np.asarray(swing / hands.margins().std((1, 2)))
+
+
+# Plays moves out to the end of the hand, by a policy, in deals that fit what a seat has seen.
 
 _CHUNK = 2048  # Tables played at once: enough for large batches, few enough for the cache.
 
 
 @dataclass(frozen=True)
 class LookAhead:
-    """Two policies and a hidden-card model. All the sights of one call must share their rules."""
+    """Two policies and a hidden-card model. All the info states of one call must share their
+    rules.
+    """
 
     policy: PolicyAgent
     """It proposes the moves, and completes a pass."""
@@ -61,48 +355,58 @@ class LookAhead:
             return cls(proposer, HiddenModel.shipped(rules), player)
         return cls(proposer, HiddenModel.load(hidden_model), player)
 
-    def priors(self, sights: Sights) -> Priors:
+    def priors(self, info_states: InfoStates) -> Priors:
         """(S, 52): the policy's probability for each card."""
-        return card_priors(self.policy, sights)
+        return card_priors(self.policy, info_states)
 
-    def likely_moves(self, sights: Sights, most: int) -> tuple[Moves, Priors]:
+    def likely_moves(self, info_states: InfoStates, most: int) -> tuple[Moves, Priors]:
         """The policy's own move, then its next likeliest. Equivalent cards come once."""
-        return likely_moves(self.policy, sights, most)
+        return likely_moves(self.policy, info_states, most)
 
-    def beliefs(self, sights: Sights) -> Beliefs:
-        return Beliefs.about(sights, self.hidden_model)
+    def beliefs(self, info_states: InfoStates) -> Beliefs:
+        return Beliefs.about(info_states, self.hidden_model)
 
     def roll_out(
-        self, sights: Sights | Beliefs, moves: Moves, keys: Keys, deals: int, first_deal: int = 0
+        self,
+        info_states: InfoStates | Beliefs,
+        moves: Moves,
+        keys: Keys,
+        deals: int,
+        first_deal: int = 0,
     ) -> Outcomes:
-        """Play each sight's moves out in the same deals. The policy completes a short pass.
+        """Play each info state's moves out in the same deals. The policy completes a short pass.
 
-        A deal follows from its sight, that sight's key and its number, counted from `first_deal`.
-        `beliefs(sights)` may stand for sights that are rolled out more than once.
+        A deal follows from its info state, that info state's key and its number, counted from
+        `first_deal`.
+        `beliefs(info states)` may stand for info states that are rolled out more than once.
         """
-        beliefs = sights if isinstance(sights, Beliefs) else self.beliefs(sights)
-        if not (len(moves) == len(keys) == len(beliefs.sights) and _fit(beliefs.sights, moves)):
-            raise BadInput("Each sight needs a key and a row of moves, all of them legal.")
+        beliefs = info_states if isinstance(info_states, Beliefs) else self.beliefs(info_states)
+        if not (
+            len(moves) == len(keys) == len(beliefs.info_states) and _fit(beliefs.info_states, moves)
+        ):
+            raise BadInput("Each info state needs a key and a row of moves, all of them legal.")
         endings = np.full((*moves.shape, deals), NO_ENDING)
-        sights_at_once = max(_CHUNK // max(deals, 1), 1)
-        for start in range(0, len(keys), sights_at_once):
-            rows = slice(start, start + sights_at_once)
+        info_states_at_once = max(_CHUNK // max(deals, 1), 1)
+        for start in range(0, len(keys), info_states_at_once):
+            rows = slice(start, start + info_states_at_once)
             part = beliefs.of(rows)
             for done in range(0, deals, _CHUNK):
                 size = min(_CHUNK, deals - done)
                 tables = part.sample(keys[rows], size, first_deal + done)
-                owners = np.repeat(np.arange(len(part.sights)), size)
-                ended = self.play_moves(part.sights, moves[rows], tables, owners)
-                by_sight = ended.reshape(len(part.sights), size, -1)
-                endings[rows, :, done : done + size] = by_sight.transpose(0, 2, 1)
-        return Outcomes(beliefs.sights, moves, endings)
+                owners = np.repeat(np.arange(len(part.info_states)), size)
+                ended = self.play_moves(part.info_states, moves[rows], tables, owners)
+                by_info_state = ended.reshape(len(part.info_states), size, -1)
+                endings[rows, :, done : done + size] = by_info_state.transpose(0, 2, 1)
+        return Outcomes(beliefs.info_states, moves, endings)
 
     def play_moves(
-        self, sights: Sights, moves: Moves, tables: Tables, owners: Indices
+        self, info_states: InfoStates, moves: Moves, tables: Tables, owners: Indices
     ) -> NDArray[np.void]:
-        """(tables, K): how each of `moves[owners]` ends at a table that fits `sights[owners]`."""
-        moves = self._whole_passes(sights, moves)
-        passes = self._rival_passes(tables, sights["turn"][owners].astype(np.int64))
+        """(tables, K): how each of `moves[owners]` ends at a table that fits `info
+        states[owners]`.
+        """
+        moves = self._whole_passes(info_states, moves)
+        passes = self._rival_passes(tables, info_states["turn"][owners].astype(np.int64))
         places, slots = np.nonzero(moves[owners])
         endings = np.full((len(tables), moves.shape[1]), NO_ENDING)
         for start in range(0, len(places), _CHUNK):
@@ -120,10 +424,10 @@ class LookAhead:
         keys = np.zeros(len(tables), np.int64)
         finish_hands(tables, [self.rollout_policy] * NUM_SEATS, keys, only_choices=True)
 
-    def _whole_passes(self, sights: Sights, moves: Moves) -> Moves:
+    def _whole_passes(self, info_states: InfoStates, moves: Moves) -> Moves:
         """The moves, with each pass as all three of its cards."""
-        rows, slots = np.nonzero(moves * (sights["phase"] == PASSING)[:, None])
-        whole, later = moves.copy(), Sights(sights.take(rows))
+        rows, slots = np.nonzero(moves * (info_states["phase"] == PASSING)[:, None])
+        whole, later = moves.copy(), InfoStates(info_states.take(rows))
         set_aside(later, moves[rows, slots])
         whole[rows, slots] = finish_passes(self.policy, later)
         return whole
@@ -132,9 +436,12 @@ class LookAhead:
         """(tables, 4): what each rival is about to pass. It is the same whatever we pass."""
         is_rival = viewers[:, None] != np.arange(NUM_SEATS)
         rows, seats = np.nonzero(is_rival & (tables["phase"] == PASSING)[:, None])
-        sights, passes = Sights(tables.take(rows)), np.zeros((len(tables), NUM_SEATS), np.int64)
-        before_the_pass(sights, seats)
-        passes[rows, seats] = finish_passes(self.rollout_policy, sights)
+        info_states, passes = (
+            InfoStates(tables.take(rows)),
+            np.zeros((len(tables), NUM_SEATS), np.int64),
+        )
+        before_the_pass(info_states, seats)
+        passes[rows, seats] = finish_passes(self.rollout_policy, info_states)
         return passes
 
 
@@ -145,7 +452,7 @@ def before_the_pass(tables: Tables, seats: Indices) -> None:
         table, seat = tables[row], seats[row]
         table.legal = table.hands[seat] = table.hands[seat] | table.passed[seat]
         table.turn, table.passed[seat] = seat, 0
-        conceal(table, seat)
+        to_info_state(table, seat)
 
 
 @kernel
@@ -167,11 +474,11 @@ def _make_moves(tables: Tables, moves: NDArray[np.int64], passes: NDArray[np.int
 
 
 @kernel
-def _fit(sights: Sights, moves: Moves) -> bool:
-    for row in range(len(sights)):
-        sight = sights[row]
-        most = PASS_SIZE - count(sight.passed[sight.turn]) if sight.phase == PASSING else 1
+def _fit(info_states: InfoStates, moves: Moves) -> bool:
+    for row in range(len(info_states)):
+        info = info_states[row]
+        most = PASS_SIZE - count(info.passed[info.turn]) if info.phase == PASSING else 1
         for move in moves[row]:
-            if move & ~sight.legal or count(move) > most:
+            if move & ~info.legal or count(move) > most:
                 return False
     return True

@@ -16,18 +16,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.policy.pretrained import quickest_path
+from kafa.agents.pretrained import quickest_path
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.episodes import start_episode
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Key, Stream, derive, pick, root_key
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Key, Stream, derive, pick, root_key
 from kafa.envs.engine.scoring import MAX_HANDS_PER_MATCH, ends_match, win_share
 from kafa.envs.engine.table import MOON_NONE, Indices, TableRules, Tables, new_tables
-from kafa.envs.position.json_format import MAX_TOTAL
+from kafa.envs.position import MAX_TOTAL
+from kafa.envs.rollout import apply_cards, ask_agent, play_out
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.running.agent_moves import ask_agent
-from kafa.envs.running.play_out import apply_cards, play_out
 
 _HANDS = 2_048
 _FUTURES = 8_192
@@ -97,7 +96,7 @@ def _chances_at(totals: bytes, rules: Rules) -> Chances:
 @lru_cache(maxsize=8)
 def futures_of(rules: Rules) -> tuple[TableRules, NDArray[np.int32]]:
     """The rules, and the points that each seat has added: by stage, seat and future."""
-    from kafa.agents.policy.agent import PolicyAgent
+    from kafa.agents.policy import PolicyAgent
 
     policy = PolicyAgent.load(quickest_path(rules))
     tables, key = new_tables(rules, _HANDS), root_key(_KEY, Stream.TRAINING)

@@ -4,8 +4,8 @@ from typing import Any
 
 from kafa.envs.cards import NUM_SEATS, Card, Seat
 from kafa.envs.engine.hand import apply_card, deal, start_hand
-from kafa.envs.engine.kernels import inline_kernel, kernel
-from kafa.envs.engine.randomness import Key, derive, pick
+from kafa.envs.engine.jit import inline_kernel, kernel
+from kafa.envs.engine.rng import Key, derive, pick
 from kafa.envs.engine.scoring import ends_match, win_share
 from kafa.envs.engine.table import DIRECTION_CYCLE, HAND_OVER, LEFT, Table
 

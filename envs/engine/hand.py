@@ -12,7 +12,7 @@ from kafa.envs.cards import (
     CardSet,
     Seat,
 )
-from kafa.envs.engine.cardsets import (
+from kafa.envs.engine.bitboards import (
     ALL_HEARTS,
     PENALTY_CARDS,
     QUEEN,
@@ -22,10 +22,10 @@ from kafa.envs.engine.cardsets import (
     suit_cards,
     suit_of,
 )
-from kafa.envs.engine.instructions import either
-from kafa.envs.engine.kernels import inline_kernel, kernel
-from kafa.envs.engine.randomness import Key, derive, pick
+from kafa.envs.engine.jit import inline_kernel, kernel
+from kafa.envs.engine.rng import Key, derive, pick
 from kafa.envs.engine.scoring import points_in, settle_scores
+from kafa.envs.engine.simd import either
 from kafa.envs.engine.table import (
     HAND_OVER,
     HOLD,

@@ -1,9 +1,4 @@
-"""Deals that fit sights. They come from a sight alone, so none can give the real deal away.
-
-A deal is four card sets, by seat. During the pass, the viewer's rivals have all 13 of theirs.
-`weights`, where given, is (sights, 4, 52): by seat, then card, how likely that seat is to hold
-that card. A deal's chance is in proportion to the product of its hidden cards' weights.
-"""
+"""Exact sampling of the hidden cards, from an information state alone."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,19 +6,202 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import NUM_CARDS, NUM_SEATS
-from kafa.envs.engine.hidden_cards import (
-    NUM_RIVALS,
-    ByRival,
-    Weights,
-    draw_deal,
-    fits_of,
-    nth_deal,
-    possible_cards,
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, TWO_OF_CLUBS, CardSet, Seat
+from kafa.envs.engine.bitboards import (
+    ALL_CARDS,
+    count,
+    holds,
+    lowest,
+    nth_card,
+    only,
+    without_lowest,
 )
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Keys
-from kafa.envs.engine.table import Indices, Sight, Sights, seat_after
+from kafa.envs.engine.hand import apply_card, legal_cards, play_card, start_hand
+from kafa.envs.engine.jit import kernel, lean_kernel
+from kafa.envs.engine.rng import Key, Keys, derive, pick, uniform
+from kafa.envs.engine.table import (
+    HOLD,
+    PASSING,
+    Indices,
+    InfoState,
+    InfoStates,
+    Table,
+    Tables,
+    cards_in_trick,
+    seat_after,
+)
+
+# Who may hold each card that a seat cannot see, and in how many ways those cards can lie.
+#
+# The hidden cards are dealt one by one, last to first, so the room left in the three rivals'
+# hands also says which card is next. A table over that room holds the total weight of all the
+# ways to finish the deal. Choosing each card's holder by it is exact, and rejects nothing.
+
+NUM_RIVALS = NUM_SEATS - 1
+# Rounding is coarse below this, so a lighter set of deals counts as none.
+_LEAST_WEIGHT = 1e-280
+
+Weights: TypeAlias = NDArray[np.float64]
+ByRival: TypeAlias = tuple[int, int, int]
+"""One value for each other seat, from the viewer's left onwards."""
+
+
+class Fits(NamedTuple):
+    """All the deals that fit one info state."""
+
+    cards: NDArray[np.int64]
+    """The hidden cards."""
+    odds: Weights
+    """By hidden card, then rival: its weight there, which is 0 where it cannot be."""
+    room: ByRival
+    ways: Weights
+    """By each rival's room plus 1: the weight of all ways to fill it with the first cards."""
+    total: float
+    """The weight of all the deals; with no weights, their number."""
+
+
+@kernel
+def hidden_cards(info: InfoState) -> CardSet:
+    seen: CardSet = info.hands[info.turn]
+    for seat in range(NUM_SEATS):
+        seen |= info.played[seat]
+    if info.phase == PASSING:
+        seen |= info.passed[info.turn]
+    return ALL_CARDS & ~seen
+
+
+@kernel
+def possible_cards(info_states: InfoStates, row: int) -> NDArray[np.int64]:
+    """By seat, the hidden cards that it may hold: with any other, a play of its was illegal.
+
+    That covers voids, and what a forced play gives away, such as a heart led unbroken.
+    """
+    info, replay = info_states[row], info_states[row : row + 1].copy()
+    viewer, table = info.turn, replay[0]
+    possible = np.zeros(NUM_SEATS, np.int64)
+    for steps in range(1, NUM_SEATS):
+        seat = seat_after(viewer, steps)
+        possible[seat] = hidden_cards(info)
+        if steps != info.direction:
+            possible[seat] &= ~info.passed[viewer]
+        if info.num_played and seat != info.players[0]:
+            possible[seat] &= ~only(TWO_OF_CLUBS)
+
+    start_hand(table, HOLD)
+    for number in range(info.num_played):
+        seat, card = info.players[number], info.plays[number]
+        table.turn = seat
+        # What it played from here on, it held here.
+        known, untried = info.played[seat] & ~table.played[seat], possible[seat]
+        while untried:
+            other = only(lowest(untried))
+            if not holds(legal_cards(table, known | other), card):
+                possible[seat] &= ~other
+            untried = without_lowest(untried)
+        play_card(table, card)
+    return possible
+
+
+@kernel
+def fits_of(info_states: InfoStates, row: int, weights: Weights) -> Fits:
+    """`weights` runs by info state, seat and card. An empty array makes every deal weigh 1."""
+    info, possible = info_states[row], possible_cards(info_states, row)
+    cards, odds = np.empty(NUM_CARDS, np.int64), np.empty((NUM_CARDS, NUM_RIVALS))
+    rest, size = hidden_cards(info), 0
+    while rest:
+        cards[size] = card = lowest(rest)
+        for rival in range(NUM_RIVALS):
+            seat = seat_after(info.turn, rival + 1)
+            weight = weights[row, seat, card] if len(weights) else 1.0
+            odds[size, rival] = weight if holds(possible[seat], card) else 0.0
+        # Only ratios count, and this keeps a product of 39 weights in range.
+        most = max(odds[size, 0], odds[size, 1], odds[size, 2])
+        for rival in range(NUM_RIVALS):
+            odds[size, rival] /= most if most else 1.0
+        rest, size = without_lowest(rest), size + 1
+
+    room = (_room(info, 1), _room(info, 2), _room(info, 3))
+    ways = np.zeros((HAND_SIZE + 2, HAND_SIZE + 2, HAND_SIZE + 2))
+    if min(room) >= 0 and room[0] + room[1] + room[2] == size:
+        _count_ways(odds, room, ways)
+        total = ways[room[0] + 1, room[1] + 1, room[2] + 1]
+        return Fits(cards, odds, room, ways, total if total > _LEAST_WEIGHT else 0.0)
+    return Fits(cards, odds, room, ways, 0.0)
+
+
+@kernel
+def _room(info: InfoState, steps: int) -> int:
+    return HAND_SIZE - count(info.played[seat_after(info.turn, steps)])
+
+
+@kernel
+def _count_ways(odds: Weights, room: ByRival, ways: Weights) -> None:
+    for left in range(1, room[0] + 2):
+        for across in range(1, room[1] + 2):
+            for right in range(1, room[2] + 2):
+                is_dealt = _next_card(left, across, right) < 0
+                ways[left, across, right] = (
+                    1.0 if is_dealt else _marks(odds, ways, left, across, right)[2]
+                )
+
+
+@kernel
+def _next_card(left: int, across: int, right: int) -> int:
+    return left + across + right - NUM_RIVALS - 1
+
+
+@kernel
+def _marks(
+    odds: Weights, ways: Weights, left: int, across: int, right: int
+) -> tuple[float, float, float]:
+    """The running total of the deals' weight, as the next card goes to each rival in turn."""
+    place = _next_card(left, across, right)
+    first = odds[place, 0] * ways[left - 1, across, right]
+    second = first + odds[place, 1] * ways[left, across - 1, right]
+    return first, second, second + odds[place, 2] * ways[left, across, right - 1]
+
+
+@kernel
+def draw_deal(fits: Fits, key: Key) -> ByRival:
+    """The rivals' hands, with a chance in proportion to the product of the cards' weights."""
+    left, across, right = fits.room[0] + 1, fits.room[1] + 1, fits.room[2] + 1
+    left_hand = across_hand = right_hand = 0
+    for place in range(_next_card(left, across, right), -1, -1):
+        first, second, whole = _marks(fits.odds, fits.ways, left, across, right)
+        point = uniform(derive(key, place)) * whole
+        # Sums in place of branches, which no processor could predict.
+        goes_left, goes_right = int(point < first), int(point >= second)
+        goes_across = 1 - goes_left - goes_right
+        left, across, right = left - goes_left, across - goes_across, right - goes_right
+        left_hand |= goes_left << fits.cards[place]
+        across_hand |= goes_across << fits.cards[place]
+        right_hand |= goes_right << fits.cards[place]
+    return left_hand, across_hand, right_hand
+
+
+@kernel
+def nth_deal(counted: Fits, weighed: Fits, number: float) -> tuple[ByRival, float]:
+    """Deal `number` of the `counted` ones, which have no weights, and its chance if `weighed`."""
+    room, hands = np.empty(NUM_RIVALS, np.int64), np.zeros(NUM_RIVALS, np.int64)
+    room[0], room[1], room[2] = counted.room[0] + 1, counted.room[1] + 1, counted.room[2] + 1
+    weight = 1.0
+    for place in range(_next_card(room[0], room[1], room[2]), -1, -1):
+        first, second, _ = _marks(counted.odds, counted.ways, room[0], room[1], room[2])
+        rival = int(number >= first) + int(number >= second)
+        number -= (0.0, first, second)[rival]
+        room[rival] -= 1
+        hands[rival] |= only(counted.cards[place])
+        weight *= weighed.odds[place, rival]
+    return (hands[0], hands[1], hands[2]), weight / weighed.total
+
+
+# Deals that fit info states. They come from an info state alone, so none can give the real deal
+# away.
+#
+# A deal is four card sets, by seat. During the pass, the viewer's rivals have all 13 of theirs.
+# `weights`, where given, is (info states, 4, 52): by seat, then card, how likely that seat is to
+# hold
+# that card. A deal's chance is in proportion to the product of its hidden cards' weights.
 
 Hands: TypeAlias = NDArray[np.int64]
 
@@ -32,63 +210,67 @@ _NO_WEIGHTS = np.empty((0, NUM_SEATS, NUM_CARDS))
 
 
 class NoDealFits(BadInput):
-    """No deal of the hidden cards fits a sight, or every one that does has no weight."""
+    """No deal of the hidden cards fits an info state, or every one that does has no weight."""
 
 
 class EveryDeal(NamedTuple):
     hands: Hands
     """(deals, 4)."""
     rows: Indices
-    """The sight that each deal fits, in rising order."""
+    """The info state that each deal fits, in rising order."""
     chances: Weights
-    """Each deal's chance. Those of one sight add up to 1."""
+    """Each deal's chance. Those of one info state add up to 1."""
 
 
-def sample_deals(sights: Sights, keys: Keys, weights: Any = None) -> Hands:
-    """(sights, deals, 4), from `keys` of shape (sights, deals): one deal for each key."""
-    if keys.ndim != 2 or len(keys) != len(sights):
-        raise BadInput(f"Keys must have shape ({len(sights)}, deals), not {keys.shape}.")
+def sample_deals(info_states: InfoStates, keys: Keys, weights: Any = None) -> Hands:
+    """(info states, deals, 4), from `keys` of shape (info states, deals): one deal for each key."""
+    if keys.ndim != 2 or len(keys) != len(info_states):
+        raise BadInput(f"Keys must have shape ({len(info_states)}, deals), not {keys.shape}.")
     hands = np.empty((*keys.shape, NUM_SEATS), np.int64)
-    _require_fit(_sample(sights, np.ascontiguousarray(keys), _checked(weights, sights), hands))
+    _require_fit(
+        _sample(info_states, np.ascontiguousarray(keys), _checked(weights, info_states), hands)
+    )
     return hands
 
 
-def count_deals(sights: Sights) -> Weights:
-    """How many deals fit each sight. They are floats, so exact up to 2**53."""
-    return _count(sights, _NO_WEIGHTS)
+def count_deals(info_states: InfoStates) -> Weights:
+    """How many deals fit each info state. They are floats, so exact up to 2**53."""
+    return _count(info_states, _NO_WEIGHTS)
 
 
-def list_deals(sights: Sights, weights: Any = None) -> EveryDeal:
-    """Every deal that fits each sight, once."""
-    counts = count_deals(sights)
+def list_deals(info_states: InfoStates, weights: Any = None) -> EveryDeal:
+    """Every deal that fits each info state, once."""
+    counts = count_deals(info_states)
     if counts.sum() > MAX_LISTED:
         raise BadInput(
             f"About {counts.sum():.3g} deals fit, and at most {MAX_LISTED:,} can be listed. "
             "Sample them instead."
         )
-    rows = np.repeat(np.arange(len(sights)), counts.astype(np.int64))
+    rows = np.repeat(np.arange(len(info_states)), counts.astype(np.int64))
     hands, chances = np.empty((len(rows), NUM_SEATS), np.int64), np.empty(len(rows))
-    _require_fit(_list(sights, _checked(weights, sights), hands, chances))
+    _require_fit(_list(info_states, _checked(weights, info_states), hands, chances))
     return EveryDeal(hands, rows, chances)
 
 
 @kernel
-def possible_holdings(sights: Sights) -> NDArray[np.int64]:
-    """(sights, 4): by seat, the set of hidden cards that it may hold. The viewer's is empty."""
-    holdings = np.empty((len(sights), NUM_SEATS), np.int64)
-    for row in range(len(sights)):
-        possible = possible_cards(sights, row)
+def possible_holdings(info_states: InfoStates) -> NDArray[np.int64]:
+    """(info states, 4): by seat, the set of hidden cards that it may hold. The viewer's is
+    empty.
+    """
+    holdings = np.empty((len(info_states), NUM_SEATS), np.int64)
+    for row in range(len(info_states)):
+        possible = possible_cards(info_states, row)
         for seat in range(NUM_SEATS):
             holdings[row, seat] = possible[seat]
     return holdings
 
 
-def _checked(weights: Any, sights: Sights) -> Weights:
+def _checked(weights: Any, info_states: InfoStates) -> Weights:
     if weights is None:
         return _NO_WEIGHTS
     given = np.array(weights, np.float64, order="C")
-    if given.shape != (len(sights), NUM_SEATS, NUM_CARDS):
-        raise BadInput(f"Weights must have shape ({len(sights)}, 4, 52), not {given.shape}.")
+    if given.shape != (len(info_states), NUM_SEATS, NUM_CARDS):
+        raise BadInput(f"Weights must have shape ({len(info_states)}, 4, 52), not {given.shape}.")
     if not (is_valid := np.isfinite(given) & (given >= 0)).all():
         raise BadInput(f"A weight is a number from 0 up, not {quote(given[~is_valid].item(0))}.")
     return given
@@ -96,46 +278,152 @@ def _checked(weights: Any, sights: Sights) -> Weights:
 
 def _require_fit(failed_row: int) -> None:
     if failed_row >= 0:
-        raise NoDealFits(f"No deal with a weight above 0 fits sight {failed_row}.")
+        raise NoDealFits(f"No deal with a weight above 0 fits info state {failed_row}.")
 
 
 @kernel
-def _count(sights: Sights, weights: Weights) -> Weights:
-    totals = np.empty(len(sights))
-    for row in range(len(sights)):
-        totals[row] = fits_of(sights, row, weights).total
+def _count(info_states: InfoStates, weights: Weights) -> Weights:
+    totals = np.empty(len(info_states))
+    for row in range(len(info_states)):
+        totals[row] = fits_of(info_states, row, weights).total
     return totals
 
 
 @kernel
-def _sample(sights: Sights, keys: Keys, weights: Weights, hands: Hands) -> int:
+def _sample(info_states: InfoStates, keys: Keys, weights: Weights, hands: Hands) -> int:
     """Gives the first row that no deal fits, or -1."""
-    for row in range(len(sights)):
-        fits = fits_of(sights, row, weights)
+    for row in range(len(info_states)):
+        fits = fits_of(info_states, row, weights)
         if not fits.total:
             return row
         for deal in range(keys.shape[1]):
-            _write_hands(sights[row], draw_deal(fits, keys[row, deal]), hands[row, deal])
+            _write_hands(info_states[row], draw_deal(fits, keys[row, deal]), hands[row, deal])
     return -1
 
 
 @kernel
-def _list(sights: Sights, weights: Weights, hands: Hands, chances: Weights) -> int:
+def _list(info_states: InfoStates, weights: Weights, hands: Hands, chances: Weights) -> int:
     """Gives the first row that no deal fits, or -1."""
     place = 0
-    for row in range(len(sights)):
-        counted, weighed = fits_of(sights, row, weights[:0]), fits_of(sights, row, weights)
+    for row in range(len(info_states)):
+        counted, weighed = (
+            fits_of(info_states, row, weights[:0]),
+            fits_of(info_states, row, weights),
+        )
         if not weighed.total:
             return row
         for deal in range(int(counted.total)):
             rival_hands, chances[place] = nth_deal(counted, weighed, float(deal))
-            _write_hands(sights[row], rival_hands, hands[place])
+            _write_hands(info_states[row], rival_hands, hands[place])
             place += 1
     return -1
 
 
 @kernel
-def _write_hands(sight: Sight, rival_hands: ByRival, hands: Hands) -> None:
-    hands[sight.turn] = sight.hands[sight.turn]
+def _write_hands(info: InfoState, rival_hands: ByRival, hands: Hands) -> None:
+    hands[info.turn] = info.hands[info.turn]
     for rival in range(NUM_RIVALS):
-        hands[seat_after(sight.turn, rival + 1)] = rival_hands[rival]
+        hands[seat_after(info.turn, rival + 1)] = rival_hands[rival]
+
+
+# Turns an info state and a deal that fits it into a whole table, which any seat can play on from.
+
+
+def complete_tables(info_states: InfoStates, rows: Indices, hands: Hands, keys: Keys) -> Tables:
+    """A table for each of `info states[rows]`, with its `hands`. Its key draws the unseen
+    passes.
+    """
+    if hands.shape != (len(rows), NUM_SEATS) or keys.shape != rows.shape:
+        raise BadInput(f"Each of {len(rows):,} tables needs four hands and a key.")
+    tables: Tables = info_states.take(rows)
+    _complete_all(tables, np.ascontiguousarray(hands), np.ascontiguousarray(keys))
+    return tables
+
+
+@lean_kernel
+def _complete_all(tables: Tables, hands: Hands, keys: Keys) -> None:
+    for row in range(len(tables)):
+        for seat in range(NUM_SEATS):
+            tables[row].hands[seat] = hands[row, seat]
+        _complete(tables[row], keys[row])
+
+
+@kernel
+def _complete(table: Table, key: Key) -> None:
+    """Add the turn and the unseen passes to a copy of an info state that has been given all
+    hands.
+    """
+    table.key, table.turn = key, _seat_to_act(table)
+    for seat in range(NUM_SEATS):
+        if table.direction == HOLD or table.passed[seat]:
+            continue
+        pass_key, receiver = derive(key, NUM_CARDS + seat), seat_after(seat, table.direction)
+        if table.phase != PASSING:
+            held = table.hands[receiver] | table.played[receiver]
+            table.passed[seat] = _random_pass(held, pass_key)
+        elif seat < table.turn:
+            table.passed[seat] = _random_pass(table.hands[seat], pass_key)
+            table.hands[seat] &= ~table.passed[seat]
+    table.legal = legal_cards(table, table.hands[table.turn])
+
+
+@kernel
+def _seat_to_act(table: Table) -> Seat:
+    """Whose turn it is, while `turn` and `legal` are still the viewer's."""
+    viewer = table.turn
+    if table.phase == PASSING:
+        # A seat that waits does not know how far the others are, so its neighbour is to act.
+        if count(table.passed[viewer]) == PASS_SIZE:
+            return seat_after(viewer, 1)
+        return viewer if table.legal or table.passed[viewer] else max(viewer - 1, 0)
+    if cards_in_trick(table):
+        return seat_after(table.players[table.num_played - 1], 1)
+    if table.num_played:
+        return table.winning_seat
+    for seat in range(NUM_SEATS):
+        if holds(table.hands[seat], TWO_OF_CLUBS):
+            return seat
+    return viewer
+
+
+@kernel
+def _random_pass(cards: CardSet, key: Key) -> CardSet:
+    chosen = 0
+    for number in range(PASS_SIZE):
+        rest = cards & ~chosen
+        chosen |= only(nth_card(rest, pick(derive(key, number), count(rest))))
+    return chosen
+
+
+@kernel
+def first_hand(table: Table, seat: Seat) -> CardSet:
+    """The 13 cards that `seat` was dealt."""
+    held: CardSet = table.hands[seat] | table.played[seat]
+    if table.phase != PASSING:
+        held &= ~table.passed[seat_after(seat, -table.direction)]
+    dealt: CardSet = held | table.passed[seat]
+    return dealt
+
+
+@kernel
+def could_arise(tables: Tables) -> bool:
+    """Whether legal moves lead from a fair deal to the first table. Anyone can build a view."""
+    copies = tables[:1].copy()
+    table, replay, dealt = tables[0], copies[0], 0
+    for seat in range(NUM_SEATS):
+        replay.hands[seat] = first_hand(table, seat)
+        dealt |= replay.hands[seat] if count(replay.hands[seat]) == HAND_SIZE else 0
+    if dealt != ALL_CARDS:
+        return False
+    start_hand(replay, table.direction)
+    while replay.phase == PASSING and replay.legal & table.passed[replay.turn]:
+        apply_card(replay, lowest(replay.legal & table.passed[replay.turn]))
+    for number in range(table.num_played):
+        is_its_turn = replay.phase != PASSING and replay.turn == table.players[number]
+        if not (is_its_turn and holds(replay.legal, table.plays[number])):
+            return False
+        apply_card(replay, table.plays[number])
+    for seat in range(NUM_SEATS):
+        if replay.hands[seat] != table.hands[seat] or replay.passed[seat] != table.passed[seat]:
+            return False
+    return bool(replay.phase == table.phase and replay.turn == table.turn)

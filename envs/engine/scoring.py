@@ -3,7 +3,7 @@
 from typing import Any
 
 from kafa.envs.cards import NUM_SEATS, CardSet, Seat
-from kafa.envs.engine.cardsets import (
+from kafa.envs.engine.bitboards import (
     ALL_HEARTS,
     JACK,
     PENALTY_CARDS,
@@ -13,8 +13,8 @@ from kafa.envs.engine.cardsets import (
     rank_of,
     without_lowest,
 )
-from kafa.envs.engine.instructions import either
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.simd import either
 from kafa.envs.engine.table import MOON_ADD, MOON_NONE, NO_SEAT, Table, TableRules
 
 # Large bonuses can keep every total below the limit for ever; such a match ends here.

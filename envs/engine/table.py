@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Card, CardSet, Seat
-from kafa.envs.engine.kernels import kernel, lean_kernel
-from kafa.envs.engine.randomness import Key
+from kafa.envs.engine.jit import kernel, lean_kernel
+from kafa.envs.engine.rng import Key
 from kafa.envs.rules import Rules
 
 PASSING, PLAYING, HAND_OVER = range(3)
@@ -71,7 +71,7 @@ class Table(Protocol):
     play_numbers: Any  # By card: n for the nth card played, or 0.
 
 
-class Sight(Table, Protocol):
+class InfoState(Table, Protocol):
     """A table with all that one seat cannot see wiped out. Its `turn` is that seat."""
 
     is_concealed: Literal[True]  # No field: it makes the type checker refuse a `Table` here.
@@ -79,8 +79,8 @@ class Sight(Table, Protocol):
 
 Tables: TypeAlias = NDArray[Any]
 """An array of `TABLE` records."""
-Sights = NewType("Sights", NDArray[Any])
-"""An array of `Sight` records: all that agents and networks are given."""
+InfoStates = NewType("InfoStates", NDArray[Any])
+"""An array of `InfoState` records: all that agents and networks are given."""
 Indices: TypeAlias = NDArray[np.int64]
 Cards: TypeAlias = NDArray[np.int64]
 
@@ -185,8 +185,8 @@ def received_cards(table: Table, seat: Seat) -> CardSet:
 
 
 @kernel
-def conceal(table: Table, seat: Seat) -> None:
-    """Turn a copy of a table into the `Sight` of `seat`."""
+def to_info_state(table: Table, seat: Seat) -> None:
+    """Turn a copy of a table into the `InfoState` of `seat`."""
     hand, passed, received = table.hands[seat], table.passed[seat], received_cards(table, seat)
     for other in range(NUM_SEATS):
         table.hands[other] = table.passed[other] = 0
@@ -199,16 +199,16 @@ def conceal(table: Table, seat: Seat) -> None:
     table.key = 0
 
 
-def sights_of(tables: Tables, rows: Indices) -> Sights:
+def info_states_of(tables: Tables, rows: Indices) -> InfoStates:
     """What the seat to act sees, at each of `tables[rows]`."""
     # A kernel would return a copy of the dtype, which each later kernel compares field by field.
-    sights = np.frombuffer(np.empty(len(rows) * TABLE.itemsize, np.uint8), TABLE)
-    _write_sights(tables, rows, sights)
-    return Sights(sights)
+    info_states = np.frombuffer(np.empty(len(rows) * TABLE.itemsize, np.uint8), TABLE)
+    _write_info_states(tables, rows, info_states)
+    return InfoStates(info_states)
 
 
 @lean_kernel
-def _write_sights(tables: Tables, rows: Indices, sights: Tables) -> None:
+def _write_info_states(tables: Tables, rows: Indices, info_states: Tables) -> None:
     for place, row in enumerate(rows):
-        sights[place] = tables[row]
-        conceal(sights[place], tables[row].turn)
+        info_states[place] = tables[row]
+        to_info_state(info_states[place], tables[row].turn)

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from kafa.configs.files import atomic_file, user_path
-from kafa.envs.encoding.many_tables import masks_of, observations_of
+from kafa.envs.observation import masks_of, observations_of
 from kafa.eval.records.moves import FINISHED_HAND, Moves, count_moves, moves_of
 from kafa.eval.records.replay import ReplayedHand
 
@@ -80,14 +80,14 @@ def _for_each_move(hands: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
 
 def _scores(hands: NDArray[Any], moves: Moves) -> NDArray[np.int32]:
     by_seat = _for_each_move(hands, hands["hand"]["table"]["points"])
-    return np.asarray(by_seat[np.arange(len(by_seat)), moves.sights["turn"]])
+    return np.asarray(by_seat[np.arange(len(by_seat)), moves.info_states["turn"]])
 
 
 _ARRAYS: dict[str, Callable[[NDArray[Any], Moves], NDArray[Any]]] = {
-    "observation": lambda _, moves: observations_of(moves.sights),
-    "action_mask": lambda _, moves: masks_of(moves.sights),
+    "observation": lambda _, moves: observations_of(moves.info_states),
+    "action_mask": lambda _, moves: masks_of(moves.info_states),
     "action": lambda _, moves: moves.cards,
-    "seat": lambda _, moves: moves.sights["turn"].astype(np.int64),
+    "seat": lambda _, moves: moves.info_states["turn"].astype(np.int64),
     "hand": lambda hands, _: _for_each_move(hands, hands["number"]),
     "score": _scores,
 }

@@ -8,8 +8,16 @@ from numpy.typing import NDArray
 
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, PASS_SIZE, cards_in
 from kafa.envs.engine.hand import apply_card, start_hand
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.table import HOLD, TABLE, Cards, Sights, Tables, conceal, received_cards
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.table import (
+    HOLD,
+    TABLE,
+    Cards,
+    InfoStates,
+    Tables,
+    received_cards,
+    to_info_state,
+)
 
 PASSED_CARDS = NUM_SEATS * PASS_SIZE
 
@@ -20,7 +28,7 @@ FINISHED_HAND = np.dtype([("table", TABLE), ("passes", np.int8, PASSED_CARDS)], 
 class Moves(NamedTuple):
     """One row for each move, hand after hand."""
 
-    sights: Sights
+    info_states: InfoStates
     cards: Cards
 
 
@@ -47,13 +55,13 @@ def moves_of(hands: NDArray[Any]) -> Moves:
     every_card = np.hstack([hands["passes"], hands["table"]["plays"]]).astype(np.int64)
     is_made = np.arange(every_card.shape[1], 0, -1) <= count_moves(hands)[:, None]
     cards = every_card[is_made]
-    sights = Sights(np.empty(len(cards), TABLE))
-    _write_sights(hands["table"].copy(), cards, sights)
-    return Moves(sights, cards)
+    info_states = InfoStates(np.empty(len(cards), TABLE))
+    _write_info_states(hands["table"].copy(), cards, info_states)
+    return Moves(info_states, cards)
 
 
 @kernel
-def _write_sights(tables: Tables, cards: Cards, sights: Sights) -> None:
+def _write_info_states(tables: Tables, cards: Cards, info_states: InfoStates) -> None:
     move = 0
     for row in range(len(tables)):
         table = tables[row]
@@ -62,7 +70,7 @@ def _write_sights(tables: Tables, cards: Cards, sights: Sights) -> None:
             table.hands[seat] = kept | table.passed[seat]
         start_hand(table, table.direction)
         while table.legal:
-            sights[move] = table
-            conceal(sights[move], table.turn)
+            info_states[move] = table
+            to_info_state(info_states[move], table.turn)
             apply_card(table, cards[move])
             move += 1

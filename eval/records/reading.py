@@ -21,9 +21,9 @@ from kafa.envs.cards import (
     PASS_SIZE,
     card_names,
 )
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.table import DIRECTION_NAMES
-from kafa.envs.position.json_format import MAX_TOTAL
+from kafa.envs.position import MAX_TOTAL
 from kafa.envs.rules import DEFAULT_RULES, Rules
 from kafa.eval.records.layouts import Entry
 from kafa.eval.records.recorded_cards import (

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, card_name
-from kafa.envs.engine.cardsets import ALL_CARDS, holds, only
+from kafa.envs.engine.bitboards import ALL_CARDS, holds, only
 from kafa.envs.engine.hand import apply_card, start_hand
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.scoring import ends_match
 from kafa.envs.engine.table import (
     DIRECTION_NAMES,
@@ -25,8 +25,8 @@ from kafa.envs.engine.table import (
     Tables,
     new_tables,
 )
+from kafa.envs.legality import describe_illegal
 from kafa.envs.rules import Rules, RulesLike
-from kafa.envs.running.legality import describe_illegal
 from kafa.eval.records.layouts import Entry, hand_lines
 from kafa.eval.records.moves import PASSED_CARDS, finished_hand
 from kafa.eval.records.reading import RecordedHand, RecordLine, parse_hand

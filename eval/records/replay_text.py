@@ -16,7 +16,7 @@ from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.scoring import points_in, sweeper
 from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, HOLD, NO_SEAT, new_tables, seat_after
 from kafa.eval.records.replay import UNNAMED, Fault, ReplayedHand
-from kafa.eval.report.safe_printing import printable
+from kafa.eval.report.console import printable
 
 LISTED_HANDS = 40
 _MAX_PLAYERS = 100

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kafa.envs.cards import CARD_NAMES, HAND_SIZE, NUM_SEATS, PASS_SIZE
-from kafa.envs.engine.cardsets import list_cards
+from kafa.envs.engine.bitboards import list_cards
 from kafa.envs.engine.episodes import dealer_of
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.table import (
     DIRECTION_NAMES,
     HAND_OVER,

@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import Any
 
 from kafa.envs.cards import card_name
-from kafa.envs.encoding.observation import ENV_VERSION
-from kafa.envs.position.json_format import position_of
+from kafa.envs.observation import ENV_VERSION
+from kafa.envs.position import position_of
 from kafa.eval.comparison.results import Comparison, Contender
 from kafa.eval.report.figures import verdict
 from kafa.eval.results import AgentResult, Evaluation, Setup, Tournament

@@ -5,11 +5,11 @@ import json
 from rich.console import Console
 
 from kafa.envs.cards import card_name, card_names
-from kafa.envs.position.json_format import position_of
+from kafa.envs.position import position_of
 from kafa.eval.comparison.first_differences import Parting
 from kafa.eval.comparison.results import Comparison
 from kafa.eval.report import figures
-from kafa.eval.report.safe_printing import plain_console, print_table, printable
+from kafa.eval.report.console import plain_console, print_table, printable
 from kafa.eval.results import Evaluation, Tournament
 
 

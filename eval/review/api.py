@@ -16,12 +16,12 @@ from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, unknown_name
 from kafa.configs.files import user_path
 from kafa.configs.signals import stop_requests
-from kafa.envs.engine.randomness import check_seed
+from kafa.envs.engine.rng import check_seed
 from kafa.envs.rules import Rules, RulesLike
 from kafa.eval.records.layouts import hand_lines
 from kafa.eval.records.replay import ReplayedHand, replay_lines
 from kafa.eval.records.replay_text import describe_fault
-from kafa.eval.report.safe_printing import printable
+from kafa.eval.report.console import printable
 from kafa.eval.review.ledger import Kept, Ledger
 from kafa.eval.review.results import DEFAULT_DEALS, Review, ReviewedHand, SkippedHand, check_deals
 from kafa.eval.run.host import one_torch_thread

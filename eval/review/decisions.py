@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.search.lookahead import LookAhead
-from kafa.agents.search.outcomes import Figures, Outcomes
-from kafa.agents.search.reasons import reason_for
-from kafa.envs.cards import NUM_SUITS, PASS_SIZE, Seat, cards_in, to_card_set
-from kafa.envs.engine.randomness import Key, Stream, derive, root_key
-from kafa.envs.engine.table import Sights, rules_of
-from kafa.envs.position.json_format import position_of
+from kafa.agents.search.explain import reason_for
+from kafa.agents.search.lookahead import Figures, LookAhead, Outcomes
+from kafa.envs.cards import NUM_SUITS, PASS_SIZE, Seat, cards_in, check_seat, to_card_set
+from kafa.envs.engine.rng import Key, Stream, derive, root_key
+from kafa.envs.engine.table import InfoStates, rules_of
+from kafa.envs.position import position_of
 from kafa.envs.rules import Rules
-from kafa.envs.view import View, check_seat
+from kafa.envs.view import View
 from kafa.eval.records.moves import finished_hand, moves_of
 from kafa.eval.review.judging import BEST, CHOSEN, POLICY, judge
 from kafa.eval.review.results import DEFAULT_DEALS, Decision, check_deals
@@ -56,13 +55,13 @@ def review_decisions(
     look: LookAhead, hand: NDArray[Any], seat: Seat, deals: int, seed: int
 ) -> list[Decision]:
     """The decisions of `seat` in an array of one `FINISHED_HAND`, in order of play."""
-    sights, cards = moves_of(hand)
-    decisions = list(_unjudged(sights, cards.tolist(), seat))
+    info_states, cards = moves_of(hand)
+    decisions = list(_unjudged(info_states, cards.tolist(), seat))
     if not decisions:
         return []
     rows, outcomes = judge(
         look,
-        Sights(sights[[decision.move - 1 for decision in decisions]]),
+        InfoStates(info_states[[decision.move - 1 for decision in decisions]]),
         np.array([to_card_set(decision.cards) for decision in decisions]),
         np.array([_key_of(decision.view, seed) for decision in decisions]),
         deals,
@@ -76,13 +75,13 @@ def review_decisions(
     return decisions
 
 
-def _unjudged(sights: Sights, cards: list[int], seat: Seat) -> Iterator[Decision]:
-    for place in np.flatnonzero(sights["turn"] == seat).tolist():
-        view = View.from_table(sights[place], seat)
+def _unjudged(info_states: InfoStates, cards: list[int], seat: Seat) -> Iterator[Decision]:
+    for place in np.flatnonzero(info_states["turn"] == seat).tolist():
+        view = View.from_table(info_states[place], seat)
         if len(view.legal) == 1 or (view.is_passing and view.passed):
             continue
         chosen = tuple(cards[place : place + (PASS_SIZE if view.is_passing else 1)])
-        chance = _NOTHING if sights[place]["is_match"] else None
+        chance = _NOTHING if info_states[place]["is_match"] else None
         yield Decision(view, place + 1, _kind_of(view), chosen, chosen, _NOTHING, chance, 0.0)
 
 

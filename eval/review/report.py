@@ -16,7 +16,7 @@ from kafa.envs.cards import (
     cards_in,
 )
 from kafa.envs.engine.table import DIRECTION_NAMES, HOLD, received_cards, rules_of
-from kafa.envs.position.json_format import position_of
+from kafa.envs.position import position_of
 from kafa.envs.view import View
 from kafa.eval.records.moves import PASSED_CARDS, moves_of
 from kafa.eval.records.replay_text import describe_fault
@@ -76,12 +76,12 @@ def _faces(cards: Iterable[Card]) -> list[Face]:
 def _seen(view: View) -> dict[str, Any]:
     """What a player would have in mind beside their own cards."""
     unseen = set(range(NUM_CARDS)) - {*view.hand, *(card for _, card in view.plays)}
-    return {"points": view.sights()[0]["points"].tolist(), "unseen": unseen}
+    return {"points": view.info_states()[0]["points"].tolist(), "unseen": unseen}
 
 
 def _laid_out(hand: ReviewedHand) -> dict[str, Any]:
     table = hand.finished["table"][0]
-    sights, cards = moves_of(hand.finished)
+    info_states, cards = moves_of(hand.finished)
     decisions = {each.move: each for seat in hand.decisions.values() for each in seat}
     passes = 0 if table["direction"] == HOLD else PASSED_CARDS
     size = passes // NUM_SEATS
@@ -89,10 +89,10 @@ def _laid_out(hand: ReviewedHand) -> dict[str, Any]:
     steps = [
         Step(
             move=start + 1,
-            seat=int(sights[start]["turn"]),
+            seat=int(info_states[start]["turn"]),
             cards=tuple(cards[start : start + (size if start < passes else 1)].tolist()),
             trick=0 if start < passes else (start - passes) // NUM_SEATS + 1,
-            points=sights[start]["points"].tolist(),
+            points=info_states[start]["points"].tolist(),
             decision=decisions.get(start + 1),
         )
         for start in starts

@@ -7,7 +7,7 @@ from typing import Any
 
 from kafa import __version__
 from kafa.envs.cards import card_name
-from kafa.envs.position.json_format import position_of
+from kafa.envs.position import position_of
 from kafa.eval.report.json_format import estimate_fields
 from kafa.eval.review.results import Decision, PlayerReview, Review
 

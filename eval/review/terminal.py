@@ -1,7 +1,7 @@
 """A review in the terminal."""
 
 from kafa.envs.cards import card_names
-from kafa.eval.report.safe_printing import plain_console, print_table, printable
+from kafa.eval.report.console import plain_console, print_table, printable
 from kafa.eval.review import wording
 from kafa.eval.review.results import Review
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
-from kafa.agents.kinds import FACTORY
-from kafa.agents.loading import AgentSpec, parse_agent
+from kafa.agents.registry import FACTORY, AgentSpec, parse_agent
 from kafa.configs.errors import BadInput
 from kafa.envs.protocols import Agent
+from kafa.envs.rollout import check_agent
 from kafa.envs.rules import Rules, RulesLike
-from kafa.envs.running.seating import check_agent
 
 AgentLike: TypeAlias = str | Path | Agent
 

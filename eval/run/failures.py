@@ -95,7 +95,7 @@ class MoveNote:
 
     def failure(self, reason: str, cause: BaseException | None = None) -> RunFailed:
         """The error for the noted move: the agent, the deal, the reason and the position."""
-        from kafa.envs.position.json_format import position_of
+        from kafa.envs.position import position_of
 
         note, format = self._note, self._job.format
         if note["activity"] == IDLE:

@@ -12,10 +12,10 @@ import numpy as np
 from kafa.agents.baselines import RandomAgent
 from kafa.agents.external.program import ProgramAgent
 from kafa.configs.errors import BadInput
-from kafa.envs.engine.randomness import Key, derive
+from kafa.envs.engine.rng import Key, derive
 from kafa.envs.engine.table import Cards, Indices
 from kafa.envs.protocols import Agent, moves_in_batches, way_to_ask
-from kafa.envs.running.agent_moves import AgentFailure, ask_agent
+from kafa.envs.rollout import AgentFailure, ask_agent
 from kafa.envs.view import View
 from kafa.eval.arena import Duel, Player, Room, player_of
 from kafa.eval.comparison.first_differences import Footsteps
@@ -185,7 +185,7 @@ class Host:
         moves = 1 if way_to_ask(agent) == "act_observations" else len(rows)
         self.note.moving(entrant, room, rows[0], moves if is_timed else None)
         try:
-            cards = ask_agent(agent, room.tables, rows, room.draws[rows])
+            cards = ask_agent(agent, room.tables, rows, room.keys[rows])
         except AgentFailure as error:
             self.note.moving(entrant, room, error.row)
             raise self.note.failure(str(error), error.__cause__) from error.__cause__

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
-from kafa.envs.engine.randomness import check_seed
+from kafa.envs.engine.rng import check_seed
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules, RulesLike
 from kafa.eval.arena import Format

@@ -4,8 +4,8 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from kafa.agents.baselines import RandomAgent
-from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.pretrained import pretrained_path
+from kafa.agents.policy import PolicyAgent
+from kafa.agents.pretrained import pretrained_path
 from kafa.envs.rules import DEFAULT_RULES
 from kafa.eval.speed import env_subjects, search_subjects
 from kafa.eval.speed.timing import Entry

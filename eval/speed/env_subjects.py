@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from kafa.agents.gym_factories import make_env, make_vector_env
+from kafa.agents.registry import make_env, make_vector_env
 from kafa.envs import hearts_v0
 from kafa.envs.batch import BatchEnv
 from kafa.envs.cards import NUM_CARDS
-from kafa.envs.encoding.observation import OBSERVATION_SIZE, Mask
-from kafa.envs.engine.cardsets import count, nth_card
-from kafa.envs.engine.kernels import kernel
-from kafa.envs.engine.randomness import Key, derive, pick
+from kafa.envs.engine.bitboards import count, nth_card
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Key, derive, pick
 from kafa.envs.engine.table import Cards
+from kafa.envs.observation import OBSERVATION_SIZE, Mask
 from kafa.eval.speed.timing import Stopwatch, Subject
 
 RECORDED_HANDS = 100

@@ -6,11 +6,10 @@ from itertools import count, cycle
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.architectures.sight_arrays import Logits
 from kafa.agents.base import BuiltInAgent
-from kafa.agents.policy.card_choice import rows_with_a_choice
+from kafa.agents.logits import Logits, rows_with_a_choice
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, PASS_SIZE
-from kafa.envs.engine.table import HOLD, Sights, sights_of
+from kafa.envs.engine.table import HOLD, InfoStates, info_states_of
 from kafa.envs.game import Game
 from kafa.envs.game_batch import GameBatch
 from kafa.envs.hidden import HiddenCards
@@ -75,12 +74,12 @@ def playout_subject(size: int, agent: Agent, seed: int) -> Subject:
     return run
 
 
-def inference_subject(games: GameBatch, logits: Callable[[Sights], Logits]) -> Subject:
-    """From sights to logits. Forced moves are left out, since no policy is asked for those."""
-    sights = sights_of(games.tables, np.arange(len(games)))
-    rows = rows_with_a_choice(sights)
+def inference_subject(games: GameBatch, logits: Callable[[InfoStates], Logits]) -> Subject:
+    """From info states to logits. Forced moves are left out, since no policy is asked for those."""
+    info_states = info_states_of(games.tables, np.arange(len(games)))
+    rows = rows_with_a_choice(info_states)
     chunks = np.resize(rows if len(rows) else 0, (2, min(POSITIONS_AT_ONCE, len(games))))
-    batches = [Sights(sights.take(chunk)) for chunk in chunks]
+    batches = [InfoStates(info_states.take(chunk)) for chunk in chunks]
 
     def run(stopwatch: Stopwatch) -> int:
         with stopwatch:

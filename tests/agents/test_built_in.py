@@ -12,8 +12,8 @@ from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from kafa.envs.cards import HEARTS, QUEEN_OF_SPADES
-from kafa.envs.engine.randomness import Stream, derive_range, root_key
-from kafa.envs.engine.table import sights_of
+from kafa.envs.engine.rng import Stream, derive_range, root_key
+from kafa.envs.engine.table import info_states_of
 
 NAMES = ["random", "duck", "heuristic", "shooter"]
 
@@ -56,14 +56,14 @@ def test_duck_follows_its_definition(rules, seed):
 @given(rules=any_rules, seed=st.integers(0, 10**6))
 def test_act_and_act_batch_agree_on_a_legal_card(name, rules, seed):
     agent, game = load_agent(name, rules, seed), Game(rules, seed)
-    sights, chosen = [], []
+    info_states, chosen = [], []
     while not game.is_over:
-        sights.append(sights_of(game.tables, np.zeros(1, np.int64)))
+        info_states.append(info_states_of(game.tables, np.zeros(1, np.int64)))
         chosen.append(agent.act(game.view()))
         game.move(chosen[-1])
-    draws = derive_range(root_key(seed, Stream.AGENT), 1, len(sights) + 1)
-    batch = np.concatenate(sights, dtype=game.tables.dtype)
-    assert agent.act_batch(batch, draws).tolist() == chosen
+    keys = derive_range(root_key(seed, Stream.AGENT), 1, len(info_states) + 1)
+    batch = np.concatenate(info_states, dtype=game.tables.dtype)
+    assert agent.act_batch(batch, keys).tolist() == chosen
 
 
 @pytest.mark.parametrize(

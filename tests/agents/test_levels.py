@@ -3,20 +3,18 @@
 import numpy as np
 import pytest
 
+from calibrate_levels import queen_record
 from helpers import DATA, ROOT, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.levels import LEVELS, at_level
-from kafa.agents.levels.instinct import natural_cards
-from kafa.agents.levels.memory import as_remembered
+from kafa.agents.levels import LEVELS, as_remembered, at_level, natural_cards
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.cards import card_names, cards_in
-from kafa.envs.engine.randomness import derive_range
+from kafa.envs.engine.rng import derive_range
 from kafa.envs.engine.table import TABLE
-from kafa.envs.position.json_format import parse_position, read_position
+from kafa.envs.position import parse_position, read_position
 from kafa.eval.arena import Duel, Format, measure_margin, player_of
 from kafa.eval.tally import MOONS_CONCEDED, MOONS_SHOT
-from kafa.export.calibration import queen_record
 
 GAMES = ("maca-kizi", "spot")
 OPENING = "0:2C 1:5C 2:9C 3:AC"
@@ -27,9 +25,9 @@ def view_of(seat, hand, plays="", direction="hold"):
     return parse_position({"seat": seat, "hand": hand, "pass_direction": direction, "plays": pairs})
 
 
-def many_sights():
+def many_info_states():
     views = [view for seed in range(6) for view in random_views(seed=seed)]
-    return np.concatenate([view.sights() for view in views], dtype=TABLE)
+    return np.concatenate([view.info_states() for view in views], dtype=TABLE)
 
 
 @pytest.mark.parametrize("rules", GAMES)
@@ -61,7 +59,7 @@ def test_no_level_throws_the_queen_away(rules):
 @pytest.mark.parametrize("name", [*LEVELS, "pretrained@level=0.2"])
 def test_the_manuals_queen_always_goes_under_the_king(name):
     view, agent = read_position(ROOT / "examples" / "agents" / "position.json"), load_agent(name)
-    chosen = agent.act_batch(view.sights().repeat(300), derive_range(0, 0, 300))
+    chosen = agent.act_batch(view.info_states().repeat(300), derive_range(0, 0, 300))
     assert card_names(set(chosen)) == "QS"
 
 
@@ -90,52 +88,56 @@ def test_easy_shoots_fewer_moons_and_stops_fewer():
     ],
 )
 def test_the_cards_that_come_naturally(seat, hand, plays, natural):
-    assert card_names(cards_in(natural_cards(view_of(seat, hand, plays).sights()[0]))) == natural
+    assert (
+        card_names(cards_in(natural_cards(view_of(seat, hand, plays).info_states()[0]))) == natural
+    )
 
 
 def test_old_tricks_of_small_cards_are_forgotten_but_no_points():
     small, costly = "0:2C 1:3C 2:4C 3:5C", "3:2D 0:3D 1:4D 2:2H"
     high, last = "1:AD 2:KC 3:KD 0:QD", "1:2S 2:3S 3:4S 0:5S"
     view = view_of(0, "6C 7C 8C 9C 5D 6D 7D 8D 9D", f"{small} {costly} {high} {last}")
-    (memory,) = as_remembered(view.sights(), 12.0)
+    (memory,) = as_remembered(view.info_states(), 12.0)
     kept = [play[2:] for play in f"{costly} {high} {last}".split()]
     assert memory["plays"][: memory["num_played"]].tolist() == cards(" ".join(kept))
     for field in ("hands", "legal", "points", "turn", "hearts_broken"):
-        assert np.array_equal(memory[field], view.sights()[0][field])
+        assert np.array_equal(memory[field], view.info_states()[0][field])
 
 
 def test_with_no_fading_all_is_remembered():
-    sights = many_sights()
-    assert (as_remembered(sights, 0.0) == sights).all()
+    info_states = many_info_states()
+    assert (as_remembered(info_states, 0.0) == info_states).all()
 
 
 def test_a_level_is_the_same_however_confident_the_policy_is():
     class Timid:
-        def logits(self, sights):
-            return policy.logits(sights) / 10
+        def logits(self, info_states):
+            return policy.logits(info_states) / 10
 
-    policy, sights = load_agent("pretrained"), many_sights()
-    draws = derive_range(0, 0, len(sights))
-    usual, timid = (at_level(each, "easy").act_batch(sights, draws) for each in (policy, Timid()))
+    policy, info_states = load_agent("pretrained"), many_info_states()
+    keys = derive_range(0, 0, len(info_states))
+    usual, timid = (
+        at_level(each, "easy").act_batch(info_states, keys) for each in (policy, Timid())
+    )
     assert (usual == timid).mean() > 0.99
-    assert (usual == policy.act_batch(sights, draws)).mean() < 0.9
+    assert (usual == policy.act_batch(info_states, keys)).mean() < 0.9
 
 
 def test_probabilities_are_how_often_it_chooses_each_card():
     view = view_of(1, "3C 9C KC 4D JD 2H 7H TH AH 3S 5S 8S AS", direction="left")
     easy = load_agent("easy")
-    chosen = easy.act_batch(view.sights().repeat(2_000), derive_range(0, 0, 2_000))
+    chosen = easy.act_batch(view.info_states().repeat(2_000), derive_range(0, 0, 2_000))
     assert len(set(chosen)) > 1
     shares = np.bincount(chosen, minlength=52) / len(chosen)
     assert shares == pytest.approx(easy.probabilities(view), abs=0.04)
 
 
 def test_a_level_goes_by_any_of_its_names():
-    sights = many_sights()
-    draws = derive_range(0, 0, len(sights))
+    info_states = many_info_states()
+    keys = derive_range(0, 0, len(info_states))
 
     def played(name):
-        return load_agent(name).act_batch(sights, draws).tolist()
+        return load_agent(name).act_batch(info_states, keys).tolist()
 
     assert played("hard") == played("pretrained") == played("pretrained@level=1")
     assert played("Medium") == played("pretrained@MEDIUM") == played("pretrained@level = 0.5")

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from helpers import random_views
-from kafa.agents import load_agent, loading
-from kafa.agents.kinds import Request
+from kafa.agents import load_agent, registry
+from kafa.agents.registry import Request
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 
@@ -76,7 +76,7 @@ def test_a_bad_name_says_why(folder, name, message):
 )
 def test_temperatures_and_paths_are_told_apart(folder, monkeypatch, name, keyword, expected):
     (folder / "run@1").mkdir()
-    _, source, setting = loading.parse_agent(name)
+    _, source, setting = registry.parse_agent(name)
     request = Request(source, setting, Rules(), 0, keyword)
     assert (None if source == "pretrained" else source, request.temperature) == expected
 

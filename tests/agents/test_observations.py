@@ -10,7 +10,7 @@ from helpers import random_views
 from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.envs import LAYOUT, Game, GameBatch, Rules
-from kafa.envs.encoding.sights import sights_from
+from kafa.envs.decoding import info_states_from
 from kafa.eval.arena import measure_margin
 
 HOUSE = Rules(
@@ -78,16 +78,16 @@ def test_bad_arrays_are_refused(spoil, message):
 def test_noise_is_refused_and_harms_nothing():
     for row in np.random.default_rng(0).choice([0, 0.5, 1, -3, np.inf], (300, 1, 532)):
         with pytest.raises(BadInput, match="not an observation"):
-            sights_from(row, np.ones((1, 52)))
+            info_states_from(row, np.ones((1, 52)))
 
 
 @pytest.mark.parametrize("name", ["random", "heuristic", "pretrained"])
 def test_act_batch_refuses_observations_and_a_seat_that_is_not_to_act(name):
-    game, agent, draws = Game(), load_agent(name), np.zeros(1, np.int64)
+    game, agent, keys = Game(), load_agent(name), np.zeros(1, np.int64)
     with pytest.raises(BadInput, match="Give observations to act_observations"):
-        agent.act_batch(game.view().observation()[None], draws)
+        agent.act_batch(game.view().observation()[None], keys)
     with pytest.raises(BadInput, match="not to act"):
-        agent.act_batch(game.view((game.turn + 1) % 4).sights(), draws)
+        agent.act_batch(game.view((game.turn + 1) % 4).info_states(), keys)
 
 
 class ArraysOnly:
@@ -129,5 +129,5 @@ def test_each_way_to_ask_refuses_the_arguments_of_another():
     agent, view = load_agent("heuristic"), Game().view()
     with pytest.raises(BadInput, match="act takes a View"):
         agent.act(view.observation())
-    with pytest.raises(BadInput, match="a draw for each sight"):
-        agent.act_batch(view.sights(), None)
+    with pytest.raises(BadInput, match="a key for each info state"):
+        agent.act_batch(view.info_states(), None)

@@ -6,7 +6,7 @@ import pytest
 from helpers import DATA, ROOT, cards
 from kafa.agents.advice import advise
 from kafa.envs import Game
-from kafa.envs.position.json_format import read_position
+from kafa.envs.position import read_position
 
 POSITION = ROOT / "examples" / "agents" / "position.json"
 

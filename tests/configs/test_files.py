@@ -4,8 +4,7 @@ import signal
 
 import pytest
 
-from kafa.configs.errors import BadInput
-from kafa.configs.extras import require_extra
+from kafa.configs.errors import BadInput, require_extra
 from kafa.configs.files import atomic_file, check_outputs, open_text, read_text, write_atomically
 
 

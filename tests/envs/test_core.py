@@ -10,9 +10,9 @@ from helpers import random_views
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, IllegalAction, Rules
 from kafa.envs.cards import card_name, card_names, cards_in, parse_card, to_card_set
-from kafa.envs.engine.randomness import Stream, derive, root_key
+from kafa.envs.engine.rng import Stream, derive, root_key
 from kafa.envs.engine.table import new_tables, rules_of
-from kafa.envs.running.agent_moves import AgentFailure, ask_agent
+from kafa.envs.rollout import AgentFailure, ask_agent
 
 
 @pytest.mark.parametrize("text", ["QS", "qs", " Qs ", "Q♠", "♠Q", "Q♠\ufe0f", "43", np.int8(43)])
@@ -178,8 +178,8 @@ def ask(agent):
 def test_an_agent_is_asked_view_by_view_or_in_one_batch():
     assert ask(Scripted(lambda view: view.legal[0])).tolist() == [1, 0]
 
-    def act_batch(sights, draws):
-        assert not sights["hands"][:, 1:].any()
+    def act_batch(info_states, keys):
+        assert not info_states["hands"][:, 1:].any()
         return [5, 4]
 
     assert ask(BatchScripted(act_batch)).tolist() == [5, 4]

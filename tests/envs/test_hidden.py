@@ -134,22 +134,24 @@ def test_samples_and_lists_match_brute_force_on_small_endings(seed, is_weighted)
 def test_a_fresh_hand_has_every_deal_and_each_card_is_as_likely_with_each_rival():
     view = Game().view()
     assert HiddenCards(view).count() == pytest.approx(factorial(39) / factorial(13) ** 3, rel=1e-14)
-    hands = sample_deals(view.sights(), np.arange(20_000)[None])[0]
+    hands = sample_deals(view.info_states(), np.arange(20_000)[None])[0]
     shares = (hands[:, :, None] >> np.arange(52) & 1).mean(axis=0)
     hidden = np.delete(np.delete(shares, view.seat, axis=0), view.hand, axis=1)
     assert hidden == pytest.approx(1 / 3, abs=0.015)
 
 
-def test_many_sights_in_one_call_get_what_each_gets_alone():
-    sights = np.concatenate([view.sights() for view in list(random_views(seed=1))[-9:]])
+def test_many_info_states_in_one_call_get_what_each_gets_alone():
+    info_states = np.concatenate([view.info_states() for view in list(random_views(seed=1))[-9:]])
     weights = np.random.default_rng(0).random((9, 4, 52))
     keys = np.arange(45).reshape(9, 5)
-    together, listed = sample_deals(sights, keys, weights), list_deals(sights, weights)
-    assert np.array_equal(np.bincount(listed.rows), count_deals(sights))
+    together, listed = sample_deals(info_states, keys, weights), list_deals(info_states, weights)
+    assert np.array_equal(np.bincount(listed.rows), count_deals(info_states))
     for row in range(9):
         one = slice(row, row + 1)
-        assert np.array_equal(together[one], sample_deals(sights[one], keys[one], weights[one]))
-        alone = list_deals(sights[one], weights[one])
+        assert np.array_equal(
+            together[one], sample_deals(info_states[one], keys[one], weights[one])
+        )
+        alone = list_deals(info_states[one], weights[one])
         assert np.array_equal(listed.hands[listed.rows == row], alone.hands)
         assert np.array_equal(listed.chances[listed.rows == row], alone.chances)
 

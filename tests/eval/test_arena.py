@@ -10,8 +10,8 @@ from kafa.agents.heuristic.agent import HeuristicAgent
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules, hearts_v0
 from kafa.envs.cards import QUEEN_OF_SPADES, cards_in
-from kafa.envs.engine.cardsets import PENALTY_CARDS
-from kafa.envs.engine.randomness import Stream, derive, root_key
+from kafa.envs.engine.bitboards import PENALTY_CARDS
+from kafa.envs.engine.rng import Stream, derive, root_key
 from kafa.eval import benchmark_deal, evaluate
 from kafa.eval.arena import measure_margin, split_deals
 from kafa.eval.duplicate_deals import SEATINGS
@@ -160,22 +160,22 @@ def test_an_agent_asked_view_by_view_scores_as_its_batched_self():
     assert evaluate(OneByOne(), "random", deals=12).margin == batched.margin
 
 
-def test_draws_never_repeat_and_sights_hold_nothing_hidden():
+def test_draws_never_repeat_and_info_states_hold_nothing_hidden():
     class Spy:
         act = load_agent("duck").act
 
         def __init__(self):
-            self.draws = []
+            self.keys = []
 
-        def act_batch(self, sights, draws):
-            assert not sights["key"].any()
-            assert (np.count_nonzero(sights["hands"], axis=1) == 1).all()
-            self.draws += draws.tolist()
-            return load_agent("duck").act_batch(sights, draws)
+        def act_batch(self, info_states, keys):
+            assert not info_states["key"].any()
+            assert (np.count_nonzero(info_states["hands"], axis=1) == 1).all()
+            self.keys += keys.tolist()
+            return load_agent("duck").act_batch(info_states, keys)
 
     spy = Spy()
     evaluate(spy, spy, deals=8)
-    assert len(set(spy.draws)) == len(spy.draws) == 4 * (6 * 64 + 2 * 52)
+    assert len(set(spy.keys)) == len(spy.keys) == 4 * (6 * 64 + 2 * 52)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import torch
 from filelock import FileLock
 
 from browser import unavailable
-from kafa.agents.architectures.v1.network import PolicyNetwork
-from kafa.agents.architectures.v1.shape import NetworkShape
-from kafa.agents.policy.policy_file import Policy, save_policy
+from kafa.agents.nets.model import PolicyNetwork
+from kafa.agents.nets.policy_file import Policy, save_policy
+from kafa.agents.nets.shape import NetworkShape
 from kafa.envs import Rules
 from kafa.export import export_policy
 

@@ -11,8 +11,7 @@ import onnx
 import pytest
 
 from kafa.agents import load_agent
-from kafa.agents.architectures.v1.network import MASKED_LOGIT
-from kafa.configs import extras
+from kafa.agents.nets.model import MASKED_LOGIT
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin
 from kafa.export import export_policy, onnx_file
@@ -124,7 +123,7 @@ def test_bad_input_is_named_and_changes_nothing(kafa, tmp_path, monkeypatch, arg
 
 
 def test_a_missing_extra_is_named(kafa, tmp_path, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    monkeypatch.setattr("kafa.configs.errors.find_spec", lambda _: None)
     status, _, errors = kafa("export", "--out", tmp_path)
     assert status == 2
     assert '".[export]"' in errors

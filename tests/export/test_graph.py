@@ -6,14 +6,12 @@ import pytest
 import torch
 
 from kafa.agents import load_agent
-from kafa.agents.architectures.input_records import as_vectors
-from kafa.agents.architectures.tensor_view import Constants, Known, Plain
-from kafa.agents.architectures.v1.input_kernels import facts_of
-from kafa.agents.architectures.v1.input_tensors.encoding import Encoding
-from kafa.agents.policy.agent import PolicyAgent
-from kafa.agents.policy.onnx_agent import OnnxAgent
-from kafa.agents.policy.onnx_format import inputs_of
-from kafa.agents.policy.policy_file import load_policy
+from kafa.agents.nets.features import Encoding, features_of
+from kafa.agents.nets.layout import as_vectors
+from kafa.agents.nets.policy_file import load_policy
+from kafa.agents.nets.tensors import Constants, Known, Plain
+from kafa.agents.onnx import OnnxAgent, graph_inputs_of
+from kafa.agents.policy import PolicyAgent
 from kafa.envs import Rules
 from kafa.export.checking import check_agreement, match_positions
 from kafa.export.onnx_file import build_onnx
@@ -28,9 +26,9 @@ RULE_SETS = [
 @pytest.mark.parametrize("rules", RULE_SETS, ids=lambda rules: rules.name)
 @pytest.mark.parametrize("player", ["random", "shooter"])
 def test_every_named_fact_equals_the_kernels(rules, player):
-    sights = match_positions(load_agent(player, rules), rules, 1_000, seed=1)
-    plain = Plain(*map(torch.from_numpy, inputs_of(sights).values()))
-    found, wanted = Encoding(Known(plain, Constants(rules))), facts_of(sights)
+    info_states = match_positions(load_agent(player, rules), rules, 1_000, seed=1)
+    plain = Plain(*map(torch.from_numpy, graph_inputs_of(info_states).values()))
+    found, wanted = Encoding(Known(plain, Constants(rules))), features_of(info_states)
     for part, tensor in (
         ("table", found.table),
         ("match", found.match),
@@ -51,7 +49,7 @@ def graph(exported):
 
 @pytest.fixture(scope="module")
 def inputs():
-    return inputs_of(match_positions(load_agent("random"), Rules(), 100, seed=2))
+    return graph_inputs_of(match_positions(load_agent("random"), Rules(), 100, seed=2))
 
 
 def test_cards_may_come_in_any_order(graph, inputs):
@@ -73,10 +71,10 @@ def test_ties_go_to_the_lowest_id(tiny_policy):
     for weights in policy.network.parameters():
         weights.zero_()
     graph = OnnxAgent(build_onnx(policy, policy.rules))
-    sights = match_positions(load_agent("random"), policy.rules, 100, seed=0)
-    inputs = inputs_of(sights)
+    info_states = match_positions(load_agent("random"), policy.rules, 100, seed=0)
+    inputs = graph_inputs_of(info_states)
     np.testing.assert_equal(graph.run(inputs)[0], inputs["legal"][:, 0])
-    assert check_agreement(graph, PolicyAgent(policy), sights).positions == 100
+    assert check_agreement(graph, PolicyAgent(policy), info_states).positions == 100
 
 
 def test_the_file_has_the_promised_ports_and_tells_nothing_of_this_machine(exported):

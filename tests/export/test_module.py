@@ -10,14 +10,13 @@ import pytest
 from helpers import DATA, ROOT, random_views
 from kafa.agents import load_agent
 from kafa.agents.advice import advise
-from kafa.agents.levels import at_level
-from kafa.agents.levels.agent import easy_faults
+from kafa.agents.levels import at_level, easy_faults
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from kafa.envs.cards import CARD_NAMES, card_name
-from kafa.envs.engine.randomness import derive_range, uniform
+from kafa.envs.engine.rng import derive_range, uniform
 from kafa.envs.engine.table import TABLE
-from kafa.envs.position.json_format import parse_position, position_of
+from kafa.envs.position import parse_position, position_of
 from kafa.export.module import module_text
 
 LEGALITY_OPTIONS = (
@@ -117,10 +116,12 @@ CHOOSE_AT_EACH_LEVEL = """
 def choices_at(levels, policy, rules, views):
     """What CHOOSE_AT_EACH_LEVEL needs, and the cards that Python chooses with the same draws."""
     draws = derive_range(7, 0, len(views))
-    sights = np.concatenate([view.sights() for view in views], dtype=TABLE)
+    info_states = np.concatenate([view.info_states() for view in views], dtype=TABLE)
     agents = [at_level(policy, level, rules) for level in levels]
     data = {"levels": levels, "positions": [*map(bare, views)], "draws": [*map(uniform, draws)]}
-    return data, [card_name(card) for agent in agents for card in agent.act_batch(sights, draws)]
+    return data, [
+        card_name(card) for agent in agents for card in agent.act_batch(info_states, draws)
+    ]
 
 
 def test_the_shipped_levels_choose_as_pythons_do(with_bot):

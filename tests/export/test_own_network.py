@@ -13,11 +13,10 @@ import torch
 
 from helpers import ROOT
 from kafa.agents import load_agent
-from kafa.agents.architectures.sight_arrays import observations_of
-from kafa.agents.graphs.session import Session
-from kafa.agents.policy.network_agent import NetworkAgent
-from kafa.agents.policy.onnx_agent import OnnxAgent
-from kafa.agents.policy.onnx_format import inputs_of
+from kafa.agents.logits import observations_of
+from kafa.agents.nets.onnx_graph import Session
+from kafa.agents.onnx import OnnxAgent, graph_inputs_of
+from kafa.agents.policy import NetworkAgent
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin
@@ -37,7 +36,7 @@ WEIGHTS = np.random.default_rng(0).normal(size=(532, 52)) / 4
 
 
 @pytest.fixture(scope="module")
-def sights():
+def info_states():
     return match_positions(load_agent("random"), Rules(), 300, seed=5)
 
 
@@ -53,10 +52,10 @@ def transformer(tmp_path_factory):
     return home
 
 
-def test_the_transformer_example_survives_kill_9_and_exports_as_it_plays(transformer, sights):
+def test_the_transformer_example_survives_kill_9_and_exports_as_it_plays(transformer, info_states):
     graph = OnnxAgent.load(transformer / "kafa-bot" / "policy.onnx")
     module = NetworkAgent(load_network(transformer / "run", TRANSFORMER))
-    assert check_agreement(graph, module, sights).largest_difference < 1e-4
+    assert check_agreement(graph, module, info_states).largest_difference < 1e-4
     content = (transformer / "kafa-bot" / "policy.onnx").read_bytes()
     onnx.checker.check_model(content, full_check=True)
     for word in (b".py", b"site-packages", b"critic", bytes(ROOT)):
@@ -106,19 +105,23 @@ def test_a_graph_exports_with_the_same_ports(kafa, tmp_path, transformer):
 
 
 @pytest.mark.parametrize(("opset", "operator", "kept"), [(21, "Relu", 17), (21, "Gelu", 20)])
-def test_the_opset_is_the_oldest_that_has_the_operators(tmp_path, sights, opset, operator, kept):
+def test_the_opset_is_the_oldest_that_has_the_operators(
+    tmp_path, info_states, opset, operator, kept
+):
     onnx.save(linear_graph(WEIGHTS, opset=opset, then=operator), tmp_path / "mine.onnx")
     graph = OnnxAgent(build_onnx(open_source(tmp_path / "mine.onnx", None), Rules()))
     assert graph.opset == kept
-    draws = np.zeros(len(sights), np.int64)
-    wanted = OnnxAgent.load(tmp_path / "mine.onnx").act_batch(sights, draws)
-    np.testing.assert_equal(graph.act_batch(sights, draws), wanted)
+    keys = np.zeros(len(info_states), np.int64)
+    wanted = OnnxAgent.load(tmp_path / "mine.onnx").act_batch(info_states, keys)
+    np.testing.assert_equal(graph.act_batch(info_states, keys), wanted)
 
 
-def test_the_observation_inside_the_graph_is_exact(sights):
+def test_the_observation_inside_the_graph_is_exact(info_states):
     """A network may well turn a share back into a whole number, to look up an embedding."""
-    (found,) = Session(template_of(None, Rules()), "encoder").run(["result"], inputs_of(sights))
-    np.testing.assert_array_equal(found, observations_of(sights))
+    (found,) = Session(template_of(None, Rules()), "encoder").run(
+        ["result"], graph_inputs_of(info_states)
+    )
+    np.testing.assert_array_equal(found, observations_of(info_states))
 
 
 @pytest.mark.parametrize(
@@ -134,10 +137,10 @@ def test_a_module_that_no_graph_can_follow_is_refused(tmp_path, change, cause):
     assert not (tmp_path / "bot").exists()
 
 
-def test_a_module_may_take_the_length_of_its_batch(sights):
+def test_a_module_may_take_the_length_of_its_batch(info_states):
     module = Answering(lambda logits: logits.view(len(logits), 13, 4).flip(2).flatten(1))
     graph = OnnxAgent(build_onnx(open_source(module, None), Rules()))
-    assert check_agreement(graph, NetworkAgent(module), sights).largest_difference < 1e-4
+    assert check_agreement(graph, NetworkAgent(module), info_states).largest_difference < 1e-4
 
 
 def test_an_operator_that_is_not_onnxs_own_is_named(tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kafa.agents.architectures.v1.shape import NetworkShape
+from kafa.agents.nets.shape import NetworkShape
 from kafa.envs import Rules
 from kafa.export import traces
 

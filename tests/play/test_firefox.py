@@ -27,7 +27,7 @@ class Tab:
         self.find(selector).click()
 
     def tap(self, selector):
-        """On the part of a card that its neighbours leave in sight."""
+        """On the part of a card that its neighbours leave in info state."""
         box = self.find(selector).rect
         mouse = self._firefox.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
         x, y = int(box["x"] + box["width"] * 0.3), int(box["y"] + box["height"] * 0.3)

@@ -1,6 +1,7 @@
 import pytest
 
 from kafa.train import Recipe
+from kafa.train import logging as metrics
 
 
 @pytest.fixture
@@ -18,3 +19,9 @@ def tiny():
         snapshots=3,
         validation_deals=4,
     )
+
+
+@pytest.fixture(autouse=True)
+def blank_curves(monkeypatch):
+    """Drawing is slow, and one test of it is enough."""
+    monkeypatch.setattr(metrics, "draw_curve", lambda *_: b"")

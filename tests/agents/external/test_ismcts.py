@@ -8,7 +8,7 @@ from kafa.agents.external.ismcts import openspiel_parameters, openspiel_state
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.hidden import HiddenCards
-from kafa.envs.position.json_format import parse_position
+from kafa.envs.position import parse_position
 
 pyspiel = pytest.importorskip("pyspiel")
 

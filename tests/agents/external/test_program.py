@@ -13,7 +13,7 @@ from helpers import ROOT, random_views
 from kafa.agents import load_agent
 from kafa.agents.external import program
 from kafa.configs.errors import BadInput
-from kafa.envs.position.json_format import parse_position
+from kafa.envs.position import parse_position
 
 EXAMPLES = ROOT / "examples" / "agents"
 

@@ -11,8 +11,8 @@ def look():
 
 
 @pytest.fixture(scope="package")
-def sights():
+def info_states():
     """Decisions from all through one hand, from its first pass to its last tricks."""
     views = [view for view in random_views(seed=1) if len(view.legal) > 1]
     assert views[0].is_passing
-    return np.concatenate([view.sights() for view in views[::4]])
+    return np.concatenate([view.info_states() for view in views[::4]])

@@ -8,10 +8,10 @@ import pytest
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.endings import is_small, list_endings
+from kafa.agents.search.expert import is_small, list_endings
 from kafa.envs import GameBatch
 from kafa.envs.engine.sampling import count_deals
-from kafa.envs.position.json_format import read_position
+from kafa.envs.position import read_position
 
 RIGHT_CARDS = {
     "maca-kizi-match-01": "QH KH",
@@ -50,7 +50,11 @@ def every_result(view, card):
 def late_views(seeds):
     for seed in seeds:
         for view in random_views(seed=seed):
-            if len(view.plays) >= 40 and len(view.legal) > 1 and count_deals(view.sights()) < 40:
+            if (
+                len(view.plays) >= 40
+                and len(view.legal) > 1
+                and count_deals(view.info_states()) < 40
+            ):
                 yield view
 
 
@@ -62,7 +66,7 @@ def test_it_plays_the_proven_card(name):
 
 def test_all_of_the_last_three_tricks_are_small():
     views = [view for seed in range(5) for view in random_views(seed=seed)]
-    small = is_small(np.concatenate([view.sights() for view in views]))
+    small = is_small(np.concatenate([view.info_states() for view in views]))
     played = np.array([len(view.plays) for view in views])
     assert small[played >= 40].all()
     assert not small[played < 16].any()
@@ -101,8 +105,8 @@ def test_it_never_loses_the_match_while_another_card_leaves_a_hope(look):
             if 0 < len(wrong) < len(view.legal):
                 late = replace(view, totals=tuple(totals.tolist()))
                 assert expert(view.rules).act(late) not in wrong
-                moves, _ = look.likely_moves(late.sights(), 3)
-                (ending,) = list_endings(look, late.sights(), moves, np.array([0]))
+                moves, _ = look.likely_moves(late.info_states(), 3)
+                (ending,) = list_endings(look, late.info_states(), moves, np.array([0]))
                 proven += 1
                 by_search_alone += ending.outcomes.loses_match()[moves != 0].all()
     assert proven >= 10

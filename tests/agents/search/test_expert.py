@@ -5,14 +5,12 @@ import pytest
 
 from helpers import ROOT, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.choosing import best_slots
-from kafa.agents.search.evidence import in_doubt, merits
-from kafa.agents.search.expert import ExpertAgent
+from kafa.agents.search.expert import ExpertAgent, best_slots, in_doubt, merits
 from kafa.agents.search.lookahead import LookAhead
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
 from kafa.envs.hidden import HiddenCards
-from kafa.envs.position.json_format import read_position
+from kafa.envs.position import read_position
 from kafa.envs.rules import Rules
 
 ODD_RULES = Rules(
@@ -36,11 +34,13 @@ def test_moving_hidden_cards_changes_neither_its_card_nor_its_figures(look):
         assert first.options[0].cards[0] == ExpertAgent(look, 7, 16).act(games[1].view())
 
 
-def test_a_batch_plays_as_its_rows_do_alone(look, sights):
-    draws = np.arange(len(sights))
-    together = ExpertAgent(look, deals=32).act_batch(sights, draws)
+def test_a_batch_plays_as_its_rows_do_alone(look, info_states):
+    keys = np.arange(len(info_states))
+    together = ExpertAgent(look, deals=32).act_batch(info_states, keys)
     alone = ExpertAgent(look, seed=1, deals=32)
-    assert together.tolist() == [alone.act_batch(sights[[row]], draws[[row]])[0] for row in draws]
+    assert together.tolist() == [
+        alone.act_batch(info_states[[row]], keys[[row]])[0] for row in keys
+    ]
 
 
 def test_the_seed_chooses_the_deals(look):
@@ -61,7 +61,7 @@ def test_a_pass_is_chosen_whole_even_by_an_agent_that_forgot_it(look):
 
 def test_it_completes_a_pass_that_someone_else_began(look):
     game = Game(key=5, pass_direction="left")
-    game.move(int(look.priors(game.view().sights())[0].argsort()[-13]))
+    game.move(int(look.priors(game.view().info_states())[0].argsort()[-13]))
     options = ExpertAgent(look, deals=16).appraise(game.view()).options
     assert all(len(option.cards) == 2 for option in options)
     assert all(set(option.cards) <= set(game.view().legal) for option in options)
@@ -101,9 +101,9 @@ def test_the_policy_is_left_only_on_evidence():
 
 
 def test_a_card_that_the_policy_rules_out_can_still_be_chosen(look):
-    sights = read_position(ROOT / "examples" / "agents" / "position.json").sights()
+    info_states = read_position(ROOT / "examples" / "agents" / "position.json").info_states()
     moves, priors = 1 << np.array([cards("AS QS")]), np.array([[1, 1e-20]], np.float32)
-    assert best_slots(look, sights, moves, priors, np.array([0]), 64).tolist() == [1]
+    assert best_slots(look, info_states, moves, priors, np.array([0]), 64).tolist() == [1]
 
 
 def test_a_reason_names_the_queen(look):

@@ -6,33 +6,34 @@ import safetensors.torch
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.hidden.beliefs import Beliefs
-from kafa.agents.search.hidden.model import HiddenModel
+from kafa.agents.search.hidden_model import Beliefs, HiddenModel
 from kafa.configs.errors import BadInput
 from kafa.envs import View
-from kafa.envs.engine.completing import could_arise
-from kafa.envs.engine.sampling import count_deals
-from kafa.envs.position.json_format import read_position
+from kafa.envs.engine.sampling import could_arise, count_deals
+from kafa.envs.position import read_position
 from kafa.envs.rules import Rules
-from kafa.train.hidden_cards.examples import Examples, play_examples
-from kafa.train.hidden_cards.scoring import surprise_of
+from kafa.train.hidden_cards import Examples, play_examples, surprise_of
 
 STORED = DATA / "hidden-model-v1.safetensors"
 
 
-def test_sampled_tables_differ_and_could_all_have_led_to_the_sight(look, sights):
-    tables = look.beliefs(sights).sample(np.arange(len(sights)), 6).reshape(len(sights), 6)
-    for sight, its_tables, deals in zip(sights, tables, count_deals(sights), strict=True):
-        seat = int(sight["turn"])
+def test_sampled_tables_differ_and_could_all_have_led_to_the_info_state(look, info_states):
+    tables = (
+        look.beliefs(info_states)
+        .sample(np.arange(len(info_states)), 6)
+        .reshape(len(info_states), 6)
+    )
+    for info, its_tables, deals in zip(info_states, tables, count_deals(info_states), strict=True):
+        seat = int(info["turn"])
         for number, table in enumerate(its_tables):
-            assert View.from_table(table, seat) == View.from_table(sight, seat)
+            assert View.from_table(table, seat) == View.from_table(info, seat)
             assert could_arise(its_tables[number : number + 1])
         assert deals < 1e6 or len(np.unique(its_tables["hands"], axis=0)) == 6
 
 
 def test_sampling_agrees_with_the_chances_of_the_listed_deals(look):
-    sights = (view.sights() for view in random_views(seed=1))
-    beliefs = look.beliefs(next(sight for sight in sights if 6 <= count_deals(sight)[0] <= 40))
+    info_states = (view.info_states() for view in random_views(seed=1))
+    beliefs = look.beliefs(next(info for info in info_states if 6 <= count_deals(info)[0] <= 40))
     tables, _, chances = beliefs.every_deal(np.array([0]))
     sampled = beliefs.sample(np.array([0]), 4000)["hands"]
     shares = [(sampled == hands).all(1).mean() for hands in tables["hands"]]
@@ -46,8 +47,8 @@ def test_sampling_agrees_with_the_chances_of_the_listed_deals(look):
 def test_the_shipped_models_find_cards_better_than_an_even_guess(game, style):
     rules = Rules.load(game)
     model = HiddenModel.shipped(rules)
-    sights, hands, tables = play_examples(rules, [load_agent(style, rules)], [1], 100, 5)
-    surprise = surprise_of(model, Examples(sights[:150], hands[:150], tables), 0)
+    info_states, hands, tables = play_examples(rules, [load_agent(style, rules)], [1], 100, 5)
+    surprise = surprise_of(model, Examples(info_states[:150], hands[:150], tables), 0)
     assert model.rules == rules
     assert surprise.model < surprise.uniform - 0.05
 
@@ -60,7 +61,7 @@ def test_a_rival_that_passed_low_clubs_is_thought_short_of_clubs(look):
             0, tuple(sorted(cards(hand))), (0,), tuple(cards("JD QH AS")),
             tuple(sorted(cards(received))), (), "left", (0,) * 4, Rules(),
         )  # fmt: skip
-        givers = look.beliefs(view.sights()).sample(np.array([0]), 500)["hands"][:, 3]
+        givers = look.beliefs(view.info_states()).sample(np.array([0]), 500)["hands"][:, 3]
         return (givers & 0x1111111111111 == 0).mean()
 
     assert share_void("5C 9C 4H") > 0.1 > 0.02 > share_void("7D 8D 4H")
@@ -68,8 +69,8 @@ def test_a_rival_that_passed_low_clubs_is_thought_short_of_clubs(look):
 
 def test_the_first_file_format_still_gives_the_same_odds():
     model = HiddenModel.load(STORED)
-    sights = read_position(DATA / "endings" / "spot-points-04.json").sights()
-    _, _, chances = Beliefs.about(sights, model).every_deal(np.array([0]))
+    info_states = read_position(DATA / "endings" / "spot-points-04.json").info_states()
+    _, _, chances = Beliefs.about(info_states, model).every_deal(np.array([0]))
     expected = json.loads((DATA / "hidden-model-v1-chances.json").read_text())
     assert chances == pytest.approx(expected, abs=1e-4)
 

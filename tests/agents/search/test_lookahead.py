@@ -2,22 +2,22 @@ import numpy as np
 import pytest
 
 from helpers import DATA, cards
-from kafa.agents.search.moves import equivalent_cards
+from kafa.agents.search.lookahead import equivalent_cards
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
 from kafa.envs.cards import cards_in, to_card_set
-from kafa.envs.position.json_format import read_position
+from kafa.envs.position import read_position
 from kafa.envs.rules import Rules
 
 
-def test_a_deal_depends_on_its_sight_key_and_number_alone(look, sights):
-    moves, _ = look.likely_moves(sights, 2)
-    keys = np.arange(len(sights))
-    together = look.roll_out(sights, moves, keys, 4)
+def test_a_deal_depends_on_its_info_state_key_and_number_alone(look, info_states):
+    moves, _ = look.likely_moves(info_states, 2)
+    keys = np.arange(len(info_states))
+    together = look.roll_out(info_states, moves, keys, 4)
     for row in (0, 4, 7):
-        alone = look.roll_out(sights[[row]], moves[[row], 1:], keys[[row]], 2, first_deal=2)
+        alone = look.roll_out(info_states[[row]], moves[[row], 1:], keys[[row]], 2, first_deal=2)
         assert (alone.endings[0, 0] == together.endings[row, 1, 2:]).all()
-    other = look.roll_out(sights, moves, keys + 100, 4)
+    other = look.roll_out(info_states, moves, keys + 100, 4)
     assert (other.scores != together.scores).any()
     assert set(together.scores[moves != 0].sum(2).flat) <= {26, 78}
 
@@ -26,11 +26,11 @@ def test_a_rollout_is_the_policy_playing_on_in_that_deal(look):
     game = Game(key=2, pass_direction="across")
     for _ in range(6):
         game.move(look.policy.act(game.view()))
-    sights, keys = game.view().sights(), np.array([9])
-    moves, _ = look.likely_moves(sights, 3)
-    outcomes = look.roll_out(sights, moves, keys, 1)
+    info_states, keys = game.view().info_states(), np.array([9])
+    moves, _ = look.likely_moves(info_states, 3)
+    outcomes = look.roll_out(info_states, moves, keys, 1)
 
-    table = look.beliefs(sights).sample(keys, 1)[0]
+    table = look.beliefs(info_states).sample(keys, 1)[0]
     deal = [cards_in(hand) for hand in table["hands"] | table["passed"]]
     replay, chosen = Game(deal=deal, pass_direction="across"), list(cards_in(moves[0, 2]))
     while not replay.is_over:
@@ -41,9 +41,9 @@ def test_a_rollout_is_the_policy_playing_on_in_that_deal(look):
     assert replay.table["taken"][outcomes.queen_taker[0, 2, 0]] >> cards("QS")[0] & 1
 
 
-def test_the_first_likely_move_is_the_policys_own(look, sights):
-    moves, priors = look.likely_moves(sights, 5)
-    own = look.policy.act_batch(sights, np.zeros(len(sights), np.int64))
+def test_the_first_likely_move_is_the_policys_own(look, info_states):
+    moves, priors = look.likely_moves(info_states, 5)
+    own = look.policy.act_batch(info_states, np.zeros(len(info_states), np.int64))
     assert (moves[:, 0] >> own & 1).all()
     assert ((moves != 0) == (priors > 0)).all()
     assert [len(cards_in(move)) for move in set(moves[0])] == [3] * 5
@@ -64,13 +64,13 @@ def test_the_first_likely_move_is_the_policys_own(look, sights):
 def test_touching_cards_of_equal_cost_are_equivalent(rules, card, same):
     hand = tuple(sorted(cards("2H 3H 5H JS QS KS TD JD QD 4D 6D 7D 8D")))
     view = View(1, hand, hand, (), (), ((0, 0),), "hold", (0,) * 4, Rules.load(rules))
-    assert equivalent_cards(view.sights()[0], cards(card)[0]) == to_card_set(cards(same))
+    assert equivalent_cards(view.info_states()[0], cards(card)[0]) == to_card_set(cards(same))
 
 
 def test_outcomes_in_the_one_deal_that_fits(look):
-    sights = read_position(DATA / "endings" / "maca-kizi-match-05.json").sights()
+    info_states = read_position(DATA / "endings" / "maca-kizi-match-05.json").info_states()
     moves = 1 << np.array([cards("2S 8H")])
-    outcomes = look.roll_out(sights, moves, np.array([0]), 1)
+    outcomes = look.roll_out(info_states, moves, np.array([0]), 1)
     assert outcomes.totals()[0, :, 0].tolist() == [[99, 116, 101, 100], [99, 116, 98, 103]]
     assert outcomes.points().ravel().tolist() == [2, 2]
     assert outcomes.margins().ravel().tolist() == [6, 6]
@@ -79,6 +79,6 @@ def test_outcomes_in_the_one_deal_that_fits(look):
     assert outcomes.values()[0, 0] > outcomes.values()[0, 1]
 
 
-def test_an_illegal_move_is_refused(look, sights):
+def test_an_illegal_move_is_refused(look, info_states):
     with pytest.raises(BadInput, match="all of them legal"):
-        look.roll_out(sights[-1:], ~sights["legal"][-1:, None], np.array([0]), 1)
+        look.roll_out(info_states[-1:], ~info_states["legal"][-1:, None], np.array([0]), 1)

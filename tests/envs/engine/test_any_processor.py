@@ -7,14 +7,15 @@ import sys
 import numba
 import numpy as np
 
-from kafa.envs.encoding.vector_writes import (
+from kafa.envs.engine.simd import (
+    drop_lowest_ones,
+    prefetch_later,
     seats_with,
     spread_cards,
     spread_flags,
     spread_seats,
     spread_shares,
 )
-from kafa.envs.engine.instructions import drop_lowest_ones, prefetch_later
 
 
 @numba.njit

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import kafa.envs.engine.kernels
+import kafa.envs.engine.jit
 
 # Each line that imports an amount, and the file that holds it.
 WAYS_IN = {
@@ -18,7 +18,7 @@ WAYS_IN = {
 }
 OUTER = """
 from kafa.envs.inner{number} import inner
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.jit import kernel
 
 @kernel
 def outer():
@@ -26,7 +26,7 @@ def outer():
 """
 INNER = """
 {line}
-from kafa.envs.engine.kernels import kernel
+from kafa.envs.engine.jit import kernel
 
 @kernel
 def inner():
@@ -47,7 +47,7 @@ def package(tmp_path):
     (folder / "engine").mkdir(parents=True)
     shutil.copy(kafa.__file__, folder.parent)
     shutil.copy(kafa.moved.__file__, folder.parent)
-    shutil.copy(kafa.envs.engine.kernels.__file__, folder / "engine")
+    shutil.copy(kafa.envs.engine.jit.__file__, folder / "engine")
     (folder / "deep").mkdir()
     for number, (line, source) in enumerate(WAYS_IN.items()):
         (folder / source).write_text("AMOUNT = 1")

@@ -10,7 +10,7 @@ from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.cards import QUEEN_OF_SPADES
-from kafa.envs.position.json_format import parse_position
+from kafa.envs.position import parse_position
 from kafa.eval import RunFailed, RunInterrupted, compare, evaluate, to_json
 
 SHORT_MATCHES = {"rules": Rules(match_points=40), "matches": 20}
@@ -53,9 +53,9 @@ def test_pairing_shows_a_small_change_with_a_tenth_of_the_deals():
 
         def act(self, view): ...
 
-        def act_batch(self, sights, draws):
-            cards, late = self.usual.act_batch(sights, draws), sights["num_played"] >= 36
-            cards[late] = self.other.act_batch(sights[late], draws[late])
+        def act_batch(self, info_states, keys):
+            cards, late = self.usual.act_batch(info_states, keys), info_states["num_played"] >= 36
+            cards[late] = self.other.act_batch(info_states[late], keys[late])
             return cards
 
     result = compare(Changed(), "heuristic", "duck", deals=2000)

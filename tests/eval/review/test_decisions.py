@@ -108,7 +108,7 @@ def test_pretrained_loses_nothing_to_itself(rules):
 
 
 def test_the_best_move_is_measured_on_deals_that_did_not_choose_it(monkeypatch):
-    beliefs = type(look_ahead_for(HANDS[0].rules).beliefs(Game().view().sights()))
+    beliefs = type(look_ahead_for(HANDS[0].rules).beliefs(Game().view().info_states()))
     sample, numbers = beliefs.sample, []
 
     def noted(self, keys, deals, first_deal=0):

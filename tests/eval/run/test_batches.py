@@ -20,13 +20,13 @@ class Lowest:
 """
 
 
-class OnSights(DuckAgent):
+class OnInfoStates(DuckAgent):
     def __init__(self):
         self.rows = []
 
-    def act_batch(self, sights, draws):
-        self.rows.append(len(sights))
-        return super().act_batch(sights, draws)
+    def act_batch(self, info_states, keys):
+        self.rows.append(len(info_states))
+        return super().act_batch(info_states, keys)
 
 
 class OnObservations:
@@ -40,7 +40,7 @@ class OnObservations:
         return self.duck.act_observations(observation, action_mask)
 
 
-@pytest.mark.parametrize("kind", [OnSights, OnObservations])
+@pytest.mark.parametrize("kind", [OnInfoStates, OnObservations])
 @pytest.mark.parametrize(
     "run",
     [

@@ -16,7 +16,7 @@ import pytest
 
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
-from kafa.envs.position.json_format import parse_position
+from kafa.envs.position import parse_position
 from kafa.eval import RunFailed, RunInterrupted, evaluate, to_json
 from kafa.eval.run import workers
 

@@ -99,7 +99,7 @@ class Player:
         return self.page.evaluate(script, selector)
 
     def tap(self, selector):
-        """A real click near a card's top left, the part that its neighbours leave in sight."""
+        """A real click near a card's top left, the part that its neighbours leave in info state."""
         box = self.box(selector)
         self.page.mouse.click(box["x"] + box["width"] * 0.3, box["y"] + box["height"] * 0.2)
 

@@ -1,1 +1,0 @@
-"""The inputs again as tensor operations, for export. A test holds them to the kernels'."""

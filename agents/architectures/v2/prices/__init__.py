@@ -1,1 +1,0 @@
-"""What each outcome of the hand is worth at these totals."""

@@ -1,1 +1,0 @@
-"""ONNX graphs: tracing them from torch, reading them safely, and running them."""

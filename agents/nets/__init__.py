@@ -1,0 +1,1 @@
+"""The policy network, its input features, users' own networks, and policy files."""

@@ -1,1 +1,0 @@
-"""Hearts from one seat, for Gymnasium."""

@@ -1,1 +1,0 @@
-"""The table as a spectator sees it, as text or as a picture."""

@@ -1,1 +1,0 @@
-"""What runs tables for every front end: dealing, checking moves, asking agents for them."""

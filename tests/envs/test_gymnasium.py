@@ -1,0 +1,199 @@
+import copy
+import pickle
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from kafa.agents import load_agent
+from kafa.configs.errors import BadInput
+from kafa.envs import IllegalAction, ResetNeeded, hearts_v0
+from kafa.envs.rollout import AgentFailure
+
+ID = "kafa/Hearts-v0"
+
+
+class Lowest:
+    """An agent with no batched path, which notes the seats that it is asked for."""
+
+    def __init__(self):
+        self.seats, self.is_closed = set(), False
+
+    def act(self, view):
+        self.seats.add(view.seat)
+        return view.legal[0]
+
+    def close(self):
+        self.is_closed = True
+
+
+def highest_legal(observation):
+    return 51 - observation["action_mask"][..., ::-1].argmax(axis=-1)
+
+
+def row_of(observations, row):
+    return {name: rows[row] for name, rows in observations.items()}
+
+
+@pytest.mark.filterwarnings("ignore:.*lowest legal card")
+@pytest.mark.parametrize(("rules", "episode"), [("maca-kizi", "hand"), ("spot", "match")])
+def test_gymnasiums_checker(rules, episode):
+    check_env(gymnasium.make(ID, rules=rules, episode=episode, opponents="random"))
+
+
+def test_the_default_env_has_masks_and_heuristic_opponents():
+    env, explicit = gymnasium.make(ID), gymnasium.make(ID, opponents="heuristic")
+    (observation, _), _ = env.reset(seed=0), explicit.reset(seed=0)
+    terminated = False
+    while not terminated:
+        assert np.array_equal(env.action_masks(), observation["action_mask"])
+        card = highest_legal(observation)
+        observation, _, terminated, _, _ = env.step(card)
+        np.testing.assert_equal(explicit.step(card)[0], observation)
+    with pytest.raises(ResetNeeded, match="is over"):
+        env.step(0)
+
+
+@pytest.mark.parametrize("seat", [0, 2])
+@pytest.mark.parametrize(
+    ("rules", "episode", "reward"),
+    [("maca-kizi", "hand", "trick"), ("spot", "match", "margin"), ("classic", "match", "win")],
+)
+def test_the_vector_env_is_the_aec_env_with_three_seats_filled(rules, episode, reward, seat):
+    settings = {"rules": rules, "episode": episode, "reward": reward}
+    envs = gymnasium.make_vec(ID, 3, opponents="duck", seat=seat, **settings)
+    aec, duck, learner = hearts_v0.env(**settings), load_agent("duck"), f"player_{seat}"
+    observations, _ = envs.reset(seed=3)
+    for number in range(2):
+        aec.reset(seed=None if number else 3)
+        rewards = [0.0]
+        for agent in aec.agent_iter():
+            observation, paid, terminated, _, _ = aec.last()
+            if agent != learner:
+                aec.step(None if terminated else duck.act(aec.view()))
+                continue
+            assert paid == rewards[0]
+            if terminated:
+                aec.step(None)
+                continue
+            np.testing.assert_equal(row_of(observations, 0), observation)
+            observations, rewards, done, _, infos = envs.step(highest_legal(observations))
+            aec.step(highest_legal(observation))
+        assert done[0]
+        np.testing.assert_equal(infos["final_obs"][0], aec.observe(learner))
+
+
+@pytest.mark.filterwarnings("ignore:.*lowest legal card")
+def test_the_native_vector_env_equals_gymnasiums_loop_over_single_envs():
+    settings = {"opponents": ["random", "duck", "random"], "reward": "trick"}
+    native = gymnasium.make_vec(ID, 5, **settings)
+    loop = gymnasium.make_vec(
+        ID, 5, "sync", {"autoreset_mode": AutoresetMode.SAME_STEP}, **settings
+    )
+    assert native.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP
+    assert native.observation_space == batch_space(native.single_observation_space, 5)
+    assert native.action_space == loop.action_space
+    np.testing.assert_equal(native.reset(seed=[1, 2, 3, 4, 5]), loop.reset(seed=[1, 2, 3, 4, 5]))
+    native.action_space.seed(0)
+    for _ in range(50):
+        cards = native.action_space.sample()
+        (*ours, infos), (*theirs, their_infos) = native.step(cards), loop.step(cards)
+        np.testing.assert_equal(ours, theirs)
+        assert native.observation_space.contains(ours[0])
+        assert np.array_equal(native.action_masks(), ours[0]["action_mask"])
+        assert native.action_masks().any(axis=1).all()
+        assert infos.keys() == their_infos.keys()
+        for key in infos.keys() - {"final_obs"}:
+            np.testing.assert_equal(infos[key], their_infos[key])
+        np.testing.assert_equal(*[list(one.get("final_obs", ())) for one in (infos, their_infos)])
+
+
+def test_gymnasiums_episode_statistics_count_whole_hands():
+    envs = gymnasium.make_vec(ID, 8, opponents="duck")
+    envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)
+    observations, _ = envs.reset(seed=0)
+    for _ in range(50):
+        observations, *_ = envs.step(highest_legal(observations))
+    assert set(envs.length_queue) == {13, 16}
+
+
+def test_opponents_sit_left_across_and_right_and_are_closed():
+    opponents = [Lowest(), Lowest(), Lowest()]
+    env = gymnasium.make(ID, opponents=opponents, seat=2)
+    env.reset(seed=0)
+    for _ in range(8):
+        env.step(env.view().legal[0])
+    env.close()
+    assert [(one.seats, one.is_closed) for one in opponents] == [({s}, True) for s in (3, 0, 1)]
+
+
+def test_an_illegal_card_is_substituted_by_default():
+    env = gymnasium.make(ID, opponents="duck")
+    observation, info = env.reset(seed=0, options={"pass_direction": "left"})
+    assert info == {"illegal_action": False}
+    with pytest.warns(UserWarning, match="lowest legal card"):
+        *_, info = env.step(observation["action_mask"].argmin())
+    assert info == {"illegal_action": True}
+    assert env.view().passed == (observation["action_mask"].argmax(),)
+
+
+@pytest.mark.parametrize(("illegal", "bad_card"), [("raise", None), ("substitute", 52)])
+def test_one_bad_action_changes_no_table(illegal, bad_card):
+    envs = gymnasium.make_vec(ID, 4, opponents="duck", illegal=illegal)
+    masks = envs.reset(seed=0)[0]["action_mask"]
+    cards, before = masks.argmax(axis=1), pickle.dumps(envs)
+    cards[3] = bad_card or masks[3].argmin()
+    with pytest.raises(IllegalAction, match="Table 3"):
+        envs.step(cards)
+    assert pickle.dumps(envs) == before
+
+
+def test_after_an_opponent_fails_only_a_reset_will_do():
+    opponent = Lowest()
+    env = gymnasium.make(ID, opponents=opponent)
+    env.reset(seed=0, options={"pass_direction": "hold"})
+    opponent.act = lambda view: 99
+    with pytest.raises(AgentFailure, match="99"):
+        env.step(env.view().legal[0])
+    with pytest.raises(ResetNeeded):
+        env.step(0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"opponents": "dack"}, "Did you mean 'duck'"),
+        ({"opponents": ["duck", "duck"]}, "or three"),
+        ({"opponents": 3}, "an object with act"),
+        ({"opponents": Lowest}, "an object with act"),
+        ({"seat": 4}, "A seat is"),
+    ],
+)
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_bad_arguments_are_refused(make, arguments, message):
+    with pytest.raises(BadInput, match=message):
+        make(ID, **arguments)
+
+
+@pytest.mark.parametrize("clone", [copy.copy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_in_mid_hand_plays_on_alike(clone):
+    env = gymnasium.make(ID, opponents="random")
+    env.reset(seed=0)
+    env.step(env.view().legal[0])
+    twin = clone(env)
+    for _ in range(10):
+        card = env.view().legal[0]
+        np.testing.assert_equal(twin.step(card), env.step(card))
+
+
+def test_gymnasium_collects_frames():
+    env = gymnasium.make(ID, opponents="duck", render_mode="rgb_array_list")
+    observation, _ = env.reset(seed=0)
+    env.step(highest_legal(observation))
+    assert [frame.shape for frame in env.render()] == [(640, 960, 3)] * 2
+    envs = gymnasium.make_vec(ID, 2, opponents="duck", render_mode="rgb_array")
+    envs.reset(seed=0)
+    assert [frame.shape for frame in envs.render()] == [(640, 960, 3)] * 2

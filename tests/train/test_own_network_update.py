@@ -1,0 +1,76 @@
+"""A user's layers behave as they should in the rollout, the update and the average."""
+
+import pytest
+import torch
+
+from kafa.train import Recipe
+from kafa.train.distributed import ProcessGroup
+from kafa.train.learner import Learner
+from kafa.train.run import update
+from own_networks import Answering, Awkward
+
+
+def trained(tiny, network, updates=2, **settings):
+    learner = Learner(
+        Recipe.load(tiny, network=network, opponents={}, **settings), torch.device("cpu")
+    )
+    metrics = [update(learner, {}, ProcessGroup()) for _ in range(updates)]
+    return learner, metrics
+
+
+@pytest.mark.parametrize("optimizer", ["soap", "adam"])
+def test_only_what_should_learn_does(tiny, optimizer, monkeypatch):
+    monkeypatch.setattr("kafa.train.ppo.LEAST_DECISIONS", 0)
+    given = Awkward()
+    before = {name: tensor.clone() for name, tensor in given.state_dict().items()}
+    learner, _ = trained(tiny, given, optimizer=optimizer, revive_for=1.0)
+    torch.testing.assert_close(given.state_dict(), before, atol=0, rtol=0)
+    for model in (learner.model, learner.average):
+        module = model.actor.module
+        same = {name for name, now in module.state_dict().items() if now.equal(before[name])}
+        assert {name.partition(".")[0] for name in same} == {"frozen", "unused", "floor", "is_used"}
+        assert module.tied.weight is module.first.weight
+        assert not module.order.weight[0].any()
+        assert module.order.weight[53:].equal(given.order.weight[53:])
+
+
+def test_it_is_in_training_mode_only_where_gradients_are_taken(tiny):
+    modes = set()
+    module = Awkward()
+    module.dropout.register_forward_hook(
+        lambda layer, *_: modes.add((layer.training, torch.is_grad_enabled()))
+    )
+    trained(tiny, module, 1)
+    assert modes == {(False, False), (True, True)}
+
+
+def test_running_statistics_are_averaged_as_the_weights_are(tiny):
+    learner, _ = trained(tiny, Awkward, 1, average_over=1.0)
+    newest, average = learner.model.actor.module.norm, learner.average.actor.module.norm
+    first = newest.running_mean.clone()
+    update(learner, {}, ProcessGroup())
+    assert not newest.running_mean.equal(first)
+    torch.testing.assert_close(average.running_mean, (first + newest.running_mean) / 2)
+    assert average.num_batches_tracked == newest.num_batches_tracked
+
+
+def test_weights_and_dropout_follow_the_seed_and_leave_torchs_generator_alone(tiny):
+    def weights(seed, global_seed):
+        state = torch.manual_seed(global_seed).get_state()
+        learner, _ = trained(tiny, Awkward, seed=seed)
+        assert torch.get_rng_state().equal(state)
+        return learner.weights
+
+    assert weights(0, 1).equal(weights(0, 2))
+    assert not weights(0, 1).equal(weights(1, 1))
+
+
+def test_batch_norm_survives_a_minibatch_of_one(tiny):
+    learner, _ = trained(tiny, Awkward, 20, tables=1, focus=0.05)
+    assert learner.weights.isfinite().all()
+
+
+def test_a_networks_own_values_take_the_critics_place(tiny):
+    learner, metrics = trained(tiny, Answering(lambda logits: (logits, logits[:, 0] * 0 + 10)), 1)
+    assert not list(learner.model.critic.parameters())
+    assert metrics[0]["value_loss"] > 1

@@ -1,1 +1,0 @@
-"""One update: play episodes, work out rewards, and improve the network."""

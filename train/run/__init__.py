@@ -1,1 +1,0 @@
-"""A run of many updates: its folder, processes, validation and progress."""
