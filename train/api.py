@@ -74,7 +74,7 @@ def train(
 
     # Importing torch takes seconds, so it waits until the recipe has been checked.
     from kafa.train import distributed
-    from kafa.train.run import carry_out, new_run, resumed_run
+    from kafa.train.run import carry_out, follow, new_run, resumed_run
 
     where = distributed.choose_device(device)
     workers = distributed.choose_workers(workers, where)
