@@ -26,7 +26,7 @@ from kafa.envs.engine.rng import Stream, derive, root_key
 from kafa.train.belief_loss import start_reader
 from kafa.train.critic import ActorCritic
 from kafa.train.recipe import Recipe
-from kafa.train.soap import Soap
+from kafa.train.soap import Soap, _initial_state
 from kafa.train.weights import flatten, grow, load_into, parts_of, stored_buffers, trainable
 
 CHECKPOINT_FORMAT = "kafa-checkpoint"
@@ -202,4 +202,7 @@ def _new_optimizer(model: ActorCritic, recipe: Recipe) -> torch.optim.Optimizer:
         return torch.optim.AdamW(weights, rate, _BETAS, weight_decay=decay)
     # Rotating a table would move the rows that were never looked up, its padding among them.
     tables = [m.weight for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag)]
-    return Soap(weights, rate, _BETAS, decay, plain=tables)
+    soap = Soap(weights, rate, _BETAS, decay)
+    for table in tables:
+        soap.state[table] = _initial_state(table, False)
+    return soap

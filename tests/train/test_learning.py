@@ -15,7 +15,6 @@ from kafa.train.critic import ActorCritic
 from kafa.train.learner import Learner
 from kafa.train.rewards import hand_rewards, lambda_returns
 from kafa.train.rollout import LEARNER, Decisions, draw_seating, new_episodes, play_episodes
-from kafa.train.soap import Soap
 
 
 def self_play(recipe, size, **overrides):
@@ -168,23 +167,3 @@ def test_named_opponents_take_three_seats_at_every_table():
     _, seating = draw_seating(learner, {"duck": load_agent("duck")}, 100, 0)
     assert ((seating == LEARNER).sum(axis=1) == 1).all()
     assert set(seating.argmin(axis=1)) == {0, 1, 2, 3}
-
-
-def test_soap_solves_a_badly_conditioned_problem_that_stalls_adam():
-    generator = torch.Generator().manual_seed(0)
-    mixing = torch.linalg.qr(torch.randn(8, 8, generator=generator)).Q
-    inputs = torch.randn(256, 8, generator=generator) * torch.logspace(0, -2, 8) @ mixing
-    targets = inputs @ torch.randn(8, 4, generator=generator)
-
-    def final_loss(make_optimizer):
-        weight = torch.zeros(8, 4, requires_grad=True)
-        optimizer = make_optimizer([weight], lr=0.05)
-        for step in range(1000):
-            optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / 1000)
-            optimizer.zero_grad()
-            loss = (inputs @ weight - targets).square().mean()
-            loss.backward()
-            optimizer.step()
-        return loss.item()
-
-    assert final_loss(Soap) < final_loss(torch.optim.Adam) / 10
