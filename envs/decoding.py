@@ -1,4 +1,8 @@
-"""Turns observations back into information states and views."""
+"""Turns observations back into views and information states.
+
+An observation shows every rule but `pass_cycle`, `reset_totals` and `tie_break`. Those three come
+from the `rules` that the caller gives, or else are the defaults.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -8,19 +12,22 @@ from numpy.typing import NDArray
 
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, CardSet, Seat, check_seat
-from kafa.envs.engine.bitboards import count
+from kafa.envs.engine.bitboards import PENALTY_CARDS, count
 from kafa.envs.engine.hand import legal_cards, play_card, start_hand
 from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import (
+    HAND_OVER,
     MOON_ADD,
+    MOON_CHOOSE,
     MOON_NONE,
     MOON_SUBTRACT,
     PASSING,
     PLAYING,
-    TABLE,
     InfoState,
     InfoStates,
     TableRules,
+    new_tables,
     seat_after,
 )
 from kafa.envs.observation import (
@@ -31,23 +38,58 @@ from kafa.envs.observation import (
     Observation,
     write_observation,
 )
+from kafa.envs.rules import Rules, RulesLike
 from kafa.envs.view import View
 
-# Turns observations back into the info states that they were made from, many at a time.
+_HAND = LAYOUT["hand"].start
+_PASSED = LAYOUT["passed"].start
+_RECEIVED = LAYOUT["received"].start
+_PLAYED = LAYOUT["played"].start
+_ORDER = LAYOUT["play_order"].start
+_POINTS = LAYOUT["points"].start
+_TOTALS = LAYOUT["totals"].start
+_DIRECTION = LAYOUT["pass_direction"].start
+_PASSING = LAYOUT["passing"].start
+_TO_ACT = LAYOUT["to_act"].start
+_RULES = LAYOUT["rules"].start
 
-_HAND, _PASSED, _RECEIVED, _PLAYED, _ORDER, _TOTALS, _DIRECTION, _PASSING, _TO_ACT, _RULES = (
-    LAYOUT[part].start
-    for part in (
-        *("hand", "passed", "received", "played", "play_order"),
-        *("totals", "pass_direction", "passing", "to_act", "rules"),
-    )
-)
 _TOLERANCE = 1e-6
+_NOT_OURS = "This is not an observation that hearts_v0 gives"
 
 
-def info_states_from(observation: Any, action_mask: Any) -> InfoStates:
-    """(N, 532) observations as info states from seat 0, which may choose the cards in the (N,
-    52) masks.
+def decode_observation(observation: Any, seat: Seat = 0, rules: RulesLike | None = None) -> View:
+    """The view behind an observation, given as the vector or as the env's dict.
+
+    An observation is relative to its observer, so `seat` says who that was.
+    """
+    seat = check_seat(seat)
+    if isinstance(observation, dict):
+        observation = observation.get("observation")
+    try:
+        vector = np.asarray(observation, np.float32)
+    except (TypeError, ValueError):
+        raise BadInput(f"{_NOT_OURS}: it is not an array of numbers.") from None
+    if vector.shape != (OBSERVATION_SIZE,):
+        raise BadInput(f"{_NOT_OURS}: its shape is {vector.shape}, not ({OBSERVATION_SIZE},).")
+    if not np.isfinite(vector).all():
+        raise BadInput(f"{_NOT_OURS}: not all its values are finite.")
+    info_states, bad_row = _decode(np.array([vector]), rules)
+    if bad_row >= 0:
+        raise BadInput(f"{_NOT_OURS}: its parts contradict each other.")
+    view = View.from_table(info_states[0], 0)
+    return replace(
+        view,
+        seat=seat,
+        plays=tuple(((place + seat) % NUM_SEATS, card) for place, card in view.plays),
+        totals=view.totals[-seat:] + view.totals[:-seat],
+        scores=view.scores and view.scores[-seat:] + view.scores[:-seat],
+    )
+
+
+def info_states_from(
+    observation: Any, action_mask: Any, rules: RulesLike | None = None
+) -> InfoStates:
+    """(N, 532) observations and (N, 52) masks as the information states of seat 0.
 
     A finished hand's row may have any mask, as Gymnasium's vector envs give it one.
     """
@@ -57,7 +99,7 @@ def info_states_from(observation: Any, action_mask: Any) -> InfoStates:
         raise BadInput(
             f"{len(observations):,} observations need as many masks, not {len(masks):,}."
         )
-    info_states, row = read_info_states(np.ascontiguousarray(observations, np.float32))
+    info_states, row = _decode(np.ascontiguousarray(observations, np.float32), rules)
     if row >= 0:
         raise BadInput(f"Row {row} is not an observation that hearts_v0 gives: its parts disagree.")
     allowed = (masks != 0) @ (1 << np.arange(NUM_CARDS))
@@ -86,9 +128,10 @@ def _checked(name: str, values: Any, width: int, kinds: str, content: str) -> ND
     return array
 
 
-def read_info_states(observations: Observation) -> tuple[InfoStates, int]:
-    """The info states, from seat 0, and the first row that no info state would give, or -1."""
-    info_states = InfoStates(np.zeros(len(observations), TABLE))
+def _decode(observations: Observation, rules: RulesLike | None) -> tuple[InfoStates, int]:
+    """The info states, and the first row that does not encode back to itself, or -1."""
+    house_rules = Rules() if rules is None else Rules.load(rules)
+    info_states = InfoStates(new_tables(house_rules, len(observations)))
     return info_states, _read_all(observations, info_states)
 
 
@@ -129,6 +172,12 @@ def _read(given: Observation, info: InfoState, order: NDArray[np.int64]) -> None
             seat |= place * (given[_PLAYED + place * NUM_CARDS + card] != 0)
         info.turn = seat
         play_card(info, card)
+    if info.phase == HAND_OVER and info.rules.moon == MOON_CHOOSE:
+        # The shooter chose by the totals before the hand, which are no longer shown.
+        for place in range(NUM_SEATS):
+            info.points[place] = _whole(
+                given[_POINTS + place], points_in(info.rules, PENALTY_CARDS)
+            )
     info.turn, info.hands[0] = 0, _cards(given[_HAND:])
     info.passed[seat_after(0, -info.direction)] = _cards(given[_RECEIVED:])
     info.passed[0] = _cards(given[_PASSED:])
@@ -141,7 +190,10 @@ def _read_rules(given: Observation, rules: TableRules) -> None:
     rules.lead_any_club, rules.must_break_hearts = given[2] != 0, given[3] != 0
     rules.queen_breaks_hearts, rules.lead_hearts_instead_of_queen = given[4] != 0, given[5] != 0
     rules.hearts_cost_rank = given[6] != 0
-    rules.moon = MOON_ADD if given[7] else MOON_SUBTRACT if given[8] else MOON_NONE
+    if given[7]:
+        rules.moon = MOON_CHOOSE if given[8] else MOON_ADD
+    else:
+        rules.moon = MOON_SUBTRACT if given[8] else MOON_NONE
     rules.jack_points = _whole(given[9], RULE_POINTS_UNIT)
     rules.no_tricks_points = _whole(given[10], RULE_POINTS_UNIT)
     rules.queen_points = _whole(given[11], RULE_POINTS_UNIT)
@@ -160,32 +212,3 @@ def _cards(flags: Observation) -> CardSet:
     for card in range(NUM_CARDS):
         cards |= int(flags[card] != 0) << card
     return cards
-
-
-# Turns an observation back into the `View` that it was made from.
-
-_NOT_OURS = "This is not an observation that hearts_v0 gives"
-
-
-def decode_observation(observation: Any, seat: Seat = 0) -> View:
-    """The view behind an observation, given as the vector or as the env's dict.
-
-    An observation is relative to its observer, so `seat` says who that was.
-    """
-    seat = check_seat(seat)
-    if isinstance(observation, dict):
-        observation = observation.get("observation")
-    try:
-        vector = np.asarray(observation, np.float32)
-    except (TypeError, ValueError):
-        raise BadInput(f"{_NOT_OURS}: it is not an array of numbers.") from None
-    if vector.shape != (OBSERVATION_SIZE,):
-        raise BadInput(f"{_NOT_OURS}: its shape is {vector.shape}, not ({OBSERVATION_SIZE},).")
-    if not np.isfinite(vector).all():
-        raise BadInput(f"{_NOT_OURS}: not all its values are finite.")
-    info_states, bad_row = read_info_states(np.array([vector]))
-    if bad_row >= 0:
-        raise BadInput(f"{_NOT_OURS}: its parts contradict each other.")
-    view = View.from_table(info_states[0], 0)
-    plays = tuple(((place + seat) % NUM_SEATS, card) for place, card in view.plays)
-    return replace(view, seat=seat, plays=plays, totals=view.totals[-seat:] + view.totals[:-seat])

@@ -5,8 +5,14 @@ from typing import Any
 
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import NUM_SEATS, Card, Seat, cards_in, check_seat
-from kafa.envs.engine.episodes import close_hand, dealer_of, start_episode, start_next_hand
-from kafa.envs.engine.hand import apply_card, start_hand
+from kafa.envs.engine.episodes import (
+    close_hand,
+    dealer_of,
+    restart_hand,
+    start_episode,
+    start_next_hand,
+)
+from kafa.envs.engine.hand import apply_card
 from kafa.envs.engine.rng import Key, check_seed
 from kafa.envs.engine.scoring import sweeper, win_share
 from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, NO_SEAT, Tables, new_tables, rules_of
@@ -35,7 +41,8 @@ class Game:
         self.tables = new_tables(self.rules, is_match=is_match)
         self.is_over = False
         start_episode(self.table, check_seed(key))
-        self.redeal(deal, pass_direction)
+        if deal is not None or pass_direction is not None:
+            self.redeal(deal, pass_direction)
 
     @classmethod
     def from_tables(cls, tables: Tables) -> "Game":
@@ -63,7 +70,7 @@ class Game:
             direction = parse_direction(pass_direction, self.rules)
         if deal is not None:
             table["hands"] = parse_deal(deal)
-        start_hand(table, direction)
+        restart_hand(table, direction)
 
     def move(self, action: Any) -> None:
         """The seat to act passes or plays a card. An illegal one changes nothing."""
@@ -104,7 +111,7 @@ class Game:
 
     @property
     def totals(self) -> list[int]:
-        """The match totals of all finished hands."""
+        """The match totals after the last finished hand."""
         return [int(total) for total in self.table["totals"]]
 
     @property

@@ -63,8 +63,8 @@ from kafa.envs.observation import (
     OBSERVATION_SIZE,
     action_space,
     observation_space,
-    state_of,
     state_space,
+    states_of,
 )
 from kafa.envs.render import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
@@ -207,7 +207,7 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
     def state(self) -> Any:
         """Everything, hidden cards included; `kafa.envs.STATE_LAYOUT` names its slices."""
         self._dealer.require_reset()
-        return state_of(self._dealer.tables)
+        return states_of(self._dealer.tables)[0]
 
     def render(self) -> Any:
         self._dealer.require_reset()

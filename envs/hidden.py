@@ -16,13 +16,12 @@ from kafa.envs.engine.sampling import (
     complete_tables,
     could_arise,
     count_deals,
-    first_hand,
     hidden_cards,
     list_deals,
-    possible_holdings,
+    possible_cards,
     sample_deals,
 )
-from kafa.envs.engine.table import Tables
+from kafa.envs.engine.table import Tables, dealt_hand
 from kafa.envs.game import Game
 from kafa.envs.view import View
 
@@ -32,7 +31,7 @@ _NO_WEIGHT = "Every deal that fits the view has a weight of 0: give more cards a
 class HiddenCards:
     """Every way in which the other seats' hands can fit one view. All are equally likely.
 
-    It takes in known voids, the cards that the viewer passed, and what a forced play gives
+    It uses known voids, the cards that the viewer passed, and what a forced play gives
     away: a seat that leads a heart unbroken holds nothing else. `GameBatch.sample` draws many
     such deals in one call.
     """
@@ -66,7 +65,7 @@ class HiddenCards:
         """
         table = self.tables(key, 1)[0]
         passes = [card for cards in table["passed"] for card in cards_in(cards)]
-        deal = [cards_in(first_hand(table, seat)) for seat in range(NUM_SEATS)]
+        deal = [cards_in(dealt_hand(table, seat)) for seat in range(NUM_SEATS)]
         return deal, passes + [card for _, card in self.view.plays]
 
     def game(self, key: Key) -> Game:
@@ -77,7 +76,7 @@ class HiddenCards:
         """The table records of `deals` games. `weights` are those of `GameBatch.sample`."""
         keys = _keys(key, deals)
         try:
-            hands = sample_deals(self._info_states, keys[np.newaxis], _for_one_info_state(weights))
+            hands = sample_deals(self._info_states, keys[np.newaxis], _as_batch_of_one(weights))
         except NoDealFits:
             raise BadInput(_NO_WEIGHT) from None
         return complete_tables(self._info_states, np.zeros(deals, np.int64), hands[0], keys)
@@ -85,14 +84,14 @@ class HiddenCards:
     def every_table(self, key: Key, weights: Any = None) -> tuple[Tables, Weights]:
         """The table record of each deal that fits, and its chance."""
         try:
-            hands, rows, chances = list_deals(self._info_states, _for_one_info_state(weights))
+            hands, rows, chances = list_deals(self._info_states, _as_batch_of_one(weights))
         except NoDealFits:
             raise BadInput(_NO_WEIGHT) from None
         return complete_tables(self._info_states, rows, hands, _keys(key, len(rows))), chances
 
     def _shortage(self) -> str:
         """Why no deal fits. By Hall's theorem, some set of seats has too few cards open to it."""
-        info, possible = self._info_states[0], possible_holdings(self._info_states)[0]
+        info, possible = self._info_states[0], possible_cards(self._info_states, 0)
         if homeless := hidden_cards(info) & ~np.bitwise_or.reduce(possible):
             return f"by the play so far, no other seat can hold {card_names(cards_in(homeless))}"
         for places in ((1,), (2,), (3,), (1, 2), (1, 3), (2, 3)):
@@ -112,7 +111,7 @@ def _keys(key: Key, deals: int) -> Keys:
     return derive_range(check_seed(key), 0, deals)
 
 
-def _for_one_info_state(weights: Any) -> Any:
+def _as_batch_of_one(weights: Any) -> Any:
     if weights is None:
         return None
     wanted = "Weights are numbers of shape (4, 52), by seat and then card"

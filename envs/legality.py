@@ -22,10 +22,8 @@ from kafa.envs.cards import (
     parse_card,
     to_card_set,
 )
-from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, HOLD
+from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER
 from kafa.envs.rules import Rules
-
-# Checks a move from outside, and words the reason when the engine does not allow it.
 
 _BOOLEANS = (bool, np.bool_)
 
@@ -102,9 +100,6 @@ def broken_rule(table: Any, card: Card) -> str:
     }[restriction_on(table, card)]
 
 
-# Checks a deal and a pass direction that a user supplies.
-
-
 def parse_deal(deal: Any) -> list[CardSet]:
     """Four lists of 13 cards, as ids or text, as four card sets."""
     try:
@@ -127,7 +122,8 @@ def parse_deal(deal: Any) -> list[CardSet]:
 
 def parse_direction(word: object, rules: Rules) -> int:
     """A pass direction's word as the number of seats to the left."""
-    direction = DIRECTION_NAMES.index(choose("pass direction", word, DIRECTION_NAMES))
-    if direction != HOLD and not rules.passing:
-        raise BadInput(f"These rules have no passing, so the direction cannot be {quote(word)}.")
-    return direction
+    name = choose("pass direction", word, DIRECTION_NAMES)
+    if name not in rules.pass_directions:
+        reason = f"pass {', '.join(rules.pass_cycle)}" if rules.passing else "have no passing"
+        raise BadInput(f"These rules {reason}, so the direction cannot be {quote(word)}.")
+    return DIRECTION_NAMES.index(name)

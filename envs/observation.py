@@ -1,4 +1,8 @@
-"""The observation and the global state of `hearts_v0`. Any change to them is a new env version."""
+"""The observation and the global state of `hearts_v0`: their layout, encoding and spaces.
+
+Both are frozen: any change to them is a new env version. Parts that run by seat start with the
+observer and go left. Parts that run by card use card ids. decoding.py goes the other way.
+"""
 
 from itertools import accumulate
 from typing import Any, TypeAlias
@@ -22,6 +26,7 @@ from kafa.envs.engine.simd import (
 from kafa.envs.engine.table import (
     HAND_OVER,
     MOON_ADD,
+    MOON_CHOOSE,
     MOON_SUBTRACT,
     PASSING,
     Indices,
@@ -32,10 +37,6 @@ from kafa.envs.engine.table import (
     received_cards,
     seat_after,
 )
-
-# The observation of `hearts_v0`. It is frozen: any change to it is a new env version.
-#
-# Parts that run by seat start with the observer and go left. Parts that run by card use card ids.
 
 ENV_VERSION = "hearts_v0"
 
@@ -168,12 +169,12 @@ def _rule_flags(rules: TableRules) -> int:
         | _flag(_RULES + 4, rules.queen_breaks_hearts)
         | _flag(_RULES + 5, rules.lead_hearts_instead_of_queen)
         | _flag(_RULES + 6, rules.hearts_cost_rank)
-        | _flag(_RULES + 7, rules.moon == MOON_ADD)
-        | _flag(_RULES + 8, rules.moon == MOON_SUBTRACT)
+        | _flag(_RULES + 7, (rules.moon == MOON_ADD) | (rules.moon == MOON_CHOOSE))
+        | _flag(_RULES + 8, (rules.moon == MOON_SUBTRACT) | (rules.moon == MOON_CHOOSE))
     )
 
 
-# The full state of a table, hidden cards included, for centralised critics.
+# The global state: a whole table, hidden cards included, for centralised critics.
 
 _HANDS = OBSERVATION_SIZE
 _STATE_PASSED = _HANDS + NUM_SEATS * NUM_CARDS
@@ -190,14 +191,6 @@ STATE_LAYOUT = {
 
 
 @kernel
-def state_of(tables: Tables) -> Observation:
-    """The state of the first table."""
-    state = np.empty(STATE_SIZE, np.float32)
-    write_state(tables[0], state)
-    return state
-
-
-@kernel
 def write_state(table: Table, state: Observation) -> None:
     write_observation(table, 0, state)
     for seat in range(NUM_SEATS):
@@ -210,7 +203,7 @@ def write_state(table: Table, state: Observation) -> None:
 
 
 def observations_of(tables: Tables, seat: Any = None) -> Observation:
-    """What `seat` sees at each table. It is one seat, one for each table, or the seat to act."""
+    """(N, 532): what `seat` sees. It is one seat, one for each table, or the seat to act."""
     seats = tables["turn"].astype(np.int64) if seat is None else _check_seats(seat, len(tables))
     observations = np.empty((len(tables), OBSERVATION_SIZE), np.float32)
     _write_observations(tables, seats, observations)
@@ -218,13 +211,14 @@ def observations_of(tables: Tables, seat: Any = None) -> Observation:
 
 
 def masks_of(tables: Tables) -> Mask:
-    """The legal cards of the seat to act at each table."""
+    """(N, 52): the legal cards of the seat to act at each table."""
     masks = np.empty((len(tables), NUM_CARDS), np.int8)
     _write_masks(tables, masks)
     return masks
 
 
 def states_of(tables: Tables) -> Observation:
+    """(N, 952): the global state of each table."""
     states = np.empty((len(tables), STATE_SIZE), np.float32)
     _write_states(tables, states)
     return states

@@ -17,8 +17,7 @@ from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.envs.cards import NUM_CARDS, Card, Seat
 from kafa.envs.engine.bitboards import holds, lowest
-from kafa.envs.engine.episodes import EPISODE_NAMES, advance, start_episode
-from kafa.envs.engine.hand import start_hand
+from kafa.envs.engine.episodes import EPISODE_NAMES, advance, restart_hand, start_episode
 from kafa.envs.engine.jit import kernel, lean_kernel
 from kafa.envs.engine.rng import MAX_SEED, Keys, Stream, derive, derive_range, root_key
 from kafa.envs.engine.simd import CACHE_LINE, prefetch_later
@@ -234,7 +233,7 @@ class Dealer:
             self.tables["hands"] = hands
         if hands is not None or direction is not None:
             for table in self.tables:
-                start_hand(table, int(table["direction"]) if direction is None else direction)
+                restart_hand(table, int(table["direction"]) if direction is None else direction)
 
     def deal(self, rows: Indices) -> None:
         deal_rows(self.tables, self.keys, self.episodes, rows)

@@ -1,6 +1,6 @@
 """A `View` is what one seat knows, in plain Python values: all that an agent is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from kafa.envs.engine.hand import play_card, start_hand
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.table import (
     DIRECTION_NAMES,
+    HAND_OVER,
     PASSING,
     PLAYING,
     InfoStates,
@@ -52,6 +53,8 @@ class View:
     pass_direction: str
     totals: tuple[int, ...]
     rules: Rules
+    scores: tuple[int, ...] | None = field(default=None, repr=False, compare=False)
+    """Those of a finished hand. Under `moon = "choose"`, the other fields do not settle them."""
 
     @property
     def is_passing(self) -> bool:
@@ -88,6 +91,8 @@ class View:
             to_card_set(self.received),
             np.array(self.plays, np.int64).reshape(-1, 2),
         )
+        if self.scores is not None and len(self.plays) == NUM_CARDS:
+            info_states["points"] = self.scores
         return info_states
 
     @classmethod
@@ -105,22 +110,24 @@ class View:
             pass_direction=DIRECTION_NAMES[table["direction"]],
             totals=tuple(table["totals"].tolist()),
             rules=rules_of(table),
+            scores=tuple(table["points"].tolist()) if table["phase"] == HAND_OVER else None,
         )
 
     def _check_ranges(self) -> None:
         """Anyone can build a view, and compiled code must never see an unchecked index."""
         cards = (*self.hand, *self.legal, *self.passed, *self.received)
-        for field, is_valid in (
+        for name, is_valid in (
             ("seat", self.seat in range(NUM_SEATS)),
             ("cards", _CARDS.issuperset(cards) and len(self.hand) <= HAND_SIZE),
             ("legal", set(self.legal) <= set(self.hand)),
             ("plays", len(self.plays) <= NUM_CARDS and _PLAYS.issuperset(map(tuple, self.plays))),
             ("pass_direction", self.pass_direction in DIRECTION_NAMES),
             ("totals", len(self.totals) == NUM_SEATS and max(map(abs, self.totals)) <= _MAX_TOTAL),
+            ("scores", self.scores is None or len(self.scores) == NUM_SEATS),
         ):
             if not is_valid:
-                value = getattr(self, field, cards)
-                raise BadInput(f"A view's {field} cannot be {quote(value)}.")
+                value = getattr(self, name, cards)
+                raise BadInput(f"A view's {name} cannot be {quote(value)}.")
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Compiled helpers that let bit tricks on card sets read as card talk."""
+"""Sets of cards as 64-bit integers, with bit `card` set for each card in the set."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The one decorator that compiles our kernels, with a cache that cannot go stale."""
+"""The decorators that compile our kernels, with a cache that cannot go stale."""
 
 import hashlib
 import logging
@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import event, types
 
 import kafa
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE_ROOT = Path(kafa.__file__).parent
-_KAFA_IMPORT = re.compile(rb"^(?:from|import) (kafa\.[\w.]+)", re.MULTILINE)
+# `kafa.configs` reads files and words messages. It holds nothing that a kernel compiles in.
+_KAFA_IMPORT = re.compile(rb"^(?:from|import) (kafa\.(?!configs\b)[\w.]+)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -40,7 +41,7 @@ def lean_kernel(function: Function) -> Function:
 
 
 def inline_kernel(function: Function) -> Function:
-    """A `lean_kernel` that every calling kernel takes in, for the few that run at each move.
+    """A `lean_kernel` that is inlined into its callers, for the few that run at each move.
 
     A call costs a dozen stores, which queue behind the observations on their way to memory.
     """
@@ -53,11 +54,28 @@ def _compile(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(**options)(function)
     if hasattr(compiled, "enable_caching"):  # It is a plain function under NUMBA_DISABLE_JIT.
+        _widen_integer_arguments(compiled)
         try:
             compiled.enable_caching()
         except RuntimeError:
             logging.getLogger("kafa").debug("No writable cache folder; compiling in memory.")
     return cast(Function, compiled)
+
+
+def _widen_integer_arguments(dispatcher: Any) -> None:
+    """Kernels pass each other int64, so that each is compiled once.
+
+    numba would compile a copy for each integer width, and for each constant, that it is given.
+    """
+    template_for = dispatcher.get_call_template
+
+    def widen(argument: Any) -> Any:
+        argument = types.unliteral(argument)
+        return types.int64 if argument in types.signed_domain else argument
+
+    dispatcher.get_call_template = lambda arguments, keywords: template_for(
+        tuple(map(widen, arguments)), keywords
+    )
 
 
 @cache

@@ -1,4 +1,8 @@
-"""Addressed randomness: a draw is a function of a seed and an address, never of history."""
+"""Counter-based random numbers, with keys that split as JAX's do.
+
+A random number is a function of a key and a counter, and there is no generator state. So results
+do not depend on the order of the work, nor on how it is shared among workers.
+"""
 
 from enum import IntEnum
 from numbers import Integral
@@ -11,7 +15,7 @@ from kafa.configs.errors import BadInput, quote
 from kafa.envs.engine.jit import kernel
 
 Key: TypeAlias = int
-"""63 random bits. Use it as a draw, or derive further keys from it."""
+"""63 random bits. Turn it into a number with `pick` or `uniform`, or `derive` more keys."""
 Keys: TypeAlias = NDArray[np.int64]
 
 MAX_SEED = 2**63 - 1
@@ -29,7 +33,7 @@ class Stream(IntEnum):
 
 @kernel
 def derive(key: Key, index: int) -> Key:
-    """The key at `index` under `key`: output number `index` of a SplitMix64 generator."""
+    """Child `index` of `key`, as JAX's `fold_in`: output `index` of a SplitMix64 generator."""
     bits = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -38,7 +42,7 @@ def derive(key: Key, index: int) -> Key:
 
 @kernel
 def derive_range(key: Key, start: int, stop: int) -> Keys:
-    """The keys at `start` up to `stop` under `key`."""
+    """The children of `key` from `start` up to `stop`."""
     keys = np.empty(stop - start, np.int64)
     for index in range(start, stop):
         keys[index - start] = derive(key, index)

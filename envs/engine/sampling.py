@@ -1,4 +1,13 @@
-"""Exact sampling of the hidden cards, from an information state alone."""
+"""Exact sampling of the hidden cards, from an information state alone (determinization).
+
+A deal is four card sets, by seat. During the pass, the viewer's rivals have all 13 of theirs.
+`weights` is (info states, 4, 52): how likely each seat is to hold each card. A deal's chance is
+in proportion to the product of its hidden cards' weights; without weights, all are equal.
+
+The hidden cards are dealt one by one, last to first, so the room left in the three rivals' hands
+also says which card is next. Dynamic programming over that room gives the total weight of all
+ways to finish the deal. Choosing each card's holder by it is exact, and rejects nothing.
+"""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -28,25 +37,25 @@ from kafa.envs.engine.table import (
     Table,
     Tables,
     cards_in_trick,
+    dealt_hand,
+    hand_after_pass,
     seat_after,
+    unseen_cards,
 )
 
-# Who may hold each card that a seat cannot see, and in how many ways those cards can lie.
-#
-# The hidden cards are dealt one by one, last to first, so the room left in the three rivals'
-# hands also says which card is next. A table over that room holds the total weight of all the
-# ways to finish the deal. Choosing each card's holder by it is exact, and rejects nothing.
-
 NUM_RIVALS = NUM_SEATS - 1
+MAX_LISTED = 1_000_000
+_NO_WEIGHTS = np.empty((0, NUM_SEATS, NUM_CARDS))
 # Rounding is coarse below this, so a lighter set of deals counts as none.
 _LEAST_WEIGHT = 1e-280
 
+Hands: TypeAlias = NDArray[np.int64]
 Weights: TypeAlias = NDArray[np.float64]
 ByRival: TypeAlias = tuple[int, int, int]
 """One value for each other seat, from the viewer's left onwards."""
 
 
-class Fits(NamedTuple):
+class DealDistribution(NamedTuple):
     """All the deals that fit one info state."""
 
     cards: NDArray[np.int64]
@@ -62,12 +71,9 @@ class Fits(NamedTuple):
 
 @kernel
 def hidden_cards(info: InfoState) -> CardSet:
-    seen: CardSet = info.hands[info.turn]
-    for seat in range(NUM_SEATS):
-        seen |= info.played[seat]
-    if info.phase == PASSING:
-        seen |= info.passed[info.turn]
-    return ALL_CARDS & ~seen
+    """The cards to deal: the unseen ones, less any that the viewer has set aside to pass."""
+    set_aside: CardSet = info.passed[info.turn] if info.phase == PASSING else 0
+    return unseen_cards(info) & ~set_aside
 
 
 @kernel
@@ -103,8 +109,8 @@ def possible_cards(info_states: InfoStates, row: int) -> NDArray[np.int64]:
 
 
 @kernel
-def fits_of(info_states: InfoStates, row: int, weights: Weights) -> Fits:
-    """`weights` runs by info state, seat and card. An empty array makes every deal weigh 1."""
+def fits_of(info_states: InfoStates, row: int, weights: Weights) -> DealDistribution:
+    """The deals that fit `info_states[row]`. Empty `weights` make every deal weigh 1."""
     info, possible = info_states[row], possible_cards(info_states, row)
     cards, odds = np.empty(NUM_CARDS, np.int64), np.empty((NUM_CARDS, NUM_RIVALS))
     rest, size = hidden_cards(info), 0
@@ -125,8 +131,8 @@ def fits_of(info_states: InfoStates, row: int, weights: Weights) -> Fits:
     if min(room) >= 0 and room[0] + room[1] + room[2] == size:
         _count_ways(odds, room, ways)
         total = ways[room[0] + 1, room[1] + 1, room[2] + 1]
-        return Fits(cards, odds, room, ways, total if total > _LEAST_WEIGHT else 0.0)
-    return Fits(cards, odds, room, ways, 0.0)
+        return DealDistribution(cards, odds, room, ways, total if total > _LEAST_WEIGHT else 0.0)
+    return DealDistribution(cards, odds, room, ways, 0.0)
 
 
 @kernel
@@ -141,7 +147,7 @@ def _count_ways(odds: Weights, room: ByRival, ways: Weights) -> None:
             for right in range(1, room[2] + 2):
                 is_dealt = _next_card(left, across, right) < 0
                 ways[left, across, right] = (
-                    1.0 if is_dealt else _marks(odds, ways, left, across, right)[2]
+                    1.0 if is_dealt else _cumulative_weights(odds, ways, left, across, right)[2]
                 )
 
 
@@ -151,7 +157,7 @@ def _next_card(left: int, across: int, right: int) -> int:
 
 
 @kernel
-def _marks(
+def _cumulative_weights(
     odds: Weights, ways: Weights, left: int, across: int, right: int
 ) -> tuple[float, float, float]:
     """The running total of the deals' weight, as the next card goes to each rival in turn."""
@@ -162,31 +168,35 @@ def _marks(
 
 
 @kernel
-def draw_deal(fits: Fits, key: Key) -> ByRival:
+def draw_deal(deals: DealDistribution, key: Key) -> ByRival:
     """The rivals' hands, with a chance in proportion to the product of the cards' weights."""
-    left, across, right = fits.room[0] + 1, fits.room[1] + 1, fits.room[2] + 1
+    left, across, right = deals.room[0] + 1, deals.room[1] + 1, deals.room[2] + 1
     left_hand = across_hand = right_hand = 0
     for place in range(_next_card(left, across, right), -1, -1):
-        first, second, whole = _marks(fits.odds, fits.ways, left, across, right)
+        first, second, whole = _cumulative_weights(deals.odds, deals.ways, left, across, right)
         point = uniform(derive(key, place)) * whole
         # Sums in place of branches, which no processor could predict.
         goes_left, goes_right = int(point < first), int(point >= second)
         goes_across = 1 - goes_left - goes_right
         left, across, right = left - goes_left, across - goes_across, right - goes_right
-        left_hand |= goes_left << fits.cards[place]
-        across_hand |= goes_across << fits.cards[place]
-        right_hand |= goes_right << fits.cards[place]
+        left_hand |= goes_left << deals.cards[place]
+        across_hand |= goes_across << deals.cards[place]
+        right_hand |= goes_right << deals.cards[place]
     return left_hand, across_hand, right_hand
 
 
 @kernel
-def nth_deal(counted: Fits, weighed: Fits, number: float) -> tuple[ByRival, float]:
+def _nth_deal(
+    counted: DealDistribution, weighed: DealDistribution, number: float
+) -> tuple[ByRival, float]:
     """Deal `number` of the `counted` ones, which have no weights, and its chance if `weighed`."""
     room, hands = np.empty(NUM_RIVALS, np.int64), np.zeros(NUM_RIVALS, np.int64)
     room[0], room[1], room[2] = counted.room[0] + 1, counted.room[1] + 1, counted.room[2] + 1
     weight = 1.0
     for place in range(_next_card(room[0], room[1], room[2]), -1, -1):
-        first, second, _ = _marks(counted.odds, counted.ways, room[0], room[1], room[2])
+        first, second, _ = _cumulative_weights(
+            counted.odds, counted.ways, room[0], room[1], room[2]
+        )
         rival = int(number >= first) + int(number >= second)
         number -= (0.0, first, second)[rival]
         room[rival] -= 1
@@ -195,18 +205,7 @@ def nth_deal(counted: Fits, weighed: Fits, number: float) -> tuple[ByRival, floa
     return (hands[0], hands[1], hands[2]), weight / weighed.total
 
 
-# Deals that fit info states. They come from an info state alone, so none can give the real deal
-# away.
-#
-# A deal is four card sets, by seat. During the pass, the viewer's rivals have all 13 of theirs.
-# `weights`, where given, is (info states, 4, 52): by seat, then card, how likely that seat is to
-# hold
-# that card. A deal's chance is in proportion to the product of its hidden cards' weights.
-
-Hands: TypeAlias = NDArray[np.int64]
-
-MAX_LISTED = 1_000_000
-_NO_WEIGHTS = np.empty((0, NUM_SEATS, NUM_CARDS))
+# Sampling, counting and listing for many info states, from Python.
 
 
 class NoDealFits(BadInput):
@@ -252,19 +251,6 @@ def list_deals(info_states: InfoStates, weights: Any = None) -> EveryDeal:
     return EveryDeal(hands, rows, chances)
 
 
-@kernel
-def possible_holdings(info_states: InfoStates) -> NDArray[np.int64]:
-    """(info states, 4): by seat, the set of hidden cards that it may hold. The viewer's is
-    empty.
-    """
-    holdings = np.empty((len(info_states), NUM_SEATS), np.int64)
-    for row in range(len(info_states)):
-        possible = possible_cards(info_states, row)
-        for seat in range(NUM_SEATS):
-            holdings[row, seat] = possible[seat]
-    return holdings
-
-
 def _checked(weights: Any, info_states: InfoStates) -> Weights:
     if weights is None:
         return _NO_WEIGHTS
@@ -293,11 +279,11 @@ def _count(info_states: InfoStates, weights: Weights) -> Weights:
 def _sample(info_states: InfoStates, keys: Keys, weights: Weights, hands: Hands) -> int:
     """Gives the first row that no deal fits, or -1."""
     for row in range(len(info_states)):
-        fits = fits_of(info_states, row, weights)
-        if not fits.total:
+        deals = fits_of(info_states, row, weights)
+        if not deals.total:
             return row
         for deal in range(keys.shape[1]):
-            _write_hands(info_states[row], draw_deal(fits, keys[row, deal]), hands[row, deal])
+            _write_hands(info_states[row], draw_deal(deals, keys[row, deal]), hands[row, deal])
     return -1
 
 
@@ -306,14 +292,12 @@ def _list(info_states: InfoStates, weights: Weights, hands: Hands, chances: Weig
     """Gives the first row that no deal fits, or -1."""
     place = 0
     for row in range(len(info_states)):
-        counted, weighed = (
-            fits_of(info_states, row, weights[:0]),
-            fits_of(info_states, row, weights),
-        )
+        counted = fits_of(info_states, row, weights[:0])
+        weighed = fits_of(info_states, row, weights)
         if not weighed.total:
             return row
         for deal in range(int(counted.total)):
-            rival_hands, chances[place] = nth_deal(counted, weighed, float(deal))
+            rival_hands, chances[place] = _nth_deal(counted, weighed, float(deal))
             _write_hands(info_states[row], rival_hands, hands[place])
             place += 1
     return -1
@@ -326,13 +310,11 @@ def _write_hands(info: InfoState, rival_hands: ByRival, hands: Hands) -> None:
         hands[seat_after(info.turn, rival + 1)] = rival_hands[rival]
 
 
-# Turns an info state and a deal that fits it into a whole table, which any seat can play on from.
+# From an info state and a deal to a whole table, which every seat can play on from.
 
 
 def complete_tables(info_states: InfoStates, rows: Indices, hands: Hands, keys: Keys) -> Tables:
-    """A table for each of `info states[rows]`, with its `hands`. Its key draws the unseen
-    passes.
-    """
+    """A table for each of `info_states[rows]`, with its `hands`. Its key draws unseen passes."""
     if hands.shape != (len(rows), NUM_SEATS) or keys.shape != rows.shape:
         raise BadInput(f"Each of {len(rows):,} tables needs four hands and a key.")
     tables: Tables = info_states.take(rows)
@@ -350,17 +332,14 @@ def _complete_all(tables: Tables, hands: Hands, keys: Keys) -> None:
 
 @kernel
 def _complete(table: Table, key: Key) -> None:
-    """Add the turn and the unseen passes to a copy of an info state that has been given all
-    hands.
-    """
+    """Add the turn and the unseen passes to an info state that has been given all hands."""
     table.key, table.turn = key, _seat_to_act(table)
     for seat in range(NUM_SEATS):
         if table.direction == HOLD or table.passed[seat]:
             continue
         pass_key, receiver = derive(key, NUM_CARDS + seat), seat_after(seat, table.direction)
         if table.phase != PASSING:
-            held = table.hands[receiver] | table.played[receiver]
-            table.passed[seat] = _random_pass(held, pass_key)
+            table.passed[seat] = _random_pass(hand_after_pass(table, receiver), pass_key)
         elif seat < table.turn:
             table.passed[seat] = _random_pass(table.hands[seat], pass_key)
             table.hands[seat] &= ~table.passed[seat]
@@ -396,22 +375,12 @@ def _random_pass(cards: CardSet, key: Key) -> CardSet:
 
 
 @kernel
-def first_hand(table: Table, seat: Seat) -> CardSet:
-    """The 13 cards that `seat` was dealt."""
-    held: CardSet = table.hands[seat] | table.played[seat]
-    if table.phase != PASSING:
-        held &= ~table.passed[seat_after(seat, -table.direction)]
-    dealt: CardSet = held | table.passed[seat]
-    return dealt
-
-
-@kernel
 def could_arise(tables: Tables) -> bool:
     """Whether legal moves lead from a fair deal to the first table. Anyone can build a view."""
     copies = tables[:1].copy()
     table, replay, dealt = tables[0], copies[0], 0
     for seat in range(NUM_SEATS):
-        replay.hands[seat] = first_hand(table, seat)
+        replay.hands[seat] = dealt_hand(table, seat)
         dealt |= replay.hands[seat] if count(replay.hands[seat]) == HAND_SIZE else 0
     if dealt != ALL_CARDS:
         return False

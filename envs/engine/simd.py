@@ -1,4 +1,8 @@
-"""LLVM intrinsics that kernels call: bit counts, prefetches and vector stores."""
+"""LLVM intrinsics that kernels call: bit counts, prefetches and vector stores.
+
+They are here for speed alone. The rules and the observation can be read, and changed, without
+this file: each public name says what it does in plain Python.
+"""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -10,11 +14,16 @@ from numba.extending import intrinsic
 
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, CardSet, Seat
 
-# Single processor instructions, as functions that kernels can call.
-
 CACHE_LINE = 64
 _RECORDS_AHEAD = 4
-_WORD, _LONG = ir.IntType(32), ir.IntType(64)
+_STORE_BYTES = 32  # Wider stores would nearly all cross a cache line, which costs double.
+# A store waits for its line to come from memory, so each prefetches about one observation ahead.
+_BYTES_AHEAD = 33 * CACHE_LINE
+
+_BYTE, _WORD, _LONG, _FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
+
+
+# Single instructions.
 
 
 def _on_one_word(emit: Callable[[Any, Any], Any]) -> Callable[[int], int]:
@@ -39,9 +48,8 @@ def _define_either(_typing_context: Any, _condition: Any, _if_so: Any, _if_not: 
 def _define_drop_lowest_ones(_typing_context: Any, _bits: Any, _number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits, number = arguments
-        is_for_gpu = builder.module.triple.startswith("nvptx")
         # The kernel cache is kept apart by these same features.
-        if is_for_gpu or "+bmi2" not in context.codegen().magic_tuple()[2].split(","):
+        if "+bmi2" not in context.codegen().magic_tuple()[2].split(","):
             return context.compile_internal(builder, _drop_one_by_one, signature, arguments)
         deposit = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(_LONG, [_LONG, _LONG]), "llvm.x86.bmi.pdep.64"
@@ -57,7 +65,7 @@ def _drop_one_by_one(bits: int, number: int) -> int:
     return bits
 
 
-def emit_prefetch(builder: Any, pointer: Any, offset: int) -> None:
+def _prefetch(builder: Any, pointer: Any, offset: int) -> None:
     """Ask for the line `offset` bytes on, so as to write to it. Any address is harmless."""
     address = builder.gep(builder.bitcast(pointer, cgutils.voidptr_t), [_WORD(offset)])
     for_writing, into_every_cache, is_data = _WORD(1), _WORD(3), _WORD(1)
@@ -69,7 +77,7 @@ def emit_prefetch(builder: Any, pointer: Any, offset: int) -> None:
 def _define_prefetch_later(_typing_context: Any, record: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         for offset in range(0, record.size, CACHE_LINE):
-            emit_prefetch(builder, arguments[0], _RECORDS_AHEAD * record.size + offset)
+            _prefetch(builder, arguments[0], _RECORDS_AHEAD * record.size + offset)
 
     return types.void(record), generate
 
@@ -88,16 +96,8 @@ prefetch_later = cast(Callable[[Any], None], intrinsic(_define_prefetch_later))
 """Given one record of an array, ask for the one that a loop will reach a little later."""
 
 
-# Writes runs of numbers, such as one for each card, with a few vector instructions and no branch.
-#
-# Written as loops, these take several times as long: numba unrolls them and does not vectorise.
-# They name no processor's instructions, and give the same bytes on all.
-
-_BYTE, _FLOAT = ir.IntType(8), ir.FloatType()
-_STORE_BYTES = 32  # Wider stores would nearly all cross a cache line, which costs double.
-# A store must wait for its line to be read from memory, and a processor waits for few at a time.
-# So the lines about one observation further on are asked for now.
-_BYTES_AHEAD = 33 * CACHE_LINE
+# Vector stores, which write the observation. As loops they take several times as long, because
+# numba unrolls them and does not vectorise. They give the same bytes on every processor.
 
 
 def _is_vector(array: Any, *items: Any) -> bool:
@@ -123,7 +123,7 @@ def _store_runs(builder: Any, data: Any, size: int, lanes: int, run: Callable[[i
     """Store `size` items as `run(first)`, `lanes` at a time. The last run may overlap."""
     for number, first in enumerate([*range(0, size - lanes, lanes), size - lanes]):
         if number * _STORE_BYTES % CACHE_LINE == 0:
-            emit_prefetch(builder, data, _BYTES_AHEAD + number * _STORE_BYTES)
+            _prefetch(builder, data, _BYTES_AHEAD + number * _STORE_BYTES)
         _store(builder, run(first), data, _LONG(first))
 
 
@@ -209,16 +209,16 @@ def _define_seats_with(_typing_context: Any, sets: Any, _cards: Any) -> Any:
 
 
 spread_cards = _bit_spreader(NUM_CARDS)
-"""For kernels: `out[start + card] = holds(cards, card)`, for every card."""
+"""`out[start + card] = holds(cards, card)`, for every card."""
 
 spread_flags = _bit_spreader(_LONG.width)
-"""For kernels: the same, for all 64 bits of a word."""
+"""The same, for all 64 bits of a word."""
 
 spread_shares = cast(Callable[[Any, int, Any], None], intrinsic(_define_spread_shares))
-"""For kernels: `out[start + card] = numbers[card] / 52`, for every card."""
+"""`out[start + card] = numbers[card] / 52`, for every card."""
 
 spread_seats = cast(Callable[[Any, int, Any, Seat, int], None], intrinsic(_define_spread_seats))
-"""For kernels: `out[start + place] = numbers[seat_after(seat, place)] / whole`, for every place."""
+"""`out[start + place] = numbers[seat_after(seat, place)] / whole`, for every place."""
 
 seats_with = cast(Callable[[Any, CardSet], int], intrinsic(_define_seats_with))
-"""For kernels: bit `seat` is set if `sets[seat]` holds any of `cards`."""
+"""Bit `seat` is set if `sets[seat]` holds any of `cards`."""

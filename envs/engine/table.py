@@ -1,4 +1,8 @@
-"""The table: one small record that holds a whole game, and what each seat may see of it."""
+"""The table: one small NumPy record that holds a whole game, and what a seat may see of it.
+
+Kernels read a record's fields as attributes (`table.turn`), and Python as items (`table["turn"]`).
+`Table` names the fields for readers and the type checker, and `TABLE` lays them out in memory.
+"""
 
 from functools import lru_cache
 from typing import Any, Literal, NewType, Protocol, TypeAlias
@@ -7,19 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Card, CardSet, Seat
+from kafa.envs.engine.bitboards import ALL_CARDS
 from kafa.envs.engine.jit import kernel, lean_kernel
 from kafa.envs.engine.rng import Key
-from kafa.envs.rules import Rules
+from kafa.envs.rules import DIRECTION_NAMES as DIRECTION_NAMES
+from kafa.envs.rules import MAX_RESETS, Rules
 
 PASSING, PLAYING, HAND_OVER = range(3)
 
 # A direction is the number of seats to the left that the passed cards travel.
 HOLD, LEFT, ACROSS, RIGHT = range(4)
-DIRECTION_NAMES = ("hold", "left", "across", "right")
 DIRECTION_CYCLE = (LEFT, RIGHT, ACROSS, HOLD)
 
-MOON_ADD, MOON_SUBTRACT, MOON_NONE = range(3)
-MOON_NAMES = ("add", "subtract", "none")
+MOON_ADD, MOON_SUBTRACT, MOON_NONE, MOON_CHOOSE = range(4)
+MOON_NAMES = ("add", "subtract", "none", "choose")
 
 NO_SEAT = -1
 
@@ -39,6 +44,12 @@ class TableRules(Protocol):
     no_tricks_points: int
     queen_points: int
     match_points: int
+    pass_cycle: int  # Two bits for each direction, the first lowest. Read it by `cycle_direction`.
+    pass_cycle_length: int
+    tie_break: bool
+    num_resets: int
+    reset_from: Any  # The first `num_resets` are the totals that reset...
+    reset_to: Any  # ...and what each becomes.
 
 
 class Table(Protocol):
@@ -57,7 +68,8 @@ class Table(Protocol):
     totals: Any  # Match totals before this hand.
     points: Any  # The cost of `taken`; once the hand is over, its final scores.
     rules: TableRules
-    hand_number: int
+    hand_number: int  # In its match, from 0.
+    cycle_start: int  # The place in the pass cycle of hand 0, if the caller fixed a direction.
     is_match: bool
     phase: int
     direction: int
@@ -72,9 +84,12 @@ class Table(Protocol):
 
 
 class InfoState(Table, Protocol):
-    """A table with all that one seat cannot see wiped out. Its `turn` is that seat."""
+    """An information state: a table with all that one seat cannot see set to zero.
 
-    is_concealed: Literal[True]  # No field: it makes the type checker refuse a `Table` here.
+    Its `turn` is that seat.
+    """
+
+    is_info_state: Literal[True]  # Not stored: it makes the type checker refuse a `Table` here.
 
 
 Tables: TypeAlias = NDArray[Any]
@@ -98,6 +113,12 @@ TABLE_RULES = np.dtype(
         ("no_tricks_points", np.int16),
         ("queen_points", np.int16),
         ("match_points", np.int16),
+        ("pass_cycle", np.uint32),
+        ("pass_cycle_length", np.int8),
+        ("tie_break", np.bool_),
+        ("num_resets", np.int16),
+        ("reset_from", np.int16, MAX_RESETS),
+        ("reset_to", np.int16, MAX_RESETS),
     ],
     align=True,
 )
@@ -115,7 +136,8 @@ TABLE = np.dtype(
         ("totals", np.int32, NUM_SEATS),
         ("points", np.int32, NUM_SEATS),
         ("rules", TABLE_RULES),
-        ("hand_number", np.int32),
+        ("hand_number", np.int16),
+        ("cycle_start", np.int8),
         ("is_match", np.bool_),
         ("phase", np.int8),
         ("direction", np.int8),
@@ -132,17 +154,6 @@ TABLE = np.dtype(
 )
 
 
-@lru_cache(maxsize=64)
-def _empty_table(rules: Rules) -> bytes:
-    values = rules.model_dump() | {
-        "hearts_cost_rank": rules.heart_points == "rank",
-        "moon": MOON_NAMES.index(rules.moon),
-    }
-    table = np.zeros(1, TABLE)
-    table["rules"] = tuple(values[name] for name in TABLE_RULES.names or ())
-    return table.tobytes()
-
-
 def new_tables(rules: Rules, size: int = 1, *, is_match: bool = False) -> Tables:
     """Tables with no cards dealt yet."""
     tables = np.frombuffer(bytearray(_empty_table(rules)) * size, TABLE)
@@ -151,17 +162,46 @@ def new_tables(rules: Rules, size: int = 1, *, is_match: bool = False) -> Tables
     return tables
 
 
+@lru_cache(maxsize=64)
+def _empty_table(rules: Rules) -> bytes:
+    cycle = [DIRECTION_NAMES.index(name) for name in rules.pass_cycle]
+    unused = [0] * (MAX_RESETS - len(rules.reset_totals))
+    values = dict(rules) | {
+        "hearts_cost_rank": rules.heart_points == "rank",
+        "moon": MOON_NAMES.index(rules.moon),
+        "pass_cycle": sum(direction << 2 * place for place, direction in enumerate(cycle)),
+        "pass_cycle_length": len(cycle),
+        "num_resets": len(rules.reset_totals),
+        "reset_from": [*rules.reset_totals.keys(), *unused],
+        "reset_to": [*rules.reset_totals.values(), *unused],
+    }
+    table = np.zeros(1, TABLE)
+    table["rules"] = tuple(values[name] for name in TABLE_RULES.names or ())
+    return table.tobytes()
+
+
 def rules_of(table: Any) -> Rules:
     """The `Rules` that a table record carries."""
-    return _unpack_rules(table["rules"].item())
+    return _unpack_rules(table["rules"].tobytes())
 
 
 @lru_cache(maxsize=64)
-def _unpack_rules(fields: tuple[Any, ...]) -> Rules:
-    values = dict(zip(TABLE_RULES.names or (), fields, strict=True))
+def _unpack_rules(packed: bytes) -> Rules:
+    record = np.frombuffer(packed, TABLE_RULES)[0]
+    values = {name: record[name].tolist() for name in TABLE_RULES.names or ()}
+    cycle, places = values["pass_cycle"], range(values.pop("pass_cycle_length"))
+    resets = list(zip(values.pop("reset_from"), values.pop("reset_to"), strict=True))
     values["heart_points"] = "rank" if values.pop("hearts_cost_rank") else "flat"
     values["moon"] = MOON_NAMES[values["moon"]]
+    values["pass_cycle"] = [DIRECTION_NAMES[cycle >> 2 * place & 3] for place in places]
+    values["reset_totals"] = dict(resets[: values.pop("num_resets")])
     return Rules.load(Rules(), **values)
+
+
+@kernel
+def cycle_direction(rules: TableRules, place: int) -> int:
+    """The direction at `place` in the pass cycle, which repeats."""
+    return rules.pass_cycle >> 2 * (place % rules.pass_cycle_length) & 3
 
 
 @kernel
@@ -182,6 +222,41 @@ def received_cards(table: Table, seat: Seat) -> CardSet:
         return 0
     received: CardSet = table.passed[seat_after(seat, -table.direction)]
     return received
+
+
+@kernel
+def hand_after_pass(table: Table, seat: Seat) -> CardSet:
+    """The 13 cards that `seat` held at the first lead."""
+    cards: CardSet = table.hands[seat] | table.played[seat]
+    return cards
+
+
+@kernel
+def dealt_hand(table: Table, seat: Seat) -> CardSet:
+    """The 13 cards that `seat` was dealt. An `InfoState` knows only its own seat's."""
+    passed: CardSet = table.passed[seat]
+    return hand_after_pass(table, seat) & ~received_cards(table, seat) | passed
+
+
+@kernel
+def unseen_cards(info: InfoState) -> CardSet:
+    """The cards that are neither played nor in the seat's hand. Those that it passed count."""
+    seen: CardSet = info.hands[info.turn]
+    for seat in range(NUM_SEATS):
+        seen |= info.played[seat]
+    return ALL_CARDS & ~seen
+
+
+@kernel
+def may_hold(info: InfoState, rival: Seat) -> CardSet:
+    """The unseen cards that the seat `rival` may hold, given its voids and where our pass went.
+
+    `sampling.possible_cards` is slower, and also uses what a forced play gives away.
+    """
+    cards: CardSet = unseen_cards(info) & ~info.voids[rival]
+    if rival != seat_after(info.turn, info.direction):
+        cards &= ~info.passed[info.turn]
+    return cards
 
 
 @kernel

@@ -13,7 +13,7 @@ import kafa.envs.engine.jit
 # Each line that imports an amount, and the file that holds it.
 WAYS_IN = {
     "from kafa.envs.amount import AMOUNT": "amount.py",
-    "from kafa.envs.scoring import AMOUNT": "engine/scoring.py",  # By a path that has moved.
+    "import kafa.envs.whole; AMOUNT = kafa.envs.whole.AMOUNT": "whole.py",
     "from kafa.envs.deep import down; AMOUNT = down.AMOUNT": "deep/down.py",
 }
 OUTER = """
@@ -46,7 +46,6 @@ def package(tmp_path):
     folder = tmp_path / "kafa" / "envs"
     (folder / "engine").mkdir(parents=True)
     shutil.copy(kafa.__file__, folder.parent)
-    shutil.copy(kafa.moved.__file__, folder.parent)
     shutil.copy(kafa.envs.engine.jit.__file__, folder / "engine")
     (folder / "deep").mkdir()
     for number, (line, source) in enumerate(WAYS_IN.items()):
@@ -57,7 +56,7 @@ def package(tmp_path):
 
 
 def run(folder: Path, program=PROGRAM, **variables):
-    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    inherited = {name: value for name, value in os.environ.items() if "NUMBA_CACHE" not in name}
     return subprocess.run(
         [sys.executable, "-B", "-c", program],
         cwd=folder,
