@@ -66,7 +66,7 @@ def command(
             logging.getLogger("kafa").warning("Anyone who can reach this machine can open a table.")
         url = page_url(listener)
         typer.echo(f"The table is at {url} (Ctrl-C closes it)")
-        if saved := lobby.saves.table_ids():
+        if saved := list(lobby.saves.last_played()):
             # A browser remembers its match for one address only.
             typer.echo(f"Your last match is at {url}?table={saved[0]}")
         if browser:

@@ -22,7 +22,7 @@ from starlette.staticfiles import StaticFiles
 from kafa.configs.errors import BadInput
 from kafa.configs.settings import validate
 from kafa.envs.cards import Card, parse_card
-from kafa.play.guard import Guard
+from kafa.play.guard import Guard, is_loopback
 from kafa.play.lobby import Lobby
 from kafa.play.match import NUM_OPPONENTS
 from kafa.play.refusal import Refusal
@@ -64,6 +64,11 @@ class _ReviewQuery(BaseModel):
     hand: int | None = None
 
 
+class _ListQuery(BaseModel):
+    known: str = ""
+    skip: Annotated[int, Field(ge=0)] = 0
+
+
 class _Api:
     """One method a route. Each takes the table's id, if it has one, then the JSON or the query."""
 
@@ -76,6 +81,16 @@ class _Api:
     def open_table(self, body: Any) -> Response:
         wish = validate(_NewTable, body, "Bad request")
         return self.state(self._lobby.open_table(wish.rules, wish.opponents, wish.replaces), {})
+
+    def matches(self, query: Any, is_owner: bool) -> Response:
+        """An id is all that protects a match, so a guest gets only those that it names."""
+        wish = validate(_ListQuery, query, "Bad request")
+        only = None if is_owner else set(wish.known.split(","))
+        return JSONResponse(self._lobby.matches(only, wish.skip))
+
+    def delete(self, table: str, _: Any) -> Response:
+        self._lobby.delete(table)
+        return JSONResponse({"deleted": table})
 
     def state(self, table: str, _: Any) -> Response:
         return JSONResponse(self._lobby.table(table).state())
@@ -119,9 +134,14 @@ def create_app(lobby: Lobby, host: str = "127.0.0.1") -> Starlette:
         async def endpoint(request: Request) -> Response:
             given = await _read_json(request) if method == "POST" else dict(request.query_params)
             job = partial(handler, *request.path_params.values(), given)
-            return await _unless_hung_up(request, asyncio.wrap_future(in_background(job)))
+            return await _unless_hung_up(request, job)
 
         return Route(path, endpoint, methods=[method])
+
+    async def list_matches(request: Request) -> Response:
+        is_owner = is_loopback(host) or bool(request.client and is_loopback(request.client.host))
+        job = partial(api.matches, dict(request.query_params), is_owner)
+        return await _unless_hung_up(request, job)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -131,8 +151,10 @@ def create_app(lobby: Lobby, host: str = "127.0.0.1") -> Starlette:
     api = _Api(lobby)
     routes = [
         route("GET", "/menu", api.menu),
+        Route("/tables", list_matches, methods=["GET"]),
         route("POST", "/tables", api.open_table),
         route("GET", "/tables/{table}", api.state),
+        route("DELETE", "/tables/{table}", api.delete),
         route("POST", "/tables/{table}/pass", api.pass_cards),
         route("POST", "/tables/{table}/play", api.play_card),
         route("POST", "/tables/{table}/advance", api.advance),
@@ -154,8 +176,9 @@ def create_app(lobby: Lobby, host: str = "127.0.0.1") -> Starlette:
     )
 
 
-async def _unless_hung_up(request: Request, answer: asyncio.Future[Response]) -> Response:
-    """Stops waiting when the connection closes, as they all do on Ctrl-C."""
+async def _unless_hung_up(request: Request, job: Callable[[], Response]) -> Response:
+    """Runs `job` on a thread. Stops waiting when the connection closes, as all do on Ctrl-C."""
+    answer = asyncio.wrap_future(in_background(job))
 
     async def hang_up() -> None:
         while (await request.receive())["type"] != "http.disconnect":

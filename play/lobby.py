@@ -1,8 +1,9 @@
 """The open tables, and the agents and games that the page may choose among."""
 
+import logging
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from http import HTTPStatus
 from itertools import cycle, islice
 from pathlib import Path
@@ -16,8 +17,8 @@ from kafa.envs.engine.rng import MAX_SEED, Stream, check_seed, derive, root_key
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.play.match import NUM_OPPONENTS, Match, Phase
 from kafa.play.refusal import Refusal
-from kafa.play.saves import Saves
-from kafa.play.snapshot import describe_rules
+from kafa.play.saves import SaveFile, Saves
+from kafa.play.snapshot import describe_rules, summary
 from kafa.play.table import Table
 
 DEFAULT_OPPONENT = "medium"
@@ -25,6 +26,8 @@ DEFAULT_ADVISER = "expert"
 MAX_TABLES = 16
 IDLE_SECONDS = 30 * 60
 """When every table is taken, one left alone for this long makes room. Its saved copy stays."""
+MATCHES_LISTED = 20
+"""In one answer. Each is read by playing its moves again."""
 
 _GAMES = ("maca-kizi", "spot")
 _BUILT_IN = ("easy", "medium", "hard", "expert", PRETRAINED, *BASELINES)
@@ -75,7 +78,7 @@ class Lobby:
                 with opened_agent(name, self._rules, 0):
                     pass
         match = self._new_match(self._rules, self._lineup, number=-1)
-        table = Table("", match, self._adviser, self._offered, Saves(None))
+        table = Table("", match, self._adviser, self._offered, SaveFile(None))
         try:
             table.seat_opponents()
             while table.state()["last_trick"] is None:
@@ -91,7 +94,7 @@ class Lobby:
             _close_and_wait([table])
 
     def open_table(self, rules: str, opponents: Sequence[str], replaces: str | None = None) -> str:
-        """Start a match and give its table's id. The match that it `replaces` is gone for good."""
+        """Start a match and give its table's id. The table that it `replaces` stays saved."""
         if rules not in self._games:
             raise BadInput(unknown_name("game", rules, self._games))
         for name in opponents:
@@ -101,32 +104,56 @@ class Lobby:
             match = self._new_match(self._games[rules], opponents, self._opened)
             self._make_room(replaces)
             self._opened += 1
-        table = Table(secrets.token_urlsafe(16), match, self._adviser, self._offered, self.saves)
+        table_id = secrets.token_urlsafe(16)
+        table = Table(table_id, match, self._adviser, self._offered, self.saves.file(table_id))
         try:
             # Loading can be slow, so the lock is let go, and the room is checked again after it.
             table.seat_opponents()
             with self._lock:
                 self._make_room(replaces)
-                self._tables[table.id] = table
-                if replaces is not None:
-                    self._abandon(replaces)
+                table.file.write(match)
+                if replaces and self._can_close(replaces):
+                    self._close(replaces)
+                self._tables[table_id] = table
         except BaseException:
             table.close()
             raise
-        self.saves.keep(table.id, match)
-        self.saves.drop_oldest()
-        return table.id
+        return table_id
 
     def table(self, table_id: str) -> Table:
-        """An open table, or a saved one opened again."""
+        """An open table, or a saved one opened again. A newer save takes an open one's place."""
         with self._lock:
+            if table_id in self._tables and self._tables[table_id].is_stale():
+                self._close(table_id)
             if table_id not in self._tables:
-                match = self.saves.open(table_id)
+                match = _read_for_page(file := self.saves.file(table_id))
                 self._make_room()
-                table = Table(table_id, match, self._adviser, self._offered, self.saves)
-                self._tables[table_id] = table
+                self._tables[table_id] = Table(table_id, match, self._adviser, self._offered, file)
             self._tables[table_id].last_used = time.monotonic()
             return self._tables[table_id]
+
+    def matches(self, only: Collection[str] | None = None, skip: int = 0) -> dict[str, Any]:
+        """The next `MATCHES_LISTED` after `skip`, the last played first, and how many follow."""
+        with self._lock:
+            unsaved = {table.id: table for table in self._tables.values() if table.file.is_behind}
+        times = self.saves.last_played()
+        ids = [each for each in unsaved | times if only is None or each in only]
+        listed = []
+        for table_id in ids[skip : skip + MATCHES_LISTED]:
+            try:
+                table = unsaved.get(table_id)
+                details = summary(table.match if table else self.saves.file(table_id).read())
+            except BadInput:
+                details = {"phase": "unreadable"}
+            listed.append({"id": table_id, "saved_at": times.get(table_id), **details})
+        return {"matches": listed, "more": max(len(ids) - skip - MATCHES_LISTED, 0)}
+
+    def delete(self, table_id: str) -> None:
+        """The only way in which a match goes for good."""
+        with self._lock:
+            if table_id in self._tables:
+                self._close(table_id)
+            self.saves.file(table_id).delete()
 
     def match(self, table_id: str) -> Match:
         return self.table(table_id).match
@@ -137,22 +164,39 @@ class Lobby:
         _close_and_wait(list(tables.values()))
 
     def _make_room(self, replaces: str | None = None) -> None:
-        if replaces in self._tables or len(self._tables) < MAX_TABLES:
+        if len(self._tables) < MAX_TABLES or (replaces and self._can_close(replaces)):
             return
-        oldest = min(self._tables.values(), key=lambda table: table.last_used)
-        if time.monotonic() - oldest.last_used < IDLE_SECONDS:
-            raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, f"All {MAX_TABLES} tables are in use.")
-        self._tables.pop(oldest.id).close()
+        for table in sorted(self._tables.values(), key=lambda table: table.last_used):
+            if time.monotonic() - table.last_used >= IDLE_SECONDS and self._can_close(table.id):
+                self._close(table.id)
+                return
+        raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, f"All {MAX_TABLES} tables are in use.")
 
-    def _abandon(self, table_id: str) -> None:
-        if table_id in self._tables:
-            self._tables.pop(table_id).close()
-        self.saves.drop(table_id)
+    def _can_close(self, table_id: str) -> bool:
+        """A table whose moves could not be saved is their only copy."""
+        return table_id in self._tables and not self._tables[table_id].file.is_behind
+
+    def _close(self, table_id: str) -> None:
+        self._tables.pop(table_id).close()
 
     def _new_match(self, rules: Rules, opponents: Sequence[str], number: int) -> Match:
         deals = derive(root_key(self._seed, Stream.ENV), number)
         keys = derive(root_key(self._seed, Stream.AGENT), number)
         return Match(rules, opponents, number, deals, keys)
+
+
+def _read_for_page(file: SaveFile) -> Match:
+    try:
+        return file.read()
+    except Refusal:
+        raise
+    except BadInput as error:
+        # The reason may list hidden cards.
+        logging.getLogger("kafa").warning("%s", error)
+        raise Refusal(
+            HTTPStatus.UNPROCESSABLE_ENTITY,
+            "The saved match cannot be read; see the warning in the terminal.",
+        ) from None
 
 
 def _close_and_wait(tables: Sequence[Table]) -> None:

@@ -1,15 +1,18 @@
 """Matches on disk, one JSON file each. docs/table.md gives the format.
 
-A file holds the keys and the moves. Opening it plays the moves again, which checks them all.
+A file holds the RNG keys and the moves. Opening it plays the moves again, which checks them all.
+Several servers may share a folder, so a write is a compare-and-swap under the folder's lock.
 """
 
 import logging
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any
 
+from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
@@ -23,11 +26,13 @@ from kafa.play.match import NUM_OPPONENTS, Match, Phase
 from kafa.play.refusal import Refusal, no_such_table
 
 SAVE_VERSION = 1
-MAX_SAVES = 100
 MAX_SAVE_CHARACTERS = 2_000_000
 """The longest match that the engine allows needs a little over half of this."""
 
+_LATER_RULES = {"pass_cycle", "reset_totals", "tie_break"}
+"""Options that version 1 did not have. Its matches were played under their defaults."""
 _FILE_NAME = re.compile(r"match-([\w-]{22})\.json", re.ASCII)
+_LOCK_SECONDS = 5
 _Key = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED)]
 
 
@@ -63,7 +68,10 @@ def _moves_of(table: Any) -> str:
 
 
 def read_match(path: Path) -> Match:
-    text = read_text(path, MAX_SAVE_CHARACTERS)
+    return _parse_match(read_text(path, MAX_SAVE_CHARACTERS), path)
+
+
+def _parse_match(text: str, path: Path) -> Match:
     try:
         values = from_json(text)
     except ValueError as error:
@@ -72,6 +80,9 @@ def read_match(path: Path) -> Match:
         version = quote(values["format_version"])
         raise BadInput(f"{path} has format version {version}; this kafa reads {SAVE_VERSION}.")
     saved = validate(_SavedMatch, values, str(path))
+    # A default in place of a lost key would score the match under other rules.
+    if missing := Rules.model_fields.keys() - values["rules"].keys() - _LATER_RULES:
+        raise BadInput(f"{path}: rules.{min(missing)} is missing.")
     match = Match(saved.rules, saved.opponents, saved.number, saved.deals, saved.draws)
     for number, moves in enumerate(saved.hands, 1):
         try:
@@ -85,63 +96,95 @@ def read_match(path: Path) -> Match:
     return match
 
 
+class SaveFile:
+    """One match's file, and what this server last read or wrote there. No `path` keeps nothing."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.is_behind = False
+        """Whether the last write failed, so that some moves are in memory alone."""
+        self._seen: str | None = None
+
+    def read(self) -> Match:
+        self._seen = self._text()
+        if self.path is None or self._seen is None:
+            raise no_such_table()
+        return _parse_match(self._seen, self.path)
+
+    def has_changed(self) -> bool:
+        """Whether another server has played on, or deleted the match.
+
+        A folder that has gone is a fault of the disk, not a player's wish.
+        """
+        try:
+            return bool(self.path and self.path.parent.is_dir() and self._text() != self._seen)
+        except (OSError, BadInput):
+            return self._seen is not None
+
+    def write(self, match: Match) -> None:
+        """A match that cannot be saved goes on in memory, with one warning."""
+        if self.path is None:
+            return
+        try:
+            if not self.path.parent.is_dir():
+                self._seen = None
+            with _locked(self.path.parent):
+                if self.has_changed():
+                    raise Refusal(HTTPStatus.CONFLICT, "This match has moved on at another server.")
+                write_atomically(self.path, text := format_match(match))
+        except Refusal:
+            raise
+        except (OSError, BadInput) as error:
+            if not self.is_behind:
+                logging.getLogger("kafa").warning(
+                    "This match will not survive a restart; --saves names another folder. %s", error
+                )
+            self.is_behind = True
+        else:
+            self._seen, self.is_behind = text, False
+
+    def delete(self) -> None:
+        try:
+            if self.path and self.path.is_file():
+                with _locked(self.path.parent):
+                    self.path.unlink(missing_ok=True)
+        except OSError as error:
+            raise Refusal(
+                HTTPStatus.INTERNAL_SERVER_ERROR,
+                f"The saved match cannot be deleted: {error.strerror or 'its folder is busy'}.",
+            ) from None
+
+    def _text(self) -> str | None:
+        if self.path is None or not self.path.is_file():
+            return None
+        return read_text(self.path, MAX_SAVE_CHARACTERS)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    # The keys give the hidden cards away, so the folder is its owner's alone.
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(folder / ".lock", timeout=_LOCK_SECONDS):
+        yield
+
+
 class Saves:
-    """The folder of the `MAX_SAVES` matches that were played last. `None` keeps nothing."""
+    """The folder of saved matches. Other files in it are none of our business."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._is_failing = False
 
-    def keep(self, table_id: str, match: Match) -> None:
-        """A match that cannot be saved goes on in memory, with one warning."""
-        if (path := self._path(table_id)) is None:
-            return
-        try:
-            # The keys give the hidden cards away, so the folder is its owner's alone.
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(path, format_match(match))
-        except (OSError, BadInput) as error:
-            if not self._is_failing:
-                logging.getLogger("kafa").warning(
-                    "Matches will not survive a restart; --saves names another folder. %s", error
-                )
-            self._is_failing = True
-        else:
-            self._is_failing = False
+    def file(self, table_id: str) -> SaveFile:
+        """An id comes from a request, so only a well-formed one may name a file."""
+        name = f"match-{table_id}.json"
+        is_ours = _FILE_NAME.fullmatch(name)
+        return SaveFile(self._folder / name if self._folder and is_ours else None)
 
-    def open(self, table_id: str) -> Match:
-        path = self._path(table_id)
-        if path is None or table_id not in self.table_ids():
-            raise no_such_table()
-        try:
-            return read_match(path)
-        except BadInput as error:
-            # The reason may list hidden cards.
-            logging.getLogger("kafa").warning("%s", error)
-            raise Refusal(
-                HTTPStatus.UNPROCESSABLE_ENTITY,
-                "The saved match cannot be read; see the warning in the terminal.",
-            ) from None
-
-    def drop(self, table_id: str) -> None:
-        if path := self._path(table_id):
-            with suppress(OSError):
-                path.unlink()
-
-    def drop_oldest(self) -> None:
-        for table_id in self.table_ids()[MAX_SAVES:]:
-            self.drop(table_id)
-
-    def table_ids(self) -> list[str]:
-        """The last one played comes first. Other files in the folder are none of our business."""
+    def last_played(self) -> dict[str, float]:
+        """When each match was saved, by its table's id. The latest comes first."""
         times = {}
         for path in self._folder.glob("*.json") if self._folder else ():
             if name := _FILE_NAME.fullmatch(path.name):
                 with suppress(OSError):
-                    times[name[1]] = path.stat().st_mtime_ns
-        return sorted(times, key=times.__getitem__, reverse=True)
-
-    def _path(self, table_id: str) -> Path | None:
-        """An id comes from a request, so only a well-formed one may name a file."""
-        name = f"match-{table_id}.json"
-        return self._folder / name if self._folder and _FILE_NAME.fullmatch(name) else None
+                    times[name[1]] = path.stat().st_mtime
+        return dict(sorted(times.items(), key=lambda entry: -entry[1]))

@@ -37,6 +37,18 @@ def describe_rules(rules: Rules) -> dict[str, Any]:
     }
 
 
+def summary(match: Match) -> dict[str, Any]:
+    """A match's row in the list of saved ones."""
+    return {
+        "phase": match.phase,
+        "rules": describe_rules(match.rules),
+        "opponents": match.opponents,
+        "hand_number": int(match.game.table["hand_number"]),
+        "totals": match.game.totals,
+        "winners": match.game.winners,
+    }
+
+
 def snapshot(match: Match) -> dict[str, Any]:
     """Cards come from a concealed copy of the table, so no hidden one can be sent."""
     game = match.game

@@ -13,7 +13,7 @@ from kafa.play.hints import hint
 from kafa.play.match import HUMAN, Match, Phase
 from kafa.play.refusal import Refusal, agent_refusal, no_such_table
 from kafa.play.reviews import review
-from kafa.play.saves import Saves
+from kafa.play.saves import SaveFile
 from kafa.play.snapshot import snapshot
 from kafa.play.worker import Worker
 
@@ -24,11 +24,11 @@ class Table:
     """Any thread may call it. Moves, hints and reviews wait only for their own kind."""
 
     def __init__(
-        self, table_id: str, match: Match, adviser: str, offered: Collection[str], saves: Saves
+        self, table_id: str, match: Match, adviser: str, offered: Collection[str], file: SaveFile
     ) -> None:
-        self.id, self.match = table_id, match
+        self.id, self.match, self.file = table_id, match, file
         self.last_used = time.monotonic()
-        self._adviser, self._offered, self._saves = adviser, offered, saves
+        self._adviser, self._offered = adviser, offered
         self._mover, self._hinter, self._reviewer = self.workers = Worker(), Worker(), Worker()
         self._review = cache(partial(review, match))
         self._is_closed = False
@@ -74,6 +74,11 @@ class Table:
             raise Refusal(HTTPStatus.CONFLICT, "That hand has not been finished.")
         return self._reviewer.do(lambda: self._review(number))
 
+    def is_stale(self) -> bool:
+        """Whether another server has played on in this match, or deleted it."""
+        with self.match.lock:
+            return self.file.has_changed()
+
     def close(self) -> None:
         """Returns at once. A move that is still being thought about will not be saved."""
         with self.match.lock:
@@ -87,7 +92,7 @@ class Table:
             with self.match.lock:
                 if self._is_closed:
                     raise no_such_table()
-                self._saves.keep(self.id, self.match)
+                self.file.write(self.match)
             return self.state()
 
         return self._mover.do(job)

@@ -85,3 +85,12 @@ def site(saves):
     site.start()
     yield site
     site.stop()
+
+
+@pytest.fixture
+def other_site(saves):
+    """A second server on the same folder."""
+    site = Site(saves)
+    site.start()
+    yield site
+    site.stop()

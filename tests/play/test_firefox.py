@@ -27,7 +27,7 @@ class Tab:
         self.find(selector).click()
 
     def tap(self, selector):
-        """On the part of a card that its neighbours leave in info state."""
+        """On the part of a card that its neighbours leave in sight."""
         box = self.find(selector).rect
         mouse = self._firefox.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
         x, y = int(box["x"] + box["width"] * 0.3), int(box["y"] + box["height"] * 0.3)
@@ -62,8 +62,8 @@ def test_a_hand_the_dialogs_and_the_download(site, firefox, tmp_path):  # noqa: 
     phase, step = tab.our_move(step)
 
     tab.press(f"{HOME}s{ENTER}{ENTER}n")
-    tab.click("#setup[open] #start")
-    tab.find("#abandon[open]")
+    tab.click("#setup[open] #show-matches")
+    tab.find("#matches[open] li")
     tab.press(ESCAPE)
     tab.click("#resume")
     assert (tab.our_move(), len(tab.texts("#hand .card"))) == ((phase, step), 13)

@@ -5,11 +5,12 @@ import os
 import shutil
 
 import pytest
+from starlette.testclient import TestClient
 
 from helpers import DATA
 from kafa.configs.errors import BadInput
 from kafa.play import lobby as lobbies
-from kafa.play import saves as saving
+from kafa.play.app import create_app
 from kafa.play.saves import format_match, read_match
 
 SAMPLE = DATA / "match-v1.json"
@@ -92,17 +93,69 @@ def test_a_saved_name_loads_only_an_agent_on_offer(site, saves, tmp_path):
     assert site.api.post(f"{url}/advance", json={"step": step}).status_code == 200
 
 
-def test_only_the_latest_matches_are_kept_and_other_files_stay(site, saves, monkeypatch):
-    monkeypatch.setattr(saving, "MAX_SAVES", 2)
-    os.utime(plant(saves), (1, 1))
-    os.utime(shutil.copy(SAMPLE, saves / "match-notes.json"), (0, 0))
-    second = deal(site)
-    deal(site, replaces=second)
-    assert not (saves / f"match-{second}.json").exists()
-    deal(site, replaces="notes")
-    assert (saves / "match-notes.json").exists()
-    assert len(site.lobby.saves.table_ids()) == 2
-    assert {second, SAMPLE_ID}.isdisjoint(site.lobby.saves.table_ids())
+@pytest.mark.parametrize("key", json.loads(SAMPLE.read_text())["rules"])
+def test_a_match_that_lacks_a_rule_is_refused(saves, key):
+    rules = json.loads(SAMPLE.read_text())["rules"]
+    del rules[key]
+    with pytest.raises(BadInput, match=f"rules.{key} is missing"):
+        read_match(plant(saves, rules=rules))
+
+
+def test_a_stale_server_never_rolls_a_match_back(site, other_site, saves):
+    stale = site.play_until(table := deal(site), lambda state: state["phase"] == "play")
+    newer = other_site.play_until(table, lambda state: state["hand_number"] == 1)
+    saved = (saves / f"match-{table}.json").read_text()
+    move = {"step": stale["step"], "card": stale["legal"][0]}
+    assert site.api.post(f"/tables/{table}/play", json=move).status_code == 409
+    assert (saves / f"match-{table}.json").read_text() == saved
+    assert site.api.get(f"/tables/{table}").json() == newer
+
+    latest = site.play_until(table, lambda state: state["phase"] == "play")
+    assert other_site.api.get(f"/tables/{table}").json() == latest
+    other_site.api.delete(f"/tables/{table}")
+    assert site.api.get(f"/tables/{table}").status_code == 404
+
+
+def test_no_number_of_new_matches_deletes_an_old_one(site, saves):
+    for number in range(120):
+        os.utime(shutil.copy(SAMPLE, plant(saves).with_stem(f"match-{number:022}")), (1, number))
+    first = deal(site)
+    second = deal(site, replaces=first)
+    listed = site.api.get("/tables").json()
+    assert [each["id"] for each in listed["matches"][:4]] == [
+        second,
+        first,
+        SAMPLE_ID,
+        f"{119:022}",
+    ]
+    assert len(listed["matches"]) + listed["more"] == 123
+    last = site.api.get("/tables?skip=120").json()
+    assert (last["matches"][-1]["totals"], last["more"]) == ([25, 78, 26, 0], 0)
+
+
+def test_a_damaged_match_is_listed_and_can_be_deleted_but_no_other_file(site, saves):
+    path = plant(saves, hands=["1X"])
+    shutil.copy(SAMPLE, saves / "match-notes.json")
+    (listed,) = site.api.get("/tables").json()["matches"]
+    assert (listed["id"], listed["phase"]) == (SAMPLE_ID, "unreadable")
+    for name in (SAMPLE_ID, "notes"):
+        site.api.delete(f"/tables/{name}")
+    assert (path.exists(), (saves / "match-notes.json").exists()) == (False, True)
+
+
+def test_a_guest_on_the_network_is_shown_only_the_matches_that_it_knows(site):
+    _, known = deal(site), deal(site)
+    app = create_app(site.lobby, "0.0.0.0")
+    for address, count in [("192.0.2.7", 1), ("127.0.0.1", 2)]:
+        client = TestClient(app, base_url="http://127.0.0.1", client=(address, 1))
+        assert len(client.get(f"/api/tables?known={known}").json()["matches"]) == count
+
+
+def test_a_match_outlives_its_folder(site, saves):
+    table = deal(site)
+    shutil.rmtree(saves)
+    state = site.play_until(table, lambda state: state["step"] == 2)
+    assert read_match(saves / f"match-{table}.json").step == state["step"]
 
 
 def test_a_table_that_made_room_comes_back(site, monkeypatch):
@@ -115,5 +168,8 @@ def test_a_table_that_made_room_comes_back(site, monkeypatch):
 
 def test_play_goes_on_with_one_warning_where_nothing_can_be_saved(site, saves, caplog):
     saves.write_text("A file is in the way.")
-    site.play_until(deal(site), lambda state: state["step"] == 5)
+    state = site.play_until(deal(site), lambda state: state["step"] == 5)
     assert caplog.text.count("will not survive a restart") == 1
+    deal(site, replaces=state["id"])
+    assert state["id"] in site.api.get("/tables").text
+    assert site.api.get(f"/tables/{state['id']}").json() == state

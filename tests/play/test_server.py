@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from kafa.agents import load_agent
 from kafa.play import server
+from kafa.play.saves import format_match, read_match
 
 HEAD = b"POST /api/tables HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
 HALF_SENT = HEAD + b"Content-Length: 90\r\n\r\n{"
@@ -78,12 +80,26 @@ def test_a_slow_bot_delays_only_its_own_move(site, slow, later, saves):
     assert site.api.get(f"/tables/{state['id']}").json() == state
     assert site.api.get(f"/tables/{state['id']}/hint").status_code == 200
     site.play_until(site.deal(opponents=["duck"] * 3)["id"], lambda other: other["step"] == 9)
-    assert "id" in site.deal(replaces=state["id"])
+    assert site.api.delete(f"/tables/{state['id']}").status_code == 200
     assert not move.done()
 
     slow.release()
     assert move.result().status_code == 404
     assert not (saves / f"match-{state['id']}.json").exists()
+
+
+def test_a_move_that_another_server_overtakes_is_not_saved(site, slow, later):
+    site.start([slow.name])
+    state = site.deal()
+    slow.hold()
+    move = later(pass_three, site.api, state)
+    slow.wait_until_thinking()
+    newer = read_match(path := site.saves / f"match-{state['id']}.json")
+    newer.pass_cards(0, newer.game.hands[0][-3:], [load_agent("duck")] * 3)
+    path.write_text(format_match(newer))
+    slow.release()
+    assert move.result().status_code == 409
+    assert path.read_text() == format_match(newer)
 
 
 def test_a_slow_hint_does_not_delay_the_match(site, slow, later):

@@ -39,16 +39,11 @@ async function watch(controller) {
   }
 }
 
-async function request(path, body, read = (response) => response.json()) {
-  const post = body && {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(body),
-  };
+async function request(path, options = {}, read = (response) => response.json()) {
   const controller = new AbortController();
   watch(controller);
   try {
-    const response = await fetch(`api/${path}`, { ...post, cache: "no-store", signal: controller.signal });
+    const response = await fetch(`api/${path}`, { ...options, cache: "no-store", signal: controller.signal });
     if (response.ok) return await read(response);
     const answer = await response.json().catch(() => ({ error: response.statusText }));
     throw new Refusal(response.status, answer.error);
@@ -61,10 +56,14 @@ async function request(path, body, read = (response) => response.json()) {
   }
 }
 
-const move = ({ id, step }, action, details) => request(`tables/${id}/${action}`, { step, ...details });
+const post = (path, body) =>
+  request(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+const move = ({ id, step }, action, details) => post(`tables/${id}/${action}`, { step, ...details });
 
 export const menu = () => request("menu");
-export const openTable = (wish) => request("tables", wish);
+export const openTable = (wish) => post("tables", wish);
+export const matches = (known, skip) => request(`tables?${new URLSearchParams({ known, skip })}`);
+export const deleteMatch = (id) => request(`tables/${id}`, { method: "DELETE" });
 export const state = (id) => request(`tables/${encodeURIComponent(id)}`);
 export const pass = (table, cards) => move(table, "pass", { cards });
 export const play = (table, card) => move(table, "play", { card });
@@ -72,4 +71,4 @@ export const advance = (table) => move(table, "advance");
 export const nextHand = (table) => move(table, "next-hand");
 export const hint = ({ id, step }) => request(`tables/${id}/hint?step=${step}`);
 export const review = ({ id, sheet }) => request(`tables/${id}/review?hand=${sheet.length}`);
-export const record = ({ id }) => request(`tables/${id}/record`, null, (response) => response.blob());
+export const record = ({ id }) => request(`tables/${id}/record`, {}, (response) => response.blob());

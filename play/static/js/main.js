@@ -1,6 +1,7 @@
 // Connects what the person does to the match.
 
 import * as api from "./api.js";
+import { listenToMatches, showMatches } from "./dialogs/matches.js";
 import { listenToDialogs } from "./dialogs/modal.js";
 import { showReview } from "./dialogs/review.js";
 import { showRules } from "./dialogs/rules.js";
@@ -12,7 +13,7 @@ import { ignoreDoublePresses } from "./input/double-press.js";
 import { listenToKeyboard } from "./input/keyboard.js";
 import { language, preferredLanguage, setLanguage } from "./language.js";
 import { clearTrouble, renderTrouble, showWaiting, trouble } from "./notices.js";
-import { adoptLinkedMatch, attempt, catchUp, openSetup, send, startMatch } from "./session.js";
+import { adoptLinkedMatch, attempt, catchUp, deleteMatch, openMatch, openSetup, send, startMatch } from "./session.js";
 import { heldCard, listenToHand } from "./table/hand.js";
 import { shake } from "./table/motion.js";
 import { choose, shown, update } from "./table/view.js";
@@ -68,6 +69,8 @@ const CLICKS = {
   "#show-review": () => attempt(() => showReview(shown.state)),
   "#download": () => attempt(async () => saveFile(await api.record(latest), "kafa-match.jsonl")),
   "#show-setup, #welcome button": () => attempt(openSetup),
+  "#show-matches": () => attempt(showMatches),
+  "#more-matches": () => attempt(() => showMatches(true)),
   "#show-rules": () => showRules(shown.state.rules),
   "#setup-rules": () => showRules(chosenRules()),
   "#switch-language": () => changeLanguage(language === "en" ? "tr" : "en"),
@@ -77,6 +80,7 @@ for (const [selector, action] of Object.entries(CLICKS)) {
 }
 listenToHand(pickCard);
 listenToSetup(startMatch, changeLanguage);
+listenToMatches(openMatch, deleteMatch);
 listenToKeyboard();
 ignoreDoublePresses();
 api.listenToSlowness(showWaiting);

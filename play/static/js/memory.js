@@ -33,3 +33,15 @@ export function recallFor(occasion, name) {
     return null;
   }
 }
+
+const MOST_KNOWN_TABLES = 1000;
+
+/** The matches that this browser has played. A guest on the network is shown no others. */
+export const knownTables = () => recall("tables")?.split(",") ?? [];
+
+/** Makes a match the one on the table, in every tab. */
+export function rememberTable(id) {
+  const known = new Set([id, recall("table"), ...knownTables()].filter(Boolean));
+  remember("tables", [...known].slice(0, MOST_KNOWN_TABLES).join());
+  remember("table", id);
+}

@@ -1,21 +1,22 @@
 // Keeps the page with the server and with other tabs: which match is ours, and what to do when
-// a request fails. The stored id changes only when a match is dealt, so no failure can lose it.
+// a request fails. The stored id changes only when a match is dealt, chosen or deleted, so
+// no failure can lose it.
 
 import * as api from "./api.js";
-import { mayAbandon } from "./dialogs/abandon.js";
+import { showMatches } from "./dialogs/matches.js";
 import { closeDialogs } from "./dialogs/modal.js";
 import { showSetup } from "./dialogs/setup.js";
 import { closeSheet } from "./dialogs/sheet.js";
 import { sleep } from "./dom.js";
 import { follow, isBusy, latest, leaveTable } from "./flow.js";
 import { restoreFocus } from "./input/keyboard.js";
-import { recall, remember } from "./memory.js";
+import { recall, rememberTable } from "./memory.js";
 import { clearTrouble, showTrouble, trouble } from "./notices.js";
 
 const RECONNECT_EVERY_MS = 1500;
 
 const isGone = ({ status }) => status === 404 || status === 422;
-/** Another tab may have moved at this table, or dealt a new match in its place. */
+/** Another tab may have moved at this table, or deleted its match. */
 const isOutOfDate = (refusal) => refusal.status === 409 || isGone(refusal);
 
 /** Follows a move. If it fails, trying again shows the table as the server has it. */
@@ -80,17 +81,31 @@ export async function openSetup() {
   showSetup(await api.menu(), latest);
 }
 
-/** Asks about the match that the server has, since this tab's own picture may be old. */
-export async function startMatch(choices) {
+/** The match that was on the table stays among the saved ones. */
+export function startMatch(choices) {
+  return api.openTable({ ...choices, replaces: recall("table") || null }).then(sitDown, report);
+}
+
+export function openMatch(id) {
+  api.state(id).then(sitDown, report);
+}
+
+function sitDown(state) {
+  rememberTable(state.id);
+  send(state);
+  clearTrouble();
+  closeDialogs();
+}
+
+export async function deleteMatch(id) {
   try {
-    const id = recall("table");
-    const current = id && (await api.state(id).catch((error) => (isGone(error) ? null : Promise.reject(error))));
-    if (!(await mayAbandon(current))) return;
-    const state = await api.openTable({ ...choices, replaces: current?.id });
-    remember("table", state.id);
-    send(state);
-    clearTrouble();
-    closeDialogs();
+    await api.deleteMatch(id);
+    if (id === recall("table")) {
+      rememberTable("");
+      leaveTable();
+      await openSetup();
+    }
+    await showMatches();
   } catch (error) {
     report(error);
   }
@@ -103,5 +118,5 @@ export async function adoptLinkedMatch() {
   if (!id) return;
   address.searchParams.delete("table");
   history.replaceState(null, "", address);
-  if (!recall("table") || (await api.state(id).catch(() => null))) remember("table", id);
+  if (!recall("table") || (await api.state(id).catch(() => null))) rememberTable(id);
 }

@@ -99,7 +99,7 @@ class Player:
         return self.page.evaluate(script, selector)
 
     def tap(self, selector):
-        """A real click near a card's top left, the part that its neighbours leave in info state."""
+        """A real click near a card's top left, the part that its neighbours leave in sight."""
         box = self.box(selector)
         self.page.mouse.click(box["x"] + box["width"] * 0.3, box["y"] + box["height"] * 0.2)
 
@@ -112,11 +112,8 @@ class Player:
         self.page.click("#go")
 
     def deal_again(self):
-        """From the open dialog. Agrees if it is asked."""
+        """From the open dialog."""
         self.page.click("#start")
-        self.wait_for("#abandon[open], #setup:not([open])")
-        if self.page.is_visible("#abandon"):
-            self.page.click("#abandon [value=abandon]")
         self.wait_for("#setup:not([open])")
 
     def new_match(self):

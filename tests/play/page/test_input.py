@@ -118,17 +118,3 @@ def test_escape_on_the_first_dialog_leaves_a_way_to_start(page, player):
     page.click("#start")
     assert player.our_move()[0] == "pass"
     assert not page.is_visible("#welcome")
-
-
-def test_abandoning_a_match_asks_first(page, player, site):
-    before = player.sit_down("play")
-    page.click("#show-setup")
-    for decline in ("Escape", "Enter"):
-        page.click("#start")
-        assert "hand 1" in page.text_content("#abandon[open]")
-        page.keyboard.press(decline)
-        player.wait_for("#setup form:not([aria-busy])")
-        assert player.state == before
-    page.keyboard.press("Escape")
-    player.new_match()
-    assert site.api.get(f"/tables/{before['id']}").status_code == 404

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+from kafa.envs import Rules
+
 PICKED = "#hand [aria-pressed=true]"
 
 
@@ -12,26 +14,56 @@ def showing(player, hand):
     player.page.wait_for_function(script, arg=",".join(hand))
 
 
-def test_an_old_tab_follows_the_new_match_and_does_not_erase_it(player):
-    player.sit_down("play")
+def test_an_old_tab_follows_a_deleted_match_to_the_new_one(player, site):
+    old = player.sit_down("play")["id"]
     other = player.second_tab()
     other.new_match()
     dealt = other.state
+    site.api.delete(f"/tables/{old}")
     player.tap("#hand .legal")
     showing(player, dealt["hand"])
     other.reload()
     assert (other.table, other.cards()) == (dealt["id"], dealt["hand"])
 
 
-def test_an_old_tab_asks_before_it_replaces_the_other_tabs_match(page, player):
+def open_saved_matches(page):
+    page.keyboard.press("n")
+    page.click("#show-matches")
+    page.wait_for_selector("#matches[open]")
+
+
+def test_a_new_deal_or_a_link_leaves_a_way_back_to_each_match(page, player, site):
+    site.start(rules=Rules(match_points=1))
+    finished = player.sit_down("match_over")
+    page.keyboard.press("Escape")
+    player.new_match()
+    unfinished = player.skip_to("play")
     player.sit_down()
-    other = player.second_tab()
-    other.new_match()
-    other.pass_three()
-    other.our_move(0)
-    page.click("#show-setup")
-    page.click("#start")
-    player.wait_for("#abandon[open]")
+    for state in (unfinished, finished):
+        open_saved_matches(page)
+        assert page.locator("#matches li").count() == 3
+        row = page.locator(f"[data-table='{state['id']}']")
+        assert f"You\xa0{state['totals'][0]} · " in row.text_content()
+        row.locator(".open").click()
+        player.wait_for(f"#table[data-step='{state['step']}']")
+        assert (player.state, player.cards()) == (state, state["hand"])
+
+
+def test_deleting_a_match_asks_first(page, player, site):
+    before = player.sit_down("play")
+    open_saved_matches(page)
+    for decline in ("Escape", "Enter"):
+        page.click("#matches .delete")
+        assert "Hand 1" in page.text_content("#delete[open]")
+        page.keyboard.press(decline)
+        player.wait_for("#delete:not([open])")
+        assert player.state == before
+    page.click("#matches .delete")
+    page.click("#delete [value=delete]")
+    page.wait_for_selector("#matches-note:has-text('No match')")
+    assert site.api.get(f"/tables/{before['id']}").status_code == 404
+    page.keyboard.press("Escape")
+    assert (page.is_visible("#start"), page.is_visible("#resume")) == (True, False)
 
 
 def test_a_hint_in_an_old_tab_catches_up(page, player):
