@@ -1,9 +1,9 @@
-"""The base of the built-in agents, whose single and batched moves are the same code."""
+"""Base classes that give an agent the other ways to be asked, from the one method it writes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -16,57 +16,15 @@ from kafa.envs.engine.table import TABLE, Cards, InfoStates
 from kafa.envs.observation import Mask, Observation
 from kafa.envs.view import View
 
-_INFO_STATES = (1, TABLE.names)
-
-
-def require_move(view: View) -> None:
-    if isinstance(view, np.ndarray | Mapping):
-        raise BadInput("act takes a View. Give observations to act_observations.")
-    if not view.legal:
-        raise BadInput(f"Seat {view.seat} is not to act: its view has no legal card.")
-
-
-def info_states_to_act(view: View) -> InfoStates:
-    """The view as an array of one `InfoState`, provided that its seat has a move."""
-    require_move(view)
-    return view.info_states()
-
-
-def _checking_info_states(act_batch: Callable[..., Cards]) -> Callable[..., Cards]:
-    @wraps(act_batch)
-    def checked(self: "BuiltInAgent", info_states: Any, keys: Keys) -> Cards:
-        if (
-            not isinstance(info_states, np.ndarray)
-            or (info_states.ndim, info_states.dtype.names) != _INFO_STATES
-        ):
-            raise BadInput(
-                "act_batch takes an array of info states. Give observations to act_observations."
-            )
-        keys = np.asarray(keys)
-        if keys.shape != info_states.shape or keys.dtype.kind not in "iu":
-            raise BadInput("act_batch takes one whole number as a key for each info state.")
-        if (row := _first_not_to_act(InfoStates(info_states))) >= 0:
-            raise BadInput(f"Row {row} has no legal card: its seat is not to act.")
-        return act_batch(self, info_states, keys)
-
-    return checked
-
-
-@lean_kernel
-def _first_not_to_act(info_states: InfoStates) -> int:
-    for row in range(len(info_states)):
-        if not info_states[row].legal:
-            return row
-    return -1
+ActBatch = TypeVar("ActBatch", bound=Callable[..., Cards])
 
 
 class BuiltInAgent(ABC):
-    """Subclasses write `act_batch`. The other ways to ask run it, with keys from the seed."""
+    """Subclasses write `act_batch`. The other two methods call it, with keys from the seed."""
 
     def __init_subclass__(cls) -> None:
-        # Kernels check nothing, so every agent's way into them is guarded here.
         if "act_batch" in vars(cls) and cls.__module__.startswith("kafa."):
-            cls.act_batch = _checking_info_states(cls.act_batch)  # type: ignore[method-assign]
+            cls.act_batch = checks_input(cls.act_batch)  # type: ignore[method-assign]
 
     def __init__(self, seed: int = 0) -> None:
         self._key = root_key(seed, Stream.AGENT)
@@ -89,7 +47,7 @@ class BuiltInAgent(ABC):
 
 
 class ViewAgent(ABC):
-    """The base of the agents that take one view at a time."""
+    """Subclasses write `act`, and take one view at a time."""
 
     @abstractmethod
     def act(self, view: View) -> Card:
@@ -101,3 +59,44 @@ class ViewAgent(ABC):
         return np.array(
             [self.act(view) if view.hand else view.legal[0] for view in views], np.int64
         )
+
+
+def require_move(view: View) -> None:
+    if isinstance(view, np.ndarray | Mapping):
+        raise BadInput("act takes a View. Give observations to act_observations.")
+    if not view.legal:
+        raise BadInput(f"Seat {view.seat} is not to act: its view has no legal card.")
+
+
+def info_states_to_act(view: View) -> InfoStates:
+    """The view as an array of one `InfoState`, provided that its seat has a move."""
+    require_move(view)
+    return view.info_states()
+
+
+def checks_input(act_batch: ActBatch) -> ActBatch:
+    """Decorates an `act_batch` that calls kernels, which check nothing themselves."""
+
+    @wraps(act_batch)
+    def checked(self: Any, info_states: Any, keys: Keys) -> Cards:
+        is_array = isinstance(info_states, np.ndarray) and info_states.ndim == 1
+        if not is_array or info_states.dtype.names != TABLE.names:
+            raise BadInput(
+                "act_batch takes an array of info states. Give observations to act_observations."
+            )
+        keys = np.asarray(keys)
+        if keys.shape != info_states.shape or keys.dtype.kind not in "iu":
+            raise BadInput("act_batch takes one whole number as a key for each info state.")
+        if (row := _first_not_to_act(info_states)) >= 0:
+            raise BadInput(f"Row {row} has no legal card: its seat is not to act.")
+        return act_batch(self, info_states, keys)
+
+    return cast(ActBatch, checked)
+
+
+@lean_kernel
+def _first_not_to_act(info_states: InfoStates) -> int:
+    for row in range(len(info_states)):
+        if not info_states[row].legal:
+            return row
+    return -1

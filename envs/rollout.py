@@ -1,13 +1,16 @@
-"""`play_out`, the one loop that plays many tables, and how agents are asked for their moves."""
+"""Playing many tables at once.
 
+`play_out` is the one loop: it says who is to move where. The benchmark, the trainer, the vector
+env and the search all drive it, with `ask_agent` for the cards and `apply_cards` to play them.
+"""
+
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count as count_up
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
 from kafa.envs.engine.bitboards import count, holds, lowest, nth_card
 from kafa.envs.engine.episodes import close_hand, start_next_hand
@@ -17,14 +20,13 @@ from kafa.envs.engine.rng import Keys, derive, pick
 from kafa.envs.engine.scoring import is_decided
 from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Table, Tables, info_states_of
 from kafa.envs.legality import IllegalAction, check_action
-from kafa.envs.observation import masks_of, observations_of
-from kafa.envs.protocols import Agent, way_to_ask
-from kafa.envs.view import View
-
-# The one loop that plays many tables: it says who is to move where, until nobody is.
+from kafa.envs.protocols import Agent, act_batch, users_method
+from kafa.envs.protocols import AgentFailure as AgentFailure
+from kafa.envs.protocols import check_agent as check_agent
 
 Seating: TypeAlias = NDArray[np.int64]
 """(N, 4): the number of the player in each seat of each table."""
+NOBODY = -1
 
 
 class Turn(NamedTuple):
@@ -48,7 +50,7 @@ def play_out(
     cannot change the scores are made unasked; with `skip_forced`, only those with one legal card.
     """
     skips = (only_choices or skip_forced, only_choices)
-    for round in count_up():
+    for round in itertools.count():
         has_moved = False
         for player in players:
             if len(rows := _rows_to_move(tables, seating, player, *skips)):
@@ -66,19 +68,50 @@ def _rows_to_move(
     for row in range(len(tables)):
         table = tables[row]
         if skip_forced:
-            play_to_a_choice(table, skip_decided)
+            _play_to_a_choice(table, skip_decided)
         rows[found] = row
         found += (table.phase != HAND_OVER) & (seating[row, table.turn] == player)
     return rows[:found]
 
 
 @inline_kernel
-def play_to_a_choice(table: Table, skip_decided: bool) -> None:
+def _play_to_a_choice(table: Table, skip_decided: bool) -> None:
     """Make the forced moves and, with `skip_decided`, those that cannot change the scores."""
     while table.legal:
         if count(table.legal) > 1 and not (skip_decided and is_decided(table)):
             break
         apply_card(table, lowest(table.legal))
+
+
+def ask_agent(agent: Agent, tables: Tables, rows: Indices, keys: Keys) -> Cards:
+    """The agent's legal card for the seat to act at each of `tables[rows]`, with one key a row.
+
+    The agent sees info states only. An `AgentFailure` names the table's row.
+    """
+    try:
+        cards = act_batch(agent, info_states_of(tables, rows), keys)
+    except AgentFailure as failure:
+        failure.row = int(rows[failure.row]) if len(rows) else 0
+        raise
+    check_cards(tables, rows, cards)
+    return cards
+
+
+def check_cards(tables: Tables, rows: Indices, cards: Cards) -> None:
+    """Raise an `AgentFailure` that explains the first of `cards` that is illegal at its table."""
+    if (place := _first_illegal(tables, rows, cards)) >= 0:
+        try:
+            check_action(tables[rows[place]], int(cards[place]))
+        except IllegalAction as error:
+            raise AgentFailure(str(error), int(rows[place])) from error
+
+
+@kernel
+def _first_illegal(tables: Tables, rows: Indices, cards: Cards) -> int:
+    for place, row in enumerate(rows):
+        if not (0 <= cards[place] < NUM_CARDS and holds(tables[row].legal, cards[place])):
+            return place
+    return -1
 
 
 @kernel
@@ -102,75 +135,6 @@ def start_next_hands(tables: Tables) -> None:
         start_next_hand(tables[row])
 
 
-# Asks any agent for its moves at many tables, and checks what it answers.
-
-
-class AgentFailure(BadInput):
-    """An agent raised, or chose no legal card, at the table with index `row`."""
-
-    def __init__(self, reason: str, row: int = 0) -> None:
-        super().__init__(reason)
-        self.row = row
-
-
-@kernel
-def first_illegal(tables: Tables, rows: Indices, cards: Cards) -> int:
-    """The first place at which `cards` is not legal at `tables[rows]`, or -1."""
-    for place, row in enumerate(rows):
-        if not (0 <= cards[place] < NUM_CARDS and holds(tables[row].legal, cards[place])):
-            return place
-    return -1
-
-
-def ask_agent(agent: Agent, tables: Tables, rows: Indices, draws: Keys) -> Cards:
-    """The agent's legal card for the seat to act at each of `tables[rows]`.
-
-    It is given info states, observations or views only. One with `act` alone is asked view by view.
-    """
-    info_states = info_states_of(tables, rows)
-    row = rows[0] if len(rows) else 0
-    try:
-        if (method := way_to_ask(agent)) != "act":
-            is_arrays = method == "act_observations"
-            given = (
-                (observations_of(info_states), masks_of(info_states))
-                if is_arrays
-                else (info_states, draws)
-            )
-            cards = np.asarray(getattr(agent, method or "act")(*given))
-            if cards.shape != rows.shape or cards.dtype.kind not in "iu":
-                raise IllegalAction(f"{method} must return {len(rows)} integer card ids.")
-            cards = np.ascontiguousarray(cards, np.int64)
-            if (place := first_illegal(tables, rows, cards)) >= 0:
-                row = rows[place]
-                check_action(tables[row], int(cards[place]))
-            return cards
-        cards = np.empty(len(rows), np.int64)
-        for place, row in enumerate(rows):
-            view = View.from_table(info_states[place], int(info_states[place]["turn"]))
-            cards[place] = check_action(tables[row], agent.act(view))
-        return cards
-    except BadInput as error:
-        raise AgentFailure(str(error), int(row)) from error
-    except (Exception, SystemExit) as error:
-        raise AgentFailure(f"It raised {type(error).__name__}: {error}", int(row)) from error
-
-
-# Seats users' agents at tables.
-
-NOBODY = -1
-
-
-def check_agent(agent: Any) -> Agent:
-    if isinstance(agent, type) or not (hasattr(agent, "act") or hasattr(agent, "act_observations")):
-        raise BadInput(
-            "An agent is an object with act(view) or act_observations(observation, action_mask), "
-            f"not {quote(agent)}."
-        )
-    checked: Agent = agent
-    return checked
-
-
 def seat_agents(by_seat: Mapping[Seat, Agent], size: int) -> tuple[list[Agent], Seating]:
     """The distinct agents, and their seats at `size` tables. Each moves in one batch for all."""
     distinct = {id(agent): agent for agent in by_seat.values()}
@@ -180,9 +144,6 @@ def seat_agents(by_seat: Mapping[Seat, Agent], size: int) -> tuple[list[Agent], 
     return list(distinct.values()), seating
 
 
-# Plays many hands to their end, with an agent in each seat.
-
-
 def finish_hands(
     tables: Tables, agents: Sequence[Agent], keys: Keys, *, only_choices: bool = False
 ) -> None:
@@ -190,21 +151,15 @@ def finish_hands(
 
     No agent is asked for a forced card. With `only_choices`, nor once the scores are decided.
     """
-    if all(map(_plays_at_random, agents)):
+    if all(getattr(each, "plays_at_random", False) and not users_method(each) for each in agents):
         _finish_at_random(tables, keys)
         return
     players, seating = seat_agents(dict(enumerate(agents)), len(tables))
     for player, rows, _ in play_out(
         tables, seating, range(len(players)), only_choices=only_choices, skip_forced=True
     ):
-        draws = _draws(tables, keys, rows)
-        apply_cards(tables, rows, ask_agent(players[player], tables, rows, draws))
-
-
-def _plays_at_random(agent: Agent) -> bool:
-    """Its own class must say so, since a subclass or a patched instance may play otherwise."""
-    is_patched = any(name.startswith("act") for name in getattr(agent, "__dict__", ()))
-    return bool(vars(type(agent)).get("plays_at_random")) and not is_patched
+        move_keys = _move_keys(tables, keys, rows)
+        apply_cards(tables, rows, ask_agent(players[player], tables, rows, move_keys))
 
 
 @kernel
@@ -217,11 +172,11 @@ def moves_made(table: Table) -> int:
 
 
 @kernel
-def _draws(tables: Tables, keys: Keys, rows: Indices) -> Keys:
-    draws = np.empty_like(rows)
+def _move_keys(tables: Tables, keys: Keys, rows: Indices) -> Keys:
+    move_keys = np.empty_like(rows)
     for place, row in enumerate(rows):
-        draws[place] = derive(keys[row], moves_made(tables[row]))
-    return draws
+        move_keys[place] = derive(keys[row], moves_made(tables[row]))
+    return move_keys
 
 
 @lean_kernel

@@ -14,7 +14,7 @@ from kafa.agents.external.program import ProgramAgent
 from kafa.configs.errors import BadInput
 from kafa.envs.engine.rng import Key, derive
 from kafa.envs.engine.table import Cards, Indices
-from kafa.envs.protocols import Agent, moves_in_batches, way_to_ask
+from kafa.envs.protocols import Agent, method_to_call
 from kafa.envs.rollout import AgentFailure, ask_agent
 from kafa.envs.view import View
 from kafa.eval.arena import Duel, Player, Room, player_of
@@ -141,7 +141,7 @@ class Host:
             cards = np.empty_like(rows)
             for chair, agent in agents.items():
                 places = np.flatnonzero(owners == chair)
-                is_batched = moves_in_batches(agent) and len(places) > 0
+                is_batched = method_to_call(agent) != "act" and len(places) > 0
                 for asked in [places] if is_batched else places[:, None]:
                     cards[asked] = self._ask(entrant, agent, room, rows[asked])
             return cards
@@ -162,7 +162,7 @@ class Host:
             agent.move_timeout = self.job.move_timeout
         if hasattr(agent, "close") and not entrant.is_object:
             open_agents.callback(self._close, index, agent.close)
-        if moves_in_batches(agent) and not getattr(agent, "is_slow", False):
+        if method_to_call(agent) != "act" and not getattr(agent, "is_slow", False):
             self._seen_batched.add(index)
         self.note.done()
         return agent
@@ -182,7 +182,7 @@ class Host:
         # A program is timed by its own agent, which allows for its start.
         is_timed = self.job.entrants[entrant].is_outside and not isinstance(agent, ProgramAgent)
         # Given a timeout for each of its many rows, a call that hangs would take hours to notice.
-        moves = 1 if way_to_ask(agent) == "act_observations" else len(rows)
+        moves = 1 if method_to_call(agent) == "act_observations" else len(rows)
         self.note.moving(entrant, room, rows[0], moves if is_timed else None)
         try:
             cards = ask_agent(agent, room.tables, rows, room.keys[rows])
