@@ -1,4 +1,8 @@
-"""Trains the hidden-card model that `expert` samples its deals from."""
+"""Trains the hidden-card model that `expert` samples its deals from.
+
+It plays a round of hands in a mix of styles, so that odd play cannot mislead the model, takes one
+pass of maximum-likelihood steps over their positions, and goes on to the next round.
+"""
 
 import os
 import time
@@ -42,9 +46,12 @@ from kafa.envs.protocols import Agent
 from kafa.envs.rollout import apply_cards, ask_agent, play_out
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.stepping import deal_rows
+from kafa.eval.report.console import progress_display
 from kafa.train.soap import Soap
 
-# Positions to learn from, played in a mix of styles so that odd play cannot mislead the model.
+DEFAULT_HANDS = 60_000
+MAX_HANDS = 1_000_000_000
+SHIPPED = "shipped"
 
 STYLES = {
     "pretrained-v1": 0.2,
@@ -59,6 +66,85 @@ STYLES = {
 MIXED_SHARE = 0.45
 _KEPT_SHARE = 0.6  # The positions of one hand say much the same.
 
+_ROUND_HANDS = 4096
+_BATCH = 512
+_LEARNING_RATE = 3e-3
+_WARM_UP_POSITIONS = 20_000
+_VALIDATION_POSITIONS, _VALIDATION_DEALS = 2048, 64
+# An L2 penalty on the log-odds. Many changes to them move no deal's probability, such as raising
+# all of one rival's, so without it they drift to where they are clipped and the gradient diverges.
+_ODDS_PENALTY = 3e-3
+
+
+@dataclass(frozen=True)
+class HiddenTrainingResult:
+    model: Path
+    rules: Rules
+    hands: int
+    positions: int
+    seconds: float
+    nats_per_card: float
+    """The model's log loss at a hidden card's true holder, on hands that it never learnt from."""
+    uniform_nats_per_card: float
+    """The same, with every deal that the rules allow equally likely."""
+    is_finished: bool
+
+    def to_json(self) -> dict[str, Any]:
+        plain = {"model": str(self.model), "rules": self.rules.model_dump()}
+        return {"format_version": 1} | vars(self) | plain
+
+    def summary(self) -> str:
+        return (
+            f"{'Trained' if self.is_finished else 'Stopped early, after training'} on "
+            f"{self.hands:,} hands in {self.seconds / 60:.1f} minutes.\n"
+            f"Log loss at a hidden card's holder: {self.nats_per_card:.3f} nats, "
+            f"against {self.uniform_nats_per_card:.3f} with all deals equally likely.\n"
+            f"Model: {self.model}"
+        )
+
+
+def train_hidden(
+    out: str | Path,
+    *,
+    rules: RulesLike = DEFAULT_RULES,
+    hands: int = DEFAULT_HANDS,
+    seed: int = 0,
+    init: str | Path | None = None,
+    progress: bool = True,
+) -> HiddenTrainingResult:
+    """Train a hidden-card model on `hands` played in a mix of styles, into the new file `out`.
+
+    `init` is a model file to start from, or `"shipped"`. Ctrl-C saves what has been learnt.
+    """
+    rules, seed = Rules.load(rules), check_seed(seed)
+    hands = check_count("The number of hands", hands, MAX_HANDS)
+    path = user_path(out)
+    check_outputs([path])
+    if os.path.lexists(path):
+        raise BadInput(f"{out} exists, and a model is never overwritten: name a new file.")
+
+    learner, start = HiddenLearner(rules, hands, seed, init), time.monotonic()
+    display = progress_display("hands", hands) if progress else nullcontext(lambda *_: None)
+    try:
+        with display as report:
+            while learner.hands < hands:
+                learner.train_round()
+                report(learner.hands, hands)
+    except KeyboardInterrupt:
+        if not learner.positions:
+            raise
+    seconds = time.monotonic() - start
+    learner.model().save(path)
+    return HiddenTrainingResult(
+        path,
+        rules,
+        learner.hands,
+        learner.positions,
+        seconds,
+        *learner.validate(),
+        is_finished=learner.hands == hands,
+    )
+
 
 class Examples(NamedTuple):
     info_states: InfoStates
@@ -68,66 +154,163 @@ class Examples(NamedTuple):
     """The finished hands that they came from."""
 
 
+class LogLoss(NamedTuple):
+    """The negative log-probability of a hidden card's true holder, in nats a card."""
+
+    model: float
+    uniform: float
+    """With every deal that the rules allow equally likely."""
+
+
+class HiddenLearner:
+    def __init__(self, rules: Rules, total_hands: int, seed: int, init: str | Path | None) -> None:
+        self.rules, self.total_hands, self.seed = rules, total_hands, seed
+        self.hands = self.positions = 0
+        first = None if init is None else _load(init, rules)
+        self._origin = {"init": first.training} if first else {}
+        self._network = (first.network if first else _new_network(seed)).requires_grad_(True)
+        self._optimizer = Soap(self._network.parameters(), _LEARNING_RATE, weight_decay=0.01)
+        self._agents = [load_agent(name, rules, seed) for name in STYLES]
+        # One hand's worth in every case, so that one never seen has even odds with the rest.
+        self._pass_counts = np.ones((2, *PASS_ODDS_SHAPE))
+        self._pass_counts[0] *= (HAND_SIZE - PASS_SIZE) / PASS_SIZE
+
+    def train_round(self) -> None:
+        hands = min(_ROUND_HANDS, self.total_hands - self.hands)
+        key = derive(root_key(self.seed, Stream.TRAINING), self.hands)
+        info_states, targets, tables = self._play(hands, derive(key, 0))
+        count_passes(tables, self._pass_counts)
+        for start in range(0, len(info_states), _BATCH):
+            batch = slice(start, start + _BATCH)
+            examples = Examples(InfoStates(info_states[batch]), targets[batch], tables)
+            done = (self.hands + hands * start / len(info_states)) / self.total_hands
+            self._step(examples, done, derive(key, 1 + start))
+        self.hands += hands
+
+    def model(self) -> HiddenModel:
+        kept, passed = self._pass_counts
+        notes = {"hands": self.hands, "seed": self.seed, "styles": STYLES, **self._origin}
+        return HiddenModel(
+            self._network, np.log(passed / kept).astype(np.float32), self.rules, notes
+        )
+
+    def validate(self) -> LogLoss:
+        key = root_key(self.seed, Stream.VALIDATION)
+        info_states, targets, tables = self._play(
+            min(self.total_hands, _ROUND_HANDS), derive(key, 0)
+        )
+        kept = slice(min(self.total_hands, _VALIDATION_POSITIONS))
+        examples = Examples(InfoStates(info_states[kept]), targets[kept], tables)
+        return log_loss_of(self.model(), examples, derive(key, 1))
+
+    def _play(self, hands: int, key: Key) -> Examples:
+        return play_examples(self.rules, self._agents, list(STYLES.values()), hands, key)
+
+    def _step(self, examples: Examples, done: float, key: Key) -> None:
+        inputs = belief_inputs_of(examples.info_states)
+        odds = self._network(inputs)
+        gradient = gradient_of(
+            examples.info_states, odds.detach().numpy(), inputs.clues, examples.hands, key
+        )
+        self.positions += len(gradient)
+        self._optimizer.zero_grad()
+        odds.backward(torch.from_numpy(gradient / _BATCH))
+        rate = _LEARNING_RATE * min(self.positions / _WARM_UP_POSITIONS, 1) * (1 - done)
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+
+
+def _load(init: str | Path, rules: Rules) -> HiddenModel:
+    return HiddenModel.shipped(rules) if init == SHIPPED else HiddenModel.load(init)
+
+
+def _new_network(seed: int) -> BeliefNetwork:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        return BeliefNetwork(NUM_ODDS)
+
+
 def play_examples(
     rules: Rules, agents: Sequence[Agent], shares: Sequence[float], hands: int, key: Key
 ) -> Examples:
     """Play `hands`, and keep some of the decisions of their play, shuffled."""
-    chance = np.random.default_rng(derive(key, 0))
+    generator = np.random.default_rng(derive(key, 0))
     tables = new_tables(rules, hands)
     keys = derive_range(derive(key, 1), 0, hands)
     deal_rows(tables, keys, np.zeros(hands, np.int64), np.arange(hands))
-    seating = chance.choice(len(agents), (hands, NUM_SEATS), p=shares)
-    seating[chance.random(hands) >= MIXED_SHARE] = 0
+    seating = generator.choice(len(agents), (hands, NUM_SEATS), p=shares)
+    seating[generator.random(hands) >= MIXED_SHARE] = 0
 
-    info_states, truths = [], []
+    info_states, targets = [], []
     for player, rows, _ in play_out(tables, seating, range(len(agents)), only_choices=True):
-        kept = rows[(tables["phase"][rows] == PLAYING) & (chance.random(len(rows)) < _KEPT_SHARE)]
+        kept = rows[
+            (tables["phase"][rows] == PLAYING) & (generator.random(len(rows)) < _KEPT_SHARE)
+        ]
         rivals = (tables["turn"][kept, None] + 1 + np.arange(NUM_RIVALS)) % NUM_SEATS
         info_states.append(info_states_of(tables, kept))
-        truths.append(tables["hands"][kept[:, None], rivals])
-        draws = chance.integers(2**63 - 1, size=len(rows))
-        apply_cards(tables, rows, ask_agent(agents[player], tables, rows, draws))
-    order = chance.permutation(sum(map(len, info_states)))
+        targets.append(tables["hands"][kept[:, None], rivals])
+        move_keys = generator.integers(2**63 - 1, size=len(rows))
+        apply_cards(tables, rows, ask_agent(agents[player], tables, rows, move_keys))
+    order = generator.permutation(sum(map(len, info_states)))
     return Examples(
-        InfoStates(np.concatenate(info_states).take(order)), np.concatenate(truths)[order], tables
+        InfoStates(np.concatenate(info_states).take(order)), np.concatenate(targets)[order], tables
     )
 
 
-# The gradient of the true deal's negative log-likelihood, by the network's outputs.
-#
-# For odds that add up, it is what the model's own deals show on average less what the true deal
-# shows. The cards' odds are judged on deals drawn by them alone. The patterns' are judged on
-# picking the true deal out from among those, which is just how the sampler uses them.
+def log_loss_of(model: HiddenModel, examples: Examples, key: Key) -> LogLoss:
+    """Both are read from sampled deals, so they judge the sampler as well as the network."""
+    info_states = examples.info_states
+    keys = derive_range(key, 0, len(info_states) * _VALIDATION_DEALS).reshape(-1, _VALIDATION_DEALS)
+    believed = Beliefs.about(info_states, model).sample(keys[:, 0], _VALIDATION_DEALS)["hands"]
+    return LogLoss(
+        _log_loss(believed.reshape(-1, _VALIDATION_DEALS, NUM_SEATS), examples),
+        _log_loss(sample_deals(info_states, keys), examples),
+    )
 
-# Many changes to the odds move no deal's chance, such as raising all of one rival's. Unless they
-# are pulled back, they drift to the limit on a card's odds, past which the gradient runs away.
-_PULL_TO_ZERO = 3e-3
+
+def _log_loss(hands: Hands, examples: Examples) -> float:
+    rivals = (examples.info_states["turn"][:, None, None] + 1 + np.arange(NUM_RIVALS)) % NUM_SEATS
+    sampled = np.take_along_axis(hands, rivals, 2)
+    hits = _as_flags((sampled & examples.hands[:, None]).sum(2)).sum(1)
+    shares = (hits + 1 / NUM_RIVALS) / (_VALIDATION_DEALS + 1)
+    return float(-np.log(shares[_as_flags(examples.hands.sum(1))]).mean())
+
+
+def _as_flags(card_sets: NDArray[np.int64]) -> NDArray[np.bool_]:
+    octets = card_sets.astype("<i8")[..., None].view(np.uint8)
+    return np.unpackbits(octets, -1, NUM_CARDS, "little").view(np.bool_)
 
 
 @kernel
 def gradient_of(
-    info_states: InfoStates, odds: Odds, clues: Clues, truths: NDArray[np.int64], key: Key
+    info_states: InfoStates, odds: Odds, clues: Clues, targets: NDArray[np.int64], key: Key
 ) -> Odds:
+    """The gradient of the true deal's negative log-likelihood with respect to `odds`.
+
+    The model is log-linear, so it is the mean over the model's own deals less the true deal. The
+    cards' odds are compared with deals drawn by them alone. The patterns' get a softmax loss for
+    picking the true deal out from among those, which is how the sampler uses them.
+    """
     gradient, weights = np.zeros_like(odds), card_weights(info_states, odds, clues)
     # The last of each info state's deals is the true one.
     deals, scores = np.empty((PROPOSALS + 1, NUM_RIVALS), np.int64), np.empty(PROPOSALS + 1)
     for row in range(len(info_states)):
         fits, out = fits_of(info_states, row, weights), gradient[row]
-        its_odds, its_clues = odds[row], clues[row]
+        row_odds, row_clues = odds[row], clues[row]
         for deal in range(PROPOSALS + 1):
-            hands = truths[row, 0], truths[row, 1], truths[row, 2]
+            hands = targets[row, 0], targets[row, 1], targets[row, 2]
             if deal < PROPOSALS:
                 hands = draw_deal(fits, derive(derive(key, row), deal))
             deals[deal, 0], deals[deal, 1], deals[deal, 2] = hands
-            scores[deal] = pattern_odds(hands, its_odds, its_clues)
+            scores[deal] = pattern_odds(hands, row_odds, row_clues)
             _add_cards(hands, 1 / PROPOSALS if deal < PROPOSALS else -1.0, out)
-        _add_clues(its_clues, out)
+        _add_clues(row_clues, out)
         chances = np.exp(scores - scores.max())
         total = chances.sum()
         for deal in range(PROPOSALS + 1):
             hands = deals[deal, 0], deals[deal, 1], deals[deal, 2]
-            _add_patterns(hands, chances[deal] / total - (deal == PROPOSALS), its_clues, out)
-    return gradient + np.float32(_PULL_TO_ZERO) * odds
+            _add_patterns(hands, chances[deal] / total - (deal == PROPOSALS), row_clues, out)
+    return gradient + np.float32(_ODDS_PENALTY) * odds
 
 
 @lean_kernel
@@ -159,197 +342,3 @@ def _add_patterns(hands: ByRival, amount: float, clues: Clues, out: Odds) -> Non
             while patterns:
                 out[rival, suit, PATTERN_ODDS + lowest(patterns)] += amount
                 patterns = without_lowest(patterns)
-
-
-# How well a model finds the hidden cards: its surprise at their true holders, in nats a card.
-
-_DEALS = 64
-
-
-class Surprise(NamedTuple):
-    model: float
-    uniform: float
-    """With every deal that the rules allow equally likely."""
-
-
-def surprise_of(model: HiddenModel, examples: Examples, key: Key) -> Surprise:
-    """Both are read from sampled deals, so they judge the sampler as well as the network."""
-    info_states = examples.info_states
-    keys = derive_range(key, 0, len(info_states) * _DEALS).reshape(-1, _DEALS)
-    believed = Beliefs.about(info_states, model).sample(keys[:, 0], _DEALS)["hands"]
-    return Surprise(
-        _surprise(believed.reshape(-1, _DEALS, NUM_SEATS), examples),
-        _surprise(sample_deals(info_states, keys), examples),
-    )
-
-
-def _surprise(hands: Hands, examples: Examples) -> float:
-    rivals = (examples.info_states["turn"][:, None, None] + 1 + np.arange(NUM_RIVALS)) % NUM_SEATS
-    sampled = np.take_along_axis(hands, rivals, 2)
-    hits = _as_flags((sampled & examples.hands[:, None]).sum(2)).sum(1)
-    shares = (hits + 1 / NUM_RIVALS) / (_DEALS + 1)
-    return float(-np.log(shares[_as_flags(examples.hands.sum(1))]).mean())
-
-
-def _as_flags(card_sets: NDArray[np.int64]) -> NDArray[np.bool_]:
-    octets = card_sets.astype("<i8")[..., None].view(np.uint8)
-    return np.unpackbits(octets, -1, NUM_CARDS, "little").view(np.bool_)
-
-
-# Plays a round of hands, learns from each of its positions once, and goes on to the next.
-
-SHIPPED = "shipped"
-
-_ROUND_HANDS = 4096
-_BATCH = 512
-_LEARNING_RATE = 3e-3
-_WARM_UP_POSITIONS = 20_000
-_VALIDATION_POSITIONS = 2048
-
-
-class HiddenLearner:
-    def __init__(self, rules: Rules, total_hands: int, seed: int, init: str | Path | None) -> None:
-        self.rules, self.total_hands, self.seed = rules, total_hands, seed
-        self.hands = self.positions = 0
-        first = None if init is None else _load(init, rules)
-        self._origin = {"init": first.training} if first else {}
-        self._network = (first.network if first else _new_network(seed)).requires_grad_(True)
-        self._optimizer = Soap(self._network.parameters(), _LEARNING_RATE, weight_decay=0.01)
-        self._agents = [load_agent(name, rules, seed) for name in STYLES]
-        # One hand's worth in every case, so that one never seen has even odds with the rest.
-        self._pass_counts = np.ones((2, *PASS_ODDS_SHAPE))
-        self._pass_counts[0] *= (HAND_SIZE - PASS_SIZE) / PASS_SIZE
-
-    def learn_from_a_round(self) -> None:
-        hands = min(_ROUND_HANDS, self.total_hands - self.hands)
-        key = derive(root_key(self.seed, Stream.TRAINING), self.hands)
-        info_states, truths, tables = self._play(hands, derive(key, 0))
-        count_passes(tables, self._pass_counts)
-        for start in range(0, len(info_states), _BATCH):
-            batch = slice(start, start + _BATCH)
-            examples = Examples(InfoStates(info_states[batch]), truths[batch], tables)
-            done = (self.hands + hands * start / len(info_states)) / self.total_hands
-            self._step(examples, done, derive(key, 1 + start))
-        self.hands += hands
-
-    def model(self) -> HiddenModel:
-        kept, passed = self._pass_counts
-        notes = {"hands": self.hands, "seed": self.seed, "styles": STYLES, **self._origin}
-        return HiddenModel(
-            self._network, np.log(passed / kept).astype(np.float32), self.rules, notes
-        )
-
-    def validate(self) -> Surprise:
-        key = root_key(self.seed, Stream.VALIDATION)
-        info_states, truths, tables = self._play(
-            min(self.total_hands, _ROUND_HANDS), derive(key, 0)
-        )
-        kept = slice(min(self.total_hands, _VALIDATION_POSITIONS))
-        examples = Examples(InfoStates(info_states[kept]), truths[kept], tables)
-        return surprise_of(self.model(), examples, derive(key, 1))
-
-    def _play(self, hands: int, key: Key) -> Examples:
-        return play_examples(self.rules, self._agents, list(STYLES.values()), hands, key)
-
-    def _step(self, examples: Examples, done: float, key: Key) -> None:
-        inputs = belief_inputs_of(examples.info_states)
-        odds = self._network(inputs)
-        gradient = gradient_of(
-            examples.info_states, odds.detach().numpy(), inputs.clues, examples.hands, key
-        )
-        self.positions += len(gradient)
-        self._optimizer.zero_grad()
-        odds.backward(torch.from_numpy(gradient / _BATCH))
-        rate = _LEARNING_RATE * min(self.positions / _WARM_UP_POSITIONS, 1) * (1 - done)
-        self._optimizer.param_groups[0]["lr"] = rate
-        self._optimizer.step()
-
-
-def _load(init: str | Path, rules: Rules) -> HiddenModel:
-    return HiddenModel.shipped(rules) if init == SHIPPED else HiddenModel.load(init)
-
-
-def _new_network(seed: int) -> BeliefNetwork:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        return BeliefNetwork(NUM_ODDS)
-
-
-# `train_hidden`: the one call behind `kafa train-hidden`.
-
-DEFAULT_HANDS = 60_000
-MAX_HANDS = 1_000_000_000
-
-
-@dataclass(frozen=True)
-class HiddenTrainingResult:
-    model: Path
-    rules: Rules
-    hands: int
-    positions: int
-    seconds: float
-    nats_per_card: float
-    """The model's surprise at a hidden card's true holder, on hands that it never learnt from."""
-    uniform_nats_per_card: float
-    """The same, with every deal that the rules allow equally likely."""
-    is_finished: bool
-
-    def to_json(self) -> dict[str, Any]:
-        plain = {"model": str(self.model), "rules": self.rules.model_dump()}
-        return {"format_version": 1} | vars(self) | plain
-
-    def summary(self) -> str:
-        return (
-            f"{'Trained' if self.is_finished else 'Stopped early, after training'} on "
-            f"{self.hands:,} hands in {self.seconds / 60:.1f} minutes.\n"
-            f"Surprise at a hidden card's holder: {self.nats_per_card:.3f} nats, "
-            f"against {self.uniform_nats_per_card:.3f} with all deals equally likely.\n"
-            f"Model: {self.model}"
-        )
-
-
-def train_hidden(
-    out: str | Path,
-    *,
-    rules: RulesLike = DEFAULT_RULES,
-    hands: int = DEFAULT_HANDS,
-    seed: int = 0,
-    init: str | Path | None = None,
-    progress: bool = True,
-) -> HiddenTrainingResult:
-    """Train a hidden-card model on `hands` played in a mix of styles, into the new file `out`.
-
-    `init` is a model file to start from, or `"shipped"`. Ctrl-C saves what has been learnt.
-    """
-    rules, seed = Rules.load(rules), check_seed(seed)
-    hands = check_count("The number of hands", hands, MAX_HANDS)
-    path = user_path(out)
-    check_outputs([path])
-    if os.path.lexists(path):
-        raise BadInput(f"{out} exists, and a model is never overwritten: name a new file.")
-
-    # Importing torch takes seconds, so it waits until the arguments have been checked.
-    from kafa.eval.report.console import progress_display
-    from kafa.train.hidden_cards import HiddenLearner
-
-    learner, start = HiddenLearner(rules, hands, seed, init), time.monotonic()
-    display = progress_display("hands", hands) if progress else nullcontext(lambda *_: None)
-    try:
-        with display as report:
-            while learner.hands < hands:
-                learner.learn_from_a_round()
-                report(learner.hands, hands)
-    except KeyboardInterrupt:
-        if not learner.positions:
-            raise
-    seconds = time.monotonic() - start
-    learner.model().save(path)
-    return HiddenTrainingResult(
-        path,
-        rules,
-        learner.hands,
-        learner.positions,
-        seconds,
-        *learner.validate(),
-        is_finished=learner.hands == hands,
-    )

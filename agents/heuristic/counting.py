@@ -39,6 +39,7 @@ HIGH_SPADES = ALL_SPADES & ~(SMALL_SPADES | QUEEN)
 """A♠ and K♠, the two cards that catch the queen."""
 JACKS_AND_ABOVE = to_card_set(range(parse_card("JC"), NUM_CARDS))
 QUEENS_AND_ABOVE = to_card_set(range(parse_card("QC"), NUM_CARDS))
+MIDDLE_HEART = 1 << parse_card("8H")
 WIDELY_HELD = 7
 """Three seats that share this many cards of a suit usually have one each."""
 
@@ -154,15 +155,13 @@ def prizes(info: InfoState) -> CardSet:
 @kernel
 def others_have_scored(info: InfoState, seat: Seat) -> bool:
     """Whether a seat other than this one has taken a penalty card."""
-    for steps in range(1, NUM_SEATS):  # noqa: SIM110
-        if info.taken[seat_after(seat, steps)] & PENALTY_CARDS:
-            return True
-    return False
+    taken = 0
+    for steps in range(1, NUM_SEATS):
+        taken |= info.taken[seat_after(seat, steps)]
+    return taken & PENALTY_CARDS != 0
 
 
-# How the heuristic weighs one card against another, by the rule set's points.
-
-MIDDLE_HEART = 1 << parse_card("8H")
+# Weighing one card against another, by the rule set's points.
 
 
 @kernel

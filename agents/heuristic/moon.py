@@ -1,4 +1,7 @@
-"""How the rule-based agents shoot the moon, and how they stop one."""
+"""How the rule-based agents shoot the moon, and how they stop one.
+
+Each rule gives the card that it calls for, as a set, or the empty set if it does not apply.
+"""
 
 from kafa.agents.heuristic.counting import (
     ALL_SPADES,
@@ -31,12 +34,13 @@ from kafa.envs.engine.bitboards import (
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.table import MOON_NONE, NO_SEAT, PASSING, InfoState, seat_after
 
-# How to go for the moon. `shooter` always tries, and `heuristic` does with the right hand.
-#
-# Each rule gives the card that it calls for, as a set, or the empty set if it does not apply.
-
 STRONG_HEARTS = 7
 """Length, with Q♥, K♥ and A♥ counted twice, at which the small hearts are worth keeping."""
+THREATENING_CARDS = 4
+"""A seat that has this many penalty cards, and all that have fallen, threatens the moon."""
+
+
+# Shooting the moon. `shooter` always tries, and `heuristic` does with the right hand.
 
 
 @kernel
@@ -133,10 +137,7 @@ def keep_the_queen(info: InfoState) -> CardSet:
     return bottom(avoiding(info.legal, QUEEN))
 
 
-# How the heuristic stops another seat from shooting the moon.
-
-THREATENING_CARDS = 4
-"""A seat that has this many penalty cards, and all that have fallen, threatens the moon."""
+# Stopping another seat's moon.
 
 
 @kernel

@@ -1,4 +1,10 @@
-"""The hidden-card model: which deals are likely, given how the rivals have passed and played."""
+"""The hidden-card model: which deals are likely, given how the rivals have passed and played.
+
+For each rival and suit, the belief network gives log-odds of two kinds. Those of single cards make
+a deal as likely as the product of its cards' weights, which can be sampled exactly. A product
+cannot say "all or none of these", as in a suit emptied by the pass, so the log-odds of such
+patterns then pick one of several proposals (sampling-importance resampling).
+"""
 
 import json
 import math
@@ -56,159 +62,46 @@ from kafa.envs.engine.sampling import (
 from kafa.envs.engine.table import HOLD, PASSING, Indices, InfoStates, Table, Tables, seat_after
 from kafa.envs.rules import Rules
 
-# What the network's outputs mean. For each holding it gives log-odds of two kinds.
-#
-# Those of single cards make a deal as likely as the product of its cards' weights, which can be
-# sampled exactly. A product cannot say "all or none of these", as in a suit emptied by the pass,
-# so those of patterns then choose among several such deals.
+FORMAT = "kafa-hidden-card model"
+FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 4 << 20
+SHIPPED_FOLDER = Path(__file__).parents[1] / "weights" / "hidden"
+_NETWORK, _PASS_ODDS = "network.", "pass_odds"  # The names of a file's tensors.
 
 Odds: TypeAlias = NDArray[np.float32]
-"""(B, 3, 4, NUM_ODDS), by rival and suit."""
+"""(B, 3, 4, NUM_ODDS): the belief network's log-odds, by rival and suit."""
 
-_LENGTHS = 7
-
-# Where each kind of output starts. Single cards: by rank, and for being in each clue.
+# Where each kind of output starts. Single cards: by rank, then for being in each clue.
 CLUE_ODDS = NUM_RANKS
 PATTERN_ODDS = CLUE_ODDS + NUM_CLUES
 # Patterns, counted from there: any card of each clue, several, the length, the length beside Q♠.
+_LENGTHS = 7
 _SEVERAL = NUM_CLUES
 _LENGTH = 2 * NUM_CLUES
 _LENGTH_WITH_QUEEN = _LENGTH + _LENGTHS
 NUM_ODDS = PATTERN_ODDS + _LENGTH_WITH_QUEEN + _LENGTHS
 
-_LIMIT = 14.0  # On a card's log-odds, so that no deal that the rules allow is ever ruled out.
+PROPOSALS = 24
+"""Deals drawn by the cards' weights for each one that resampling keeps."""
+# Log-odds are clipped, so that no deal that the rules allow is ever ruled out.
+_MAX_CARD_ODDS, _MAX_PATTERN_ODDS = 14.0, 50.0
 
-
-@kernel
-def card_weights(info_states: InfoStates, odds: Odds, clues: Clues) -> Weights:
-    """(B, 4, 52): the weight of each card with each seat."""
-    weights = np.full((len(odds), NUM_SEATS, NUM_CARDS), -np.inf)
-    for row in range(len(odds)):
-        for rival in range(NUM_RIVALS):
-            out = weights[row, seat_after(info_states[row].turn, rival + 1)]
-            for card in range(NUM_CARDS):
-                out[card] = odds[row, rival, suit_of(card), rank_of(card)]
-            for clue in range(NUM_CLUES):
-                cards = clues[row, rival, clue]
-                while cards:
-                    card, cards = lowest(cards), without_lowest(cards)
-                    out[card] += odds[row, rival, suit_of(card), CLUE_ODDS + clue]
-        for card in range(NUM_CARDS):
-            by_seat = weights[row, :, card]
-            most = max(by_seat[0], by_seat[1], by_seat[2], by_seat[3])
-            for seat in range(NUM_SEATS):
-                by_seat[seat] = math.exp(max(by_seat[seat] - most, -_LIMIT))
-    return weights
-
-
-@lean_kernel
-def patterns_of(hand: CardSet, suit: Suit, clues: Clues, rival: int) -> int:
-    """The patterns that a holding shows, as bits."""
-    holding = hand & suit_cards(suit)
-    length = min(count(holding), _LENGTHS - 1)
-    patterns = 1 << _LENGTH + length | (hand & QUEEN != 0) << _LENGTH_WITH_QUEEN + length
-    for clue in range(NUM_CLUES):
-        held = holding & clues[rival, clue]
-        patterns |= (held != 0) << clue | (without_lowest(held) != 0) << _SEVERAL + clue
-    return patterns
-
-
-@lean_kernel
-def pattern_odds(hands: ByRival, odds: Odds, clues: Clues) -> float:
-    """What its patterns add to a deal's log-odds. `odds` and `clues` are one info state's."""
-    total = 0.0
-    for rival in range(NUM_RIVALS):
-        for suit in range(NUM_SUITS):
-            patterns = patterns_of(hands[rival], suit, clues, rival)
-            while patterns:
-                total += odds[rival, suit, PATTERN_ODDS + lowest(patterns)]
-                patterns = without_lowest(patterns)
-    return total
-
-
-# The passes between rivals, which an info state does not show but their play depends on.
-#
-# A table of log-odds, counted in training, says how often a card that a seat began the play with
-# had been passed to it.
-
-_PASS_ADDRESS = -100  # Under a sampled table's key, each card's draw lies below this.
 _PASS_LENGTHS = 5
 PASS_ODDS_SHAPE = (NUM_CARDS, _PASS_LENGTHS, 2)
-"""By card, by how many of its suit the giver kept, and by whether one of those is higher."""
-
 PassOdds: TypeAlias = NDArray[np.float32]
-
-
-@kernel
-def _first_hand(table: Table, seat: Seat) -> CardSet:
-    cards: CardSet = table.hands[seat] | table.played[seat]
-    return cards
-
-
-@kernel
-def _case_of(card: Card, kept: CardSet) -> tuple[Card, int, int]:
-    length = min(count(kept & suit_cards(suit_of(card))), _PASS_LENGTHS - 1)
-    return card, length, int(kept & above(card) != 0)
-
-
-@kernel
-def count_passes(tables: Tables, counts: NDArray[np.float64]) -> None:
-    """Add to `counts[0]` the cards that were dealt to their holders, and to `[1]` the passed."""
-    for table in tables:
-        for giver in range(NUM_SEATS if table.direction != HOLD else 0):
-            cards = _first_hand(table, seat_after(giver, table.direction))
-            while cards:
-                card, cards = lowest(cards), without_lowest(cards)
-                was_passed = int(holds(table.passed[giver], card))
-                counts[was_passed][_case_of(card, _first_hand(table, giver))] += 1
-
-
-@kernel
-def guess_passes(tables: Tables, viewers: Indices, odds: PassOdds) -> None:
-    """At each table, draw anew the passes in which its viewer had no part."""
-    scores = np.empty(NUM_CARDS)
-    for row in range(len(tables)):
-        table = tables[row]
-        for giver in range(NUM_SEATS if table.direction != HOLD and table.phase != PASSING else 0):
-            if viewers[row] not in (giver, seat_after(giver, table.direction)):
-                table.passed[giver] = _draw_pass(table, giver, odds, scores)
-
-
-@kernel
-def _draw_pass(table: Table, giver: Seat, odds: PassOdds, scores: NDArray[np.float64]) -> CardSet:
-    """Three cards in proportion to their odds: the first to finish in an exponential race."""
-    cards = rest = _first_hand(table, seat_after(giver, table.direction))
-    while rest:
-        card, rest = lowest(rest), without_lowest(rest)
-        rate = math.exp(odds[_case_of(card, _first_hand(table, giver))])
-        scores[card] = -math.log1p(-uniform(derive(table.key, _PASS_ADDRESS - card))) / rate
-    passed = 0
-    for _ in range(PASS_SIZE):
-        rest = cards & ~passed
-        first = lowest(rest)
-        while rest:
-            card, rest = lowest(rest), without_lowest(rest)
-            first = card if scores[card] < scores[first] else first
-        passed |= only(first)
-    return passed
-
-
-# A trained hidden-card model, and its file: safetensors, so that opening one runs no code.
-
-FORMAT = "kafa-hidden-card model"
-FORMAT_VERSION = 1
-MAX_MODEL_BYTES = 4 << 20
-SHIPPED_FOLDER = Path(__file__).parents[1] / "weights" / "hidden"
-
-_NETWORK, _PASS_ODDS = "network.", "pass_odds"
+"""The log-odds that a card came to its holder in the pass: by card, by how many of its suit the
+giver kept, and by whether one of those is higher."""
+_PASS_COUNTER = -100  # Under a sampled table's key, each card's counter lies below this.
 
 
 @dataclass(frozen=True)
 class HiddenModel:
+    """Its file is safetensors, so opening one runs no code."""
+
     network: BeliefNetwork
     pass_odds: PassOdds
     rules: Rules
-    """What it was trained under. It serves under any others, less well."""
+    """What it was trained under. It works under any others, less well."""
     training: Mapping[str, Any] = field(default_factory=dict)
     """Notes on how it was trained."""
 
@@ -252,16 +145,9 @@ class HiddenModel:
         return cls.load(SHIPPED_FOLDER / f"{game}.safetensors")
 
 
-# Deals of the hidden cards, as likely as the model believes them. They come from info states alone.
-
-PROPOSALS = 24
-"""Deals drawn by the cards' weights for each one that the patterns keep."""
-_PATTERN_LIMIT = 50.0  # On log-odds against the likeliest deal, so that none is ruled out.
-
-
 @dataclass(frozen=True)
 class Beliefs:
-    """What the model makes of some info states."""
+    """The model's distribution over deals, for each of B information states."""
 
     info_states: InfoStates
     odds: Odds
@@ -284,9 +170,7 @@ class Beliefs:
         )
 
     def sample(self, keys: Keys, deals: int, first_deal: int = 0) -> Tables:
-        """`deals` tables for each info state in turn. Each follows from its info state, key and
-        number.
-        """
+        """(B × deals,) tables. Each follows from its information state, key and number."""
         deal_keys = np.array([derive_range(key, first_deal, first_deal + deals) for key in keys])
         hands = np.empty((len(keys), deals, NUM_SEATS), np.int64)
         if not _sample(self.info_states, self.odds, self.clues, deal_keys, hands):
@@ -306,7 +190,7 @@ class Beliefs:
 
     def _tables(self, rows: Indices, hands: Hands, keys: Keys) -> Tables:
         tables = complete_tables(self.info_states, rows, hands, keys)
-        guess_passes(tables, self.info_states["turn"][rows].astype(np.int64), self.pass_odds)
+        sample_passes(tables, self.info_states["turn"][rows].astype(np.int64), self.pass_odds)
         return tables
 
 
@@ -315,7 +199,7 @@ def _sample(info_states: InfoStates, odds: Odds, clues: Clues, keys: Keys, hands
     """Write the hands of a deal for each key. False if none fits one of the info states."""
     weights = card_weights(info_states, odds, clues)
     for row in range(len(info_states)):
-        fits, its_odds, its_clues = fits_of(info_states, row, weights), odds[row], clues[row]
+        fits, row_odds, row_clues = fits_of(info_states, row, weights), odds[row], clues[row]
         if not fits.total:
             return False
         seat = info_states[row].turn
@@ -323,9 +207,9 @@ def _sample(info_states: InfoStates, odds: Odds, clues: Clues, keys: Keys, hands
             kept, earliest = (0, 0, 0), np.inf
             for proposal in range(1 if info_states[row].phase == PASSING else PROPOSALS):
                 proposed = draw_deal(fits, derive(derive(key, 0), proposal))
-                # An exponential race, in logarithms: each wins in proportion to its odds.
+                # The Gumbel-max trick: each proposal wins in proportion to its odds.
                 wait = -math.log1p(-uniform(derive(derive(key, 1), proposal)))
-                arrival = math.log(wait) - pattern_odds(proposed, its_odds, its_clues)
+                arrival = math.log(wait) - pattern_odds(proposed, row_odds, row_clues)
                 if arrival < earliest:
                     kept, earliest = proposed, arrival
             hands[row, deal, seat] = info_states[row].hands[seat]
@@ -345,5 +229,110 @@ def _pattern_weights(
         scores[deal] = pattern_odds(by_rival, odds[row], clues[row])
         most[row] = max(most[row], scores[deal])
     for deal, row in enumerate(rows):
-        scores[deal] = math.exp(max(scores[deal] - most[row], -_PATTERN_LIMIT))
+        scores[deal] = math.exp(max(scores[deal] - most[row], -_MAX_PATTERN_ODDS))
     return scores
+
+
+@kernel
+def card_weights(info_states: InfoStates, odds: Odds, clues: Clues) -> Weights:
+    """(B, 4, 52): the weight of each card with each seat."""
+    weights = np.full((len(odds), NUM_SEATS, NUM_CARDS), -np.inf)
+    for row in range(len(odds)):
+        for rival in range(NUM_RIVALS):
+            out = weights[row, seat_after(info_states[row].turn, rival + 1)]
+            for card in range(NUM_CARDS):
+                out[card] = odds[row, rival, suit_of(card), rank_of(card)]
+            for clue in range(NUM_CLUES):
+                cards = clues[row, rival, clue]
+                while cards:
+                    card, cards = lowest(cards), without_lowest(cards)
+                    out[card] += odds[row, rival, suit_of(card), CLUE_ODDS + clue]
+        for card in range(NUM_CARDS):
+            by_seat = weights[row, :, card]
+            most = max(by_seat[0], by_seat[1], by_seat[2], by_seat[3])
+            for seat in range(NUM_SEATS):
+                by_seat[seat] = math.exp(max(by_seat[seat] - most, -_MAX_CARD_ODDS))
+    return weights
+
+
+@lean_kernel
+def patterns_of(hand: CardSet, suit: Suit, clues: Clues, rival: int) -> int:
+    """The patterns that a holding shows, as bits."""
+    holding = hand & suit_cards(suit)
+    length = min(count(holding), _LENGTHS - 1)
+    patterns = 1 << _LENGTH + length | (hand & QUEEN != 0) << _LENGTH_WITH_QUEEN + length
+    for clue in range(NUM_CLUES):
+        held = holding & clues[rival, clue]
+        patterns |= (held != 0) << clue | (without_lowest(held) != 0) << _SEVERAL + clue
+    return patterns
+
+
+@lean_kernel
+def pattern_odds(hands: ByRival, odds: Odds, clues: Clues) -> float:
+    """What its patterns add to a deal's log-odds. `odds` and `clues` are one info state's."""
+    total = 0.0
+    for rival in range(NUM_RIVALS):
+        for suit in range(NUM_SUITS):
+            patterns = patterns_of(hands[rival], suit, clues, rival)
+            while patterns:
+                total += odds[rival, suit, PATTERN_ODDS + lowest(patterns)]
+                patterns = without_lowest(patterns)
+    return total
+
+
+# An information state does not show the passes between rivals, but their play depends on them.
+# So a sampled table gets sampled passes too.
+
+
+@kernel
+def _first_hand(table: Table, seat: Seat) -> CardSet:
+    cards: CardSet = table.hands[seat] | table.played[seat]
+    return cards
+
+
+@kernel
+def _pass_index(card: Card, kept: CardSet) -> tuple[Card, int, int]:
+    length = min(count(kept & suit_cards(suit_of(card))), _PASS_LENGTHS - 1)
+    return card, length, int(kept & above(card) != 0)
+
+
+@kernel
+def count_passes(tables: Tables, counts: NDArray[np.float64]) -> None:
+    """Add to `counts[0]` the cards that were dealt to their holders, and to `[1]` the passed."""
+    for table in tables:
+        for giver in range(NUM_SEATS if table.direction != HOLD else 0):
+            cards = _first_hand(table, seat_after(giver, table.direction))
+            while cards:
+                card, cards = lowest(cards), without_lowest(cards)
+                was_passed = int(holds(table.passed[giver], card))
+                counts[was_passed][_pass_index(card, _first_hand(table, giver))] += 1
+
+
+@kernel
+def sample_passes(tables: Tables, viewers: Indices, odds: PassOdds) -> None:
+    """At each table, draw anew the passes in which its viewer had no part."""
+    scores = np.empty(NUM_CARDS)
+    for row in range(len(tables)):
+        table = tables[row]
+        for giver in range(NUM_SEATS if table.direction != HOLD and table.phase != PASSING else 0):
+            if viewers[row] not in (giver, seat_after(giver, table.direction)):
+                table.passed[giver] = _draw_pass(table, giver, odds, scores)
+
+
+@kernel
+def _draw_pass(table: Table, giver: Seat, odds: PassOdds, scores: NDArray[np.float64]) -> CardSet:
+    """Three cards without replacement, in proportion to their odds (Gumbel top-k)."""
+    cards = rest = _first_hand(table, seat_after(giver, table.direction))
+    while rest:
+        card, rest = lowest(rest), without_lowest(rest)
+        rate = math.exp(odds[_pass_index(card, _first_hand(table, giver))])
+        scores[card] = -math.log1p(-uniform(derive(table.key, _PASS_COUNTER - card))) / rate
+    passed = 0
+    for _ in range(PASS_SIZE):
+        rest = cards & ~passed
+        first = lowest(rest)
+        while rest:
+            card, rest = lowest(rest), without_lowest(rest)
+            first = card if scores[card] < scores[first] else first
+        passed |= only(first)
+    return passed

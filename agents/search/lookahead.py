@@ -1,4 +1,8 @@
-"""Rollouts: plays moves to the end of the hand, in deals that fit what a seat has seen."""
+"""Rollouts: plays moves to the end of the hand, in deals that fit what a seat has seen.
+
+A move is a card set: one card, or all that is left of a pass. In array shapes, S counts
+information states, K candidate moves and D deals.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -48,127 +52,9 @@ from kafa.envs.engine.table import (
 from kafa.envs.rollout import finish_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
-# The moves worth looking at. A move is a card set: one card, or all that is left of a pass.
-
 Moves: TypeAlias = NDArray[np.int64]
-"""(S, K) card sets: K moves for each of S info states. An unused slot holds 0."""
+"""(S, K) card sets: K moves for each of S information states. An unused slot holds 0."""
 Priors: TypeAlias = NDArray[np.float32]
-
-_LEAST_PRIOR = 1e-30  # So that a legal card's logarithm is finite.
-
-
-def card_priors(policy: PolicyAgent, info_states: InfoStates) -> Priors:
-    """(S, 52): the policy's probability for each card."""
-    return _by_card(info_states, policy.logits(info_states))
-
-
-def likely_moves(policy: PolicyAgent, info_states: InfoStates, most: int) -> tuple[Moves, Priors]:
-    """The policy's own move, then its next likeliest. Equivalent cards come once."""
-    by_card = card_priors(policy, info_states)
-    moves, priors = _distinct_cards(info_states, by_card, most)
-    for row in np.flatnonzero(info_states["phase"] == PASSING):
-        passes = _likely_passes(policy, InfoStates(info_states[row : row + 1]), most)
-        moves[row] = priors[row] = 0
-        moves[row, : len(passes)], priors[row, : len(passes)] = list(passes), list(passes.values())
-    return moves, priors
-
-
-def finish_passes(policy: PolicyAgent, info_states: InfoStates) -> NDArray[np.int64]:
-    """Each info state's whole pass, with the policy choosing whatever is left of it."""
-    info_states = InfoStates(info_states.copy())
-    while len(rows := np.flatnonzero(info_states["legal"])):
-        cards = policy.act_batch(InfoStates(info_states.take(rows)), np.zeros_like(rows))
-        chosen = np.zeros(len(info_states), np.int64)
-        chosen[rows] = 1 << cards
-        set_aside(info_states, chosen)
-    return np.asarray(info_states["passed"][np.arange(len(info_states)), info_states["turn"]])
-
-
-@kernel
-def set_aside(info_states: InfoStates, cards: NDArray[np.int64]) -> None:
-    """Add `cards` to each info state's pass. One that is complete has no legal card left."""
-    for row in range(len(info_states)):
-        info = info_states[row]
-        info.hands[info.turn] &= ~cards[row]
-        info.passed[info.turn] |= cards[row]
-        info.legal = info.hands[info.turn] if count(info.passed[info.turn]) < PASS_SIZE else 0
-
-
-@kernel
-def equivalent_cards(info: InfoState, card: Card) -> CardSet:
-    """The legal cards that play as `card` does: they cost the same, with no rival card between."""
-    if info.phase == PASSING or only(card) == QUEEN:
-        return only(card)
-    rivals = ALL_CARDS & ~info.hands[info.turn]
-    for seat in range(NUM_SEATS):
-        rivals &= ~info.played[seat]
-    if info.trick:
-        rivals |= only(info.winning_card)
-    touching = info.legal & suit_cards(suit_of(card)) & ~QUEEN
-    if rivals & above(card):
-        touching &= below(lowest(rivals & above(card)))
-    if rivals & below(card):
-        touching &= above(highest(rivals & below(card)))
-    same = 0
-    while touching:
-        other, touching = only(lowest(touching)), without_lowest(touching)
-        same |= other if points_in(info.rules, other) == points_in(info.rules, only(card)) else 0
-    return same
-
-
-@kernel
-def _by_card(info_states: InfoStates, logits: NDArray[np.float32]) -> Priors:
-    priors = np.zeros((len(info_states), NUM_CARDS), np.float32)
-    for row in range(len(info_states)):
-        legal, best, total = info_states[row].legal, -np.inf, 0.0
-        for slot in range(count(legal)):
-            best = max(best, logits[row, slot])
-        for slot in range(count(legal)):
-            total += np.exp(logits[row, slot] - best)
-        for slot in range(count(legal)):
-            card, legal = lowest(legal), without_lowest(legal)
-            priors[row, card] = max(np.exp(logits[row, slot] - best) / total, _LEAST_PRIOR)
-    return priors
-
-
-@kernel
-def _distinct_cards(info_states: InfoStates, by_card: Priors, most: int) -> tuple[Moves, Priors]:
-    moves, priors = (
-        np.zeros((len(info_states), most), np.int64),
-        np.zeros((len(info_states), most), np.float32),
-    )
-    for row in range(len(info_states)):
-        untried = info_states[row].legal
-        for slot in range(min(most, HAND_SIZE)):
-            rest, best = untried, lowest(untried)
-            while rest:
-                card, rest = lowest(rest), without_lowest(rest)
-                best = card if by_card[row, card] > by_card[row, best] else best
-            if untried:
-                moves[row, slot], priors[row, slot] = only(best), by_card[row, best]
-                untried &= ~equivalent_cards(info_states[row], best)
-    return moves, priors
-
-
-def _likely_passes(policy: PolicyAgent, info: InfoStates, most: int) -> dict[CardSet, float]:
-    """A beam search. A pass's probability sums the orders in which its cards can be chosen."""
-    beam = {0: 1.0}
-    for _ in range(PASS_SIZE - int(info["passed"][0, info["turn"][0]]).bit_count()):
-        info_states = InfoStates(np.repeat(info, len(beam)))
-        set_aside(info_states, np.array(list(beam), np.int64))
-        priors = card_priors(policy, info_states)
-        longer: dict[CardSet, float] = defaultdict(float)
-        for (cards, chance), row in zip(beam.items(), priors, strict=True):
-            for card in np.flatnonzero(row).tolist():
-                longer[cards | 1 << card] += chance * float(row[card])
-        own = next(iter(beam)) | 1 << int(priors[0].argmax())
-        others = sorted(longer.keys() - {own}, key=lambda cards: (-longer[cards], cards))
-        beam = {cards: max(longer[cards], _LEAST_PRIOR) for cards in [own, *others][:most]}
-    return beam
-
-
-# How rolled-out hands ended, and what each ending is worth to the seat that was to act.
-
 Figures: TypeAlias = NDArray[np.float64]
 
 ENDING = np.dtype(
@@ -182,8 +68,13 @@ ENDING = np.dtype(
 )
 NO_ENDING = np.array(((0,) * NUM_SEATS, NO_SEAT, NO_SEAT, NO_SEAT, NO_SEAT), ENDING)
 
-_MARGIN_SHARE = 0.02  # Points still choose among moves that the match does not tell apart.
-_LEAST_SWING = 1e-3  # A smaller spread of win chances says more of the estimate than of the match.
+_MIN_PRIOR = 1e-30  # So that a legal card's logarithm is finite.
+_MARGIN_WEIGHT = 0.02  # Points still choose among moves that the match does not tell apart.
+_MIN_SPREAD = 1e-3  # A smaller spread of win chances is only the noise of their estimate.
+_BATCH = 2048  # Tables played at once: enough for large batches, few enough for the CPU's cache.
+
+
+# Outcomes: how the rollouts ended, and what that is worth to the seat that was to act.
 
 
 @dataclass(frozen=True)
@@ -252,7 +143,7 @@ class Outcomes:
         return self._own(chances)
 
     def values(self) -> Figures:
-        """What the expert maximises: the win chance, priced in points of margin.
+        """What the expert maximises: the win chance, scaled to points of margin.
 
         At totals of 0, which is how single hands are played, that is the margin itself.
         """
@@ -262,8 +153,8 @@ class Outcomes:
             part = Outcomes(
                 InfoStates(self.info_states[rows]), self.moves[rows], self.endings[rows]
             )
-            in_points = part.win_chances() / _price_of_a_point(part.info_states)[:, None, None]
-            values[rows] += (1 - _MARGIN_SHARE) * (in_points - values[rows])
+            in_points = part.win_chances() / _win_chance_per_point(part.info_states)[:, None, None]
+            values[rows] += (1 - _MARGIN_WEIGHT) * (in_points - values[rows])
         return values
 
     def _own(self, by_seat: NDArray[np.generic]) -> Figures:
@@ -305,29 +196,26 @@ def _chances(info_states: InfoStates, totals: NDArray[np.int64]) -> Figures:
     return chances_of(totals.reshape(-1, NUM_SEATS), rules_of(info_states[0])).reshape(totals.shape)
 
 
-def _price_of_a_point(info_states: InfoStates) -> Figures:
-    """The win chance that a point of margin is worth at each info state's totals, over typical
-    hands.
-    """
+def _win_chance_per_point(info_states: InfoStates) -> Figures:
+    """(S,): the win chance that a point of margin is worth at these totals, in typical hands."""
     hearts = points_in(info_states[0]["rules"], ALL_HEARTS)
     seats = np.eye(NUM_SEATS, dtype=np.int64)
     typical = seats[:, None] * (hand_points(info_states) - hearts) + seats[None] * hearts
     endings = np.zeros((len(info_states), 1, NUM_SEATS**2), ENDING)
     endings["scores"] = typical.reshape(-1, NUM_SEATS)
     hands = Outcomes(info_states, np.ones((len(info_states), 1), np.int64), endings)
-    swing = np.maximum(hands.win_chances().std((1, 2)), _LEAST_SWING)
-    return np.asarray(swing / hands.margins().std((1, 2)))
+    spread = np.maximum(hands.win_chances().std((1, 2)), _MIN_SPREAD)
+    return np.asarray(spread / hands.margins().std((1, 2)))
 
 
-# Plays moves out to the end of the hand, by a policy, in deals that fit what a seat has seen.
-
-_CHUNK = 2048  # Tables played at once: enough for large batches, few enough for the cache.
+# Rollouts.
 
 
 @dataclass(frozen=True)
 class LookAhead:
-    """Two policies and a hidden-card model. All the info states of one call must share their
-    rules.
+    """What a search needs: two policies and a hidden-card model.
+
+    The information states of one call must share their rules.
     """
 
     policy: PolicyAgent
@@ -357,11 +245,17 @@ class LookAhead:
 
     def priors(self, info_states: InfoStates) -> Priors:
         """(S, 52): the policy's probability for each card."""
-        return card_priors(self.policy, info_states)
+        return _softmax_by_card(info_states, self.policy.logits(info_states))
 
     def likely_moves(self, info_states: InfoStates, most: int) -> tuple[Moves, Priors]:
         """The policy's own move, then its next likeliest. Equivalent cards come once."""
-        return likely_moves(self.policy, info_states, most)
+        moves, priors = _distinct_cards(info_states, self.priors(info_states), most)
+        for row in np.flatnonzero(info_states["phase"] == PASSING):
+            passes = _likely_passes(self, InfoStates(info_states[row : row + 1]), most)
+            moves[row] = priors[row] = 0
+            moves[row, : len(passes)] = list(passes)
+            priors[row, : len(passes)] = list(passes.values())
+        return moves, priors
 
     def beliefs(self, info_states: InfoStates) -> Beliefs:
         return Beliefs.about(info_states, self.hidden_model)
@@ -374,43 +268,41 @@ class LookAhead:
         deals: int,
         first_deal: int = 0,
     ) -> Outcomes:
-        """Play each info state's moves out in the same deals. The policy completes a short pass.
+        """Play each row's moves out in the same deals. The policy completes a short pass.
 
-        A deal follows from its info state, that info state's key and its number, counted from
-        `first_deal`.
-        `beliefs(info states)` may stand for info states that are rolled out more than once.
+        A deal follows from its information state, its key, and its number, counted from
+        `first_deal`. Pass `beliefs(info_states)` to roll the same rows out more than once.
         """
         beliefs = info_states if isinstance(info_states, Beliefs) else self.beliefs(info_states)
         if not (
-            len(moves) == len(keys) == len(beliefs.info_states) and _fit(beliefs.info_states, moves)
+            len(moves) == len(keys) == len(beliefs.info_states)
+            and _are_legal(beliefs.info_states, moves)
         ):
             raise BadInput("Each info state needs a key and a row of moves, all of them legal.")
         endings = np.full((*moves.shape, deals), NO_ENDING)
-        info_states_at_once = max(_CHUNK // max(deals, 1), 1)
-        for start in range(0, len(keys), info_states_at_once):
-            rows = slice(start, start + info_states_at_once)
+        step = max(_BATCH // max(deals, 1), 1)
+        for start in range(0, len(keys), step):
+            rows = slice(start, start + step)
             part = beliefs.of(rows)
-            for done in range(0, deals, _CHUNK):
-                size = min(_CHUNK, deals - done)
+            for done in range(0, deals, _BATCH):
+                size = min(_BATCH, deals - done)
                 tables = part.sample(keys[rows], size, first_deal + done)
                 owners = np.repeat(np.arange(len(part.info_states)), size)
                 ended = self.play_moves(part.info_states, moves[rows], tables, owners)
-                by_info_state = ended.reshape(len(part.info_states), size, -1)
-                endings[rows, :, done : done + size] = by_info_state.transpose(0, 2, 1)
+                by_row = ended.reshape(len(part.info_states), size, -1)
+                endings[rows, :, done : done + size] = by_row.transpose(0, 2, 1)
         return Outcomes(beliefs.info_states, moves, endings)
 
     def play_moves(
         self, info_states: InfoStates, moves: Moves, tables: Tables, owners: Indices
     ) -> NDArray[np.void]:
-        """(tables, K): how each of `moves[owners]` ends at a table that fits `info
-        states[owners]`.
-        """
+        """(tables, K): how the moves end, where table i fits `info_states[owners[i]]`."""
         moves = self._whole_passes(info_states, moves)
         passes = self._rival_passes(tables, info_states["turn"][owners].astype(np.int64))
         places, slots = np.nonzero(moves[owners])
         endings = np.full((len(tables), moves.shape[1]), NO_ENDING)
-        for start in range(0, len(places), _CHUNK):
-            place, slot = places[start : start + _CHUNK], slots[start : start + _CHUNK]
+        for start in range(0, len(places), _BATCH):
+            place, slot = places[start : start + _BATCH], slots[start : start + _BATCH]
             copies, ended = tables.take(place), np.empty(len(place), ENDING)
             tricks = copies["num_played"].astype(np.int64) // NUM_SEATS
             _make_moves(copies, moves[owners[place], slot], passes[place])
@@ -436,10 +328,8 @@ class LookAhead:
         """(tables, 4): what each rival is about to pass. It is the same whatever we pass."""
         is_rival = viewers[:, None] != np.arange(NUM_SEATS)
         rows, seats = np.nonzero(is_rival & (tables["phase"] == PASSING)[:, None])
-        info_states, passes = (
-            InfoStates(tables.take(rows)),
-            np.zeros((len(tables), NUM_SEATS), np.int64),
-        )
+        info_states = InfoStates(tables.take(rows))
+        passes = np.zeros((len(tables), NUM_SEATS), np.int64)
         before_the_pass(info_states, seats)
         passes[rows, seats] = finish_passes(self.rollout_policy, info_states)
         return passes
@@ -474,7 +364,7 @@ def _make_moves(tables: Tables, moves: NDArray[np.int64], passes: NDArray[np.int
 
 
 @kernel
-def _fit(info_states: InfoStates, moves: Moves) -> bool:
+def _are_legal(info_states: InfoStates, moves: Moves) -> bool:
     for row in range(len(info_states)):
         info = info_states[row]
         most = PASS_SIZE - count(info.passed[info.turn]) if info.phase == PASSING else 1
@@ -482,3 +372,99 @@ def _fit(info_states: InfoStates, moves: Moves) -> bool:
             if move & ~info.legal or count(move) > most:
                 return False
     return True
+
+
+# Candidate moves.
+
+
+def finish_passes(policy: PolicyAgent, info_states: InfoStates) -> NDArray[np.int64]:
+    """Each info state's whole pass, with the policy choosing whatever is left of it."""
+    info_states = InfoStates(info_states.copy())
+    while len(rows := np.flatnonzero(info_states["legal"])):
+        cards = policy.act_batch(InfoStates(info_states.take(rows)), np.zeros_like(rows))
+        chosen = np.zeros(len(info_states), np.int64)
+        chosen[rows] = 1 << cards
+        set_aside(info_states, chosen)
+    return np.asarray(info_states["passed"][np.arange(len(info_states)), info_states["turn"]])
+
+
+@kernel
+def set_aside(info_states: InfoStates, cards: NDArray[np.int64]) -> None:
+    """Add `cards` to each info state's pass. One that is complete has no legal card left."""
+    for row in range(len(info_states)):
+        info = info_states[row]
+        info.hands[info.turn] &= ~cards[row]
+        info.passed[info.turn] |= cards[row]
+        info.legal = info.hands[info.turn] if count(info.passed[info.turn]) < PASS_SIZE else 0
+
+
+@kernel
+def equivalent_cards(info: InfoState, card: Card) -> CardSet:
+    """The legal cards that play as `card` does: they cost the same, with no rival card between."""
+    if info.phase == PASSING or only(card) == QUEEN:
+        return only(card)
+    rivals = ALL_CARDS & ~info.hands[info.turn]
+    for seat in range(NUM_SEATS):
+        rivals &= ~info.played[seat]
+    if info.trick:
+        rivals |= only(info.winning_card)
+    touching = info.legal & suit_cards(suit_of(card)) & ~QUEEN
+    if rivals & above(card):
+        touching &= below(lowest(rivals & above(card)))
+    if rivals & below(card):
+        touching &= above(highest(rivals & below(card)))
+    same = 0
+    while touching:
+        other, touching = only(lowest(touching)), without_lowest(touching)
+        same |= other if points_in(info.rules, other) == points_in(info.rules, only(card)) else 0
+    return same
+
+
+@kernel
+def _softmax_by_card(info_states: InfoStates, logits: NDArray[np.float32]) -> Priors:
+    priors = np.zeros((len(info_states), NUM_CARDS), np.float32)
+    for row in range(len(info_states)):
+        legal, best, total = info_states[row].legal, -np.inf, 0.0
+        for slot in range(count(legal)):
+            best = max(best, logits[row, slot])
+        for slot in range(count(legal)):
+            total += np.exp(logits[row, slot] - best)
+        for slot in range(count(legal)):
+            card, legal = lowest(legal), without_lowest(legal)
+            priors[row, card] = max(np.exp(logits[row, slot] - best) / total, _MIN_PRIOR)
+    return priors
+
+
+@kernel
+def _distinct_cards(info_states: InfoStates, by_card: Priors, most: int) -> tuple[Moves, Priors]:
+    """The `most` likeliest cards of each row, with one card for each set of equivalent ones."""
+    moves = np.zeros((len(info_states), most), np.int64)
+    priors = np.zeros((len(info_states), most), np.float32)
+    for row in range(len(info_states)):
+        untried = info_states[row].legal
+        for slot in range(min(most, HAND_SIZE)):
+            rest, best = untried, lowest(untried)
+            while rest:
+                card, rest = lowest(rest), without_lowest(rest)
+                best = card if by_card[row, card] > by_card[row, best] else best
+            if untried:
+                moves[row, slot], priors[row, slot] = only(best), by_card[row, best]
+                untried &= ~equivalent_cards(info_states[row], best)
+    return moves, priors
+
+
+def _likely_passes(look: LookAhead, info: InfoStates, most: int) -> dict[CardSet, float]:
+    """A beam search. A pass's probability sums the orders in which its cards can be chosen."""
+    beam = {0: 1.0}
+    for _ in range(PASS_SIZE - int(info["passed"][0, info["turn"][0]]).bit_count()):
+        info_states = InfoStates(np.repeat(info, len(beam)))
+        set_aside(info_states, np.array(list(beam), np.int64))
+        priors = look.priors(info_states)
+        longer: dict[CardSet, float] = defaultdict(float)
+        for (cards, chance), row in zip(beam.items(), priors, strict=True):
+            for card in np.flatnonzero(row).tolist():
+                longer[cards | 1 << card] += chance * float(row[card])
+        own = next(iter(beam)) | 1 << int(priors[0].argmax())
+        others = sorted(longer.keys() - {own}, key=lambda cards: (-longer[cards], cards))
+        beam = {cards: max(longer[cards], _MIN_PRIOR) for cards in [own, *others][:most]}
+    return beam

@@ -63,14 +63,14 @@ def test_a_seed_gives_the_same_file_again(tmp_path):
 
 
 def test_ctrl_c_keeps_what_was_learnt(kafa, tmp_path, monkeypatch):
-    learn = HiddenLearner.learn_from_a_round
+    learn = HiddenLearner.train_round
 
     def interrupted(learner):
         learn(learner)
         raise KeyboardInterrupt
 
     monkeypatch.setattr("kafa.train.hidden_cards._ROUND_HANDS", 8)
-    monkeypatch.setattr(HiddenLearner, "learn_from_a_round", interrupted)
+    monkeypatch.setattr(HiddenLearner, "train_round", interrupted)
     status, out, _ = kafa("train-hidden", "--out", tmp_path / "model", "--hands", 16)
     assert (status, "Stopped early" in out) == (130, True)
     assert HiddenModel.load(tmp_path / "model").training["hands"] == 8

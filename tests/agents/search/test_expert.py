@@ -5,13 +5,16 @@ import pytest
 
 from helpers import ROOT, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.expert import ExpertAgent, best_slots, in_doubt, merits
+from kafa.agents.search.expert import ExpertAgent, best_slots, could_be_best, regularized_gains
 from kafa.agents.search.lookahead import LookAhead
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
+from kafa.envs.engine.table import new_tables
 from kafa.envs.hidden import HiddenCards
 from kafa.envs.position import read_position
+from kafa.envs.rollout import apply_cards, ask_agent, finish_hands, play_out
 from kafa.envs.rules import Rules
+from kafa.envs.stepping import deal_rows
 
 ODD_RULES = Rules(
     passing=False,
@@ -94,10 +97,10 @@ def test_effort_goes_to_close_decisions(look, monkeypatch):
 def test_the_policy_is_left_only_on_evidence():
     noise, priors = np.tile([5.0, -5.0], 512), np.array([0.9, 0.1], np.float32)
     values = np.stack([0 * noise, noise + 0.6])
-    assert merits(values[:, :8], priors, 8).argmax() == 0
-    assert in_doubt(values[:, :64], priors, 1024).all()
-    assert merits(values, priors, 1024).argmax() == 1
-    assert in_doubt(values + np.array([[0], [5]]), priors, 1024).tolist() == [False, True]
+    assert regularized_gains(values[:, :8], priors, 8).argmax() == 0
+    assert could_be_best(values[:, :64], priors, 1024).all()
+    assert regularized_gains(values, priors, 1024).argmax() == 1
+    assert could_be_best(values + np.array([[0], [5]]), priors, 1024).tolist() == [False, True]
 
 
 def test_a_card_that_the_policy_rules_out_can_still_be_chosen(look):
@@ -125,3 +128,30 @@ def test_a_reason_names_the_queen(look):
 def test_a_bad_number_of_deals_is_refused(setting):
     with pytest.raises(BadInput, match="number of deals"):
         load_agent(f"expert@{setting}")
+
+
+def test_it_beats_its_own_policy(look):
+    """Where it overrules `pretrained`, both cards are played out in the true deal."""
+    tables = new_tables(Rules(), 400)
+    rows = np.arange(len(tables))
+    deal_rows(tables, rows + 1_000, np.zeros_like(rows), rows)
+    positions = []
+    for _, turn, _ in play_out(tables, np.zeros((len(rows), 4), np.int64), [0], skip_forced=True):
+        played = tables["num_played"][turn]
+        positions.append(tables[turn[(played >= 20) & (played < 32)]])
+        apply_cards(tables, turn, ask_agent(look.policy, tables, turn, turn))
+    positions = np.concatenate(positions)
+    rows = np.arange(len(positions))
+    own = ask_agent(look.policy, positions, rows, rows)
+    searched = ask_agent(ExpertAgent(look, deals=16), positions, rows, rows)
+
+    def margins(cards):
+        ends, rows = positions[own != searched], np.arange((own != searched).sum())
+        seats = ends["turn"].copy()
+        apply_cards(ends, rows, cards[own != searched])
+        finish_hands(ends, [look.policy] * 4, rows, only_choices=True)
+        return (ends["points"].sum(1) - 4 * ends["points"][rows, seats]) / 3
+
+    gains = margins(searched) - margins(own)
+    print(len(positions), len(gains), gains.mean(), gains.std() / len(gains) ** 0.5)
+    assert gains.mean() > 1.64 * gains.std() / len(gains) ** 0.5

@@ -12,7 +12,7 @@ from kafa.envs import View
 from kafa.envs.engine.sampling import could_arise, count_deals
 from kafa.envs.position import read_position
 from kafa.envs.rules import Rules
-from kafa.train.hidden_cards import Examples, play_examples, surprise_of
+from kafa.train.hidden_cards import Examples, log_loss_of, play_examples
 
 STORED = DATA / "hidden-model-v1.safetensors"
 
@@ -48,9 +48,9 @@ def test_the_shipped_models_find_cards_better_than_an_even_guess(game, style):
     rules = Rules.load(game)
     model = HiddenModel.shipped(rules)
     info_states, hands, tables = play_examples(rules, [load_agent(style, rules)], [1], 100, 5)
-    surprise = surprise_of(model, Examples(info_states[:150], hands[:150], tables), 0)
+    loss = log_loss_of(model, Examples(info_states[:150], hands[:150], tables), 0)
     assert model.rules == rules
-    assert surprise.model < surprise.uniform - 0.05
+    assert loss.model < loss.uniform - 0.05
 
 
 def test_a_rival_that_passed_low_clubs_is_thought_short_of_clubs(look):

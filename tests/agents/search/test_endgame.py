@@ -8,7 +8,7 @@ import pytest
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.expert import is_small, list_endings
+from kafa.agents.search.endgame import is_endgame, play_endgames
 from kafa.envs import GameBatch
 from kafa.envs.engine.sampling import count_deals
 from kafa.envs.position import read_position
@@ -64,9 +64,9 @@ def test_it_plays_the_proven_card(name):
     assert expert(view.rules).act(view) in cards(RIGHT_CARDS[name])
 
 
-def test_all_of_the_last_three_tricks_are_small():
+def test_all_of_the_last_three_tricks_are_endgames():
     views = [view for seed in range(5) for view in random_views(seed=seed)]
-    small = is_small(np.concatenate([view.info_states() for view in views]))
+    small = is_endgame(np.concatenate([view.info_states() for view in views]))
     played = np.array([len(view.plays) for view in views])
     assert small[played >= 40].all()
     assert not small[played < 16].any()
@@ -106,7 +106,7 @@ def test_it_never_loses_the_match_while_another_card_leaves_a_hope(look):
                 late = replace(view, totals=tuple(totals.tolist()))
                 assert expert(view.rules).act(late) not in wrong
                 moves, _ = look.likely_moves(late.info_states(), 3)
-                (ending,) = list_endings(look, late.info_states(), moves, np.array([0]))
+                (ending,) = play_endgames(look, late.info_states(), moves, np.array([0]))
                 proven += 1
                 by_search_alone += ending.outcomes.loses_match()[moves != 0].all()
     assert proven >= 10
