@@ -16,7 +16,6 @@ from kafa.agents.heuristic.counting import (
     avoiding,
     bottom,
     cards_behind,
-    cards_out,
     follows_suit,
     is_clean_trick,
     is_last,
@@ -50,7 +49,7 @@ from kafa.envs.engine.bitboards import (
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Keys
 from kafa.envs.engine.scoring import points_in
-from kafa.envs.engine.table import MOON_NONE, PASSING, Cards, InfoState, InfoStates
+from kafa.envs.engine.table import MOON_NONE, PASSING, Cards, InfoState, InfoStates, unseen_cards
 
 LONG_HEARTS = 5
 ENOUGH_GUARDS = 3
@@ -195,13 +194,13 @@ def keep_small_spades(info: InfoState) -> CardSet:
 @kernel
 def cash_the_jack(info: InfoState) -> CardSet:
     """Under a jack bonus, lead J♦ once nothing can beat it."""
-    return unbeatable(info.legal & prizes(info), cards_out(info))
+    return unbeatable(info.legal & prizes(info), unseen_cards(info))
 
 
 @kernel
 def lead_a_queen_that_must_lose(info: InfoState) -> CardSet:
     """Lead Q♠ when the count shows that only A♠ or K♠ can follow her."""
-    out = cards_out(info)
+    out = unseen_cards(info)
     return info.legal & QUEEN if out & HIGH_SPADES and not out & SMALL_SPADES else 0
 
 
@@ -244,7 +243,7 @@ def queen_catchers(info: InfoState) -> CardSet:
 @kernel
 def suits_nobody_else_holds(info: InfoState) -> CardSet:
     """A lead from one of these wins for certain, and collects three discards."""
-    out, cards = cards_out(info), 0
+    out, cards = unseen_cards(info), 0
     for suit in range(NUM_SUITS):
         if not out & suit_cards(suit):
             cards |= suit_cards(suit)

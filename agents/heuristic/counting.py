@@ -14,7 +14,6 @@ from kafa.envs.cards import (
     to_card_set,
 )
 from kafa.envs.engine.bitboards import (
-    ALL_CARDS,
     ALL_CLUBS,
     JACK,
     PENALTY_CARDS,
@@ -31,7 +30,7 @@ from kafa.envs.engine.bitboards import (
 )
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.scoring import points_in
-from kafa.envs.engine.table import InfoState, cards_in_trick, seat_after
+from kafa.envs.engine.table import InfoState, cards_in_trick, may_hold, seat_after, unseen_cards
 
 ALL_SPADES = ALL_CLUBS << SPADES
 SMALL_SPADES = ALL_SPADES & (QUEEN - 1)
@@ -69,24 +68,6 @@ def own_hand(info: InfoState) -> CardSet:
 
 
 @kernel
-def cards_out(info: InfoState) -> CardSet:
-    """The cards that the other three seats still hold."""
-    seen = own_hand(info)
-    for seat in range(NUM_SEATS):
-        seen |= info.played[seat]
-    return ALL_CARDS & ~seen
-
-
-@kernel
-def may_hold(info: InfoState, seat: Seat) -> CardSet:
-    """What another seat can hold, given its voids and where our passed cards went."""
-    cards: CardSet = cards_out(info) & ~info.voids[seat]
-    if seat != seat_after(info.turn, info.direction):
-        cards &= ~info.passed[info.turn]
-    return cards
-
-
-@kernel
 def cards_behind(info: InfoState) -> CardSet:
     """What the seats that play to this trick after us can hold."""
     cards = 0
@@ -107,7 +88,7 @@ def is_void_behind(info: InfoState, suit: Suit) -> bool:
 @kernel
 def all_should_follow(info: InfoState, suit: Suit) -> bool:
     """Whether the seats after us are likely to follow this suit, so that nothing is discarded."""
-    shared = (cards_out(info) | info.trick) & suit_cards(suit)
+    shared = (unseen_cards(info) | info.trick) & suit_cards(suit)
     return count(shared) >= WIDELY_HELD and not is_void_behind(info, suit)
 
 
@@ -143,7 +124,7 @@ def is_clean_trick(info: InfoState) -> bool:
 @kernel
 def queen_is_out(info: InfoState) -> bool:
     """Whether another seat holds a Q♠ that costs something."""
-    return info.rules.queen_points > 0 and cards_out(info) & QUEEN != 0
+    return info.rules.queen_points > 0 and unseen_cards(info) & QUEEN != 0
 
 
 @kernel
@@ -186,7 +167,7 @@ def relative_cost(info: InfoState, card: Card) -> float:
 
 @kernel
 def most_dangerous(info: InfoState, cards: CardSet) -> CardSet:
-    out, worst, worst_danger = cards_out(info), 0, -math.inf
+    out, worst, worst_danger = unseen_cards(info), 0, -math.inf
     while cards:
         card = lowest(cards)
         level = danger(info, out, card)
@@ -199,7 +180,7 @@ def most_dangerous(info: InfoState, cards: CardSet) -> CardSet:
 @kernel
 def safest_lead(info: InfoState, cards: CardSet) -> CardSet:
     """The card with the smallest share of its suit's outstanding cards below it."""
-    out, best, best_risk = cards_out(info), 0, math.inf
+    out, best, best_risk = unseen_cards(info), 0, math.inf
     while cards:
         card = lowest(cards)
         risk = (count(out & below(card)) + 0.5) / (count(out & above(card)) + 0.5)

@@ -10,7 +10,6 @@ from kafa.agents.heuristic.counting import (
     avoiding,
     bottom,
     cards_behind,
-    cards_out,
     follows_suit,
     is_clean_trick,
     is_last,
@@ -32,7 +31,7 @@ from kafa.envs.engine.bitboards import (
     suit_of,
 )
 from kafa.envs.engine.jit import kernel
-from kafa.envs.engine.table import MOON_NONE, NO_SEAT, PASSING, InfoState, seat_after
+from kafa.envs.engine.table import MOON_NONE, NO_SEAT, PASSING, InfoState, seat_after, unseen_cards
 
 STRONG_HEARTS = 7
 """Length, with Q♥, K♥ and A♥ counted twice, at which the small hearts are worth keeping."""
@@ -57,7 +56,7 @@ def moon_choice(info: InfoState) -> CardSet:
 @kernel
 def losers(info: InfoState) -> CardSet:
     """The cards of our hand that would still be beaten after its top cards are played."""
-    hand, out, found = own_hand(info), cards_out(info), 0
+    hand, out, found = own_hand(info), unseen_cards(info), 0
     for suit in range(NUM_SUITS):
         held, rivals = hand & suit_cards(suit), out & suit_cards(suit)
         winners = held & above(highest(rivals)) if rivals else held
@@ -74,7 +73,7 @@ def is_safe_to_lose(info: InfoState, suit: Suit) -> bool:
         return False
     if is_last(info) or is_clean_trick(info):
         return True
-    return all_should_follow(info, suit) and not cards_out(info) & suit_cards(suit) & QUEEN
+    return all_should_follow(info, suit) and not unseen_cards(info) & suit_cards(suit) & QUEEN
 
 
 @kernel
@@ -105,7 +104,7 @@ def lose_a_trick_early(info: InfoState) -> CardSet:
 @kernel
 def cash_a_winner(info: InfoState) -> CardSet:
     """Draw the hearts first: a seat that has none cannot spoil a trick that we lose."""
-    winners = unbeatable(info.legal, cards_out(info))
+    winners = unbeatable(info.legal, unseen_cards(info))
     return top(winners & ALL_HEARTS or winners & ~losers(info) & ALL_SPADES or winners)
 
 
@@ -156,7 +155,7 @@ def moon_threat(info: InfoState) -> Seat:
 def lead_a_heart_to_stop_the_moon(info: InfoState) -> CardSet:
     if moon_threat(info) == NO_SEAT:
         return 0
-    return bottom(unbeatable(info.legal & ALL_HEARTS, cards_out(info)))
+    return bottom(unbeatable(info.legal & ALL_HEARTS, unseen_cards(info)))
 
 
 @kernel

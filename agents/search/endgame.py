@@ -12,7 +12,7 @@ from kafa.envs.engine.hand import apply_card
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Keys
 from kafa.envs.engine.sampling import count_deals
-from kafa.envs.engine.scoring import ends_match, is_decided, win_share
+from kafa.envs.engine.scoring import ends_match, is_decided, totals_after, win_share
 from kafa.envs.engine.table import HAND_OVER, InfoStates, Tables
 
 # Listing costs about deals × (tricks left)². The limit admits every position of the last three
@@ -81,7 +81,7 @@ def play_endgames(
 def _search_for_escape(tables: Tables, seat: Seat, card: Card) -> int:
     """Depth-first search: does any legal play after `card`, in any deal, save `seat`'s match?"""
     line, untried = np.empty(NUM_CARDS + 1, tables.dtype), np.empty(NUM_CARDS + 1, np.int64)
-    totals, plays = np.empty(NUM_SEATS, np.int64), 0
+    plays = 0
     for row in range(len(tables)):
         line[0], untried[0], depth = tables[row], 1 << card, 0
         while depth >= 0:
@@ -101,8 +101,7 @@ def _search_for_escape(tables: Tables, seat: Seat, card: Card) -> int:
                 depth += 1
                 untried[depth] = table.legal
                 continue
-            for other in range(NUM_SEATS):
-                totals[other] = table.totals[other] + table.points[other]
+            totals = totals_after(table.rules, table.totals, table.points)
             if not ends_match(table.rules, totals, 0) or win_share(totals, seat):
                 return _CAN_ESCAPE
     return _IS_LOST

@@ -59,7 +59,16 @@ from kafa.envs.engine.sampling import (
     fits_of,
     list_deals,
 )
-from kafa.envs.engine.table import HOLD, PASSING, Indices, InfoStates, Table, Tables, seat_after
+from kafa.envs.engine.table import (
+    HOLD,
+    PASSING,
+    Indices,
+    InfoStates,
+    Table,
+    Tables,
+    hand_after_pass,
+    seat_after,
+)
 from kafa.envs.rules import Rules
 
 FORMAT = "kafa-hidden-card model"
@@ -285,12 +294,6 @@ def pattern_odds(hands: ByRival, odds: Odds, clues: Clues) -> float:
 
 
 @kernel
-def _first_hand(table: Table, seat: Seat) -> CardSet:
-    cards: CardSet = table.hands[seat] | table.played[seat]
-    return cards
-
-
-@kernel
 def _pass_index(card: Card, kept: CardSet) -> tuple[Card, int, int]:
     length = min(count(kept & suit_cards(suit_of(card))), _PASS_LENGTHS - 1)
     return card, length, int(kept & above(card) != 0)
@@ -301,11 +304,11 @@ def count_passes(tables: Tables, counts: NDArray[np.float64]) -> None:
     """Add to `counts[0]` the cards that were dealt to their holders, and to `[1]` the passed."""
     for table in tables:
         for giver in range(NUM_SEATS if table.direction != HOLD else 0):
-            cards = _first_hand(table, seat_after(giver, table.direction))
+            cards = hand_after_pass(table, seat_after(giver, table.direction))
             while cards:
                 card, cards = lowest(cards), without_lowest(cards)
                 was_passed = int(holds(table.passed[giver], card))
-                counts[was_passed][_pass_index(card, _first_hand(table, giver))] += 1
+                counts[was_passed][_pass_index(card, hand_after_pass(table, giver))] += 1
 
 
 @kernel
@@ -322,10 +325,10 @@ def sample_passes(tables: Tables, viewers: Indices, odds: PassOdds) -> None:
 @kernel
 def _draw_pass(table: Table, giver: Seat, odds: PassOdds, scores: NDArray[np.float64]) -> CardSet:
     """Three cards without replacement, in proportion to their odds (Gumbel top-k)."""
-    cards = rest = _first_hand(table, seat_after(giver, table.direction))
+    cards = rest = hand_after_pass(table, seat_after(giver, table.direction))
     while rest:
         card, rest = lowest(rest), without_lowest(rest)
-        rate = math.exp(odds[_pass_index(card, _first_hand(table, giver))])
+        rate = math.exp(odds[_pass_index(card, hand_after_pass(table, giver))])
         scores[card] = -math.log1p(-uniform(derive(table.key, _PASS_COUNTER - card))) / rate
     passed = 0
     for _ in range(PASS_SIZE):

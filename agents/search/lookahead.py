@@ -6,6 +6,7 @@ information states, K candidate moves and D deals.
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -19,7 +20,6 @@ from kafa.agents.search.win_chances import chances_of
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, Card, CardSet
 from kafa.envs.engine.bitboards import (
-    ALL_CARDS,
     ALL_HEARTS,
     JACK,
     PENALTY_CARDS,
@@ -37,7 +37,7 @@ from kafa.envs.engine.bitboards import (
 from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Keys
-from kafa.envs.engine.scoring import points_in, sweeper
+from kafa.envs.engine.scoring import MatchOutcomes, match_outcomes, points_in, sweeper
 from kafa.envs.engine.table import (
     MOON_NONE,
     NO_SEAT,
@@ -48,6 +48,7 @@ from kafa.envs.engine.table import (
     Tables,
     rules_of,
     to_info_state,
+    unseen_cards,
 )
 from kafa.envs.rollout import finish_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
@@ -123,18 +124,16 @@ class Outcomes:
         own = self.points()
         return np.asarray((self.scores.sum(3) - own) / (NUM_SEATS - 1) - own)
 
-    def totals(self) -> NDArray[np.int64]:
+    def totals(self) -> NDArray[np.int32]:
         """(S, K, D, 4): the match totals once the hand is added."""
-        return np.asarray(self.info_states["totals"].astype(np.int64)[:, None, None] + self.scores)
+        return self._match.totals
 
     def ends_match(self) -> NDArray[np.bool_]:
-        limits = self.info_states["rules"]["match_points"][:, None, None]
-        return np.asarray(self.totals().max(3) >= limits)
+        return self._match.is_over
 
     def loses_match(self) -> NDArray[np.bool_]:
         """Where the match ends with this hand, and the seat is beaten."""
-        totals = self.totals()
-        return np.asarray(self.ends_match() & (self._own(totals) > totals.min(3)))
+        return np.asarray(self._match.is_over & (self._own(self._match.win_shares) == 0))
 
     def win_chances(self) -> Figures:
         """The seat's share of the match, once the hand is added to its totals."""
@@ -156,6 +155,11 @@ class Outcomes:
             in_points = part.win_chances() / _win_chance_per_point(part.info_states)[:, None, None]
             values[rows] += (1 - _MARGIN_WEIGHT) * (in_points - values[rows])
         return values
+
+    @cached_property
+    def _match(self) -> MatchOutcomes:
+        totals = self.info_states["totals"][:, None, None]
+        return match_outcomes(self.info_states[0]["rules"], totals, self.scores)
 
     def _own(self, by_seat: NDArray[np.generic]) -> Figures:
         seats = self.info_states["turn"]
@@ -190,7 +194,7 @@ def read_endings(tables: Tables, tricks: Indices, endings: NDArray[np.void]) -> 
             ending.trick_taker = table.players[(tricks[row] + 1) * NUM_SEATS]
 
 
-def _chances(info_states: InfoStates, totals: NDArray[np.int64]) -> Figures:
+def _chances(info_states: InfoStates, totals: NDArray[np.int32]) -> Figures:
     if not totals.size:
         return np.zeros(totals.shape)
     return chances_of(totals.reshape(-1, NUM_SEATS), rules_of(info_states[0])).reshape(totals.shape)
@@ -403,9 +407,7 @@ def equivalent_cards(info: InfoState, card: Card) -> CardSet:
     """The legal cards that play as `card` does: they cost the same, with no rival card between."""
     if info.phase == PASSING or only(card) == QUEEN:
         return only(card)
-    rivals = ALL_CARDS & ~info.hands[info.turn]
-    for seat in range(NUM_SEATS):
-        rivals &= ~info.played[seat]
+    rivals = unseen_cards(info)
     if info.trick:
         rivals |= only(info.winning_card)
     touching = info.legal & suit_cards(suit_of(card)) & ~QUEEN

@@ -1,44 +1,61 @@
 """Each seat's chance of winning the match, from the totals between two hands.
 
-A shipped policy plays a few thousand hands under the rules asked for. Strung together at random,
-their scores make the futures along which a match is finished. All totals meet the same futures,
-so the difference between two chances is much more exact than either.
+It is a bootstrap. `pretrained-v1` plays a few thousand hands under the rules asked for, and their
+scores are resampled into paths along which the match is finished. All totals meet the same paths
+(common random numbers), so the difference between two chances is more exact than either.
 
 Those hands are played for points. Players who play for the match aim at its leader and spare
-whoever would end it, so a lead is worth less among them, and the shares are drawn together.
+whoever would end it, so a lead is worth less among them. A power below 1 corrects for that.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.pretrained import quickest_path
+from kafa.agents.pretrained import pretrained_path
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.episodes import start_episode
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Key, Stream, derive, pick, root_key
-from kafa.envs.engine.scoring import MAX_HANDS_PER_MATCH, ends_match, win_share
-from kafa.envs.engine.table import MOON_NONE, Indices, TableRules, Tables, new_tables
+from kafa.envs.engine.scoring import (
+    MAX_HANDS_PER_MATCH,
+    add_lone_hand,
+    ends_match,
+    sweeper,
+    win_share,
+)
+from kafa.envs.engine.table import MOON_NONE, NO_SEAT, Indices, TableRules, Tables, new_tables
 from kafa.envs.position import MAX_TOTAL
-from kafa.envs.rollout import apply_cards, ask_agent, play_out
+from kafa.envs.rollout import finish_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
 _HANDS = 2_048
-_FUTURES = 8_192
+_PATHS = 8_192
 _SINGLE_HANDS = 32
-"""A future is looked at after each of so many hands, and then after ever longer stretches."""
+"""A path's sums are kept after each of so many hands, and then after ever longer stretches."""
 _KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
 _POWER_WITH_MOON, _POWER_WITHOUT_MOON = 0.77, 0.82
-"""What each share is raised to, fitted to matches of `pretrained`. See tests/policy_study.py."""
+"""What each share is raised to, fitted to matches of `pretrained` with scripts/policy_study.py."""
 _LATENESS = 0.6  # The lower, the later in its match a drawn hand lies.
-_LEVEL_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are played.
+_ZERO_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are played.
 
 Chances = NDArray[np.float64]
+
+
+class _ScorePaths(NamedTuple):
+    rules: TableRules
+    key: Key
+    scores: NDArray[np.int32]
+    """(hands, 4): the sample of lone hands that the paths are drawn from."""
+    shooters: Indices
+    """(hands,)."""
+    sums: NDArray[np.int32]
+    """(stages, 4, paths): the points that each seat has added so far."""
 
 
 def win_chances(totals: Sequence[int], rules: RulesLike = DEFAULT_RULES) -> tuple[float, ...]:
@@ -81,34 +98,39 @@ def chances_of(totals: NDArray[Any], rules: Rules) -> Chances:
 
 def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDArray[np.int32]:
     """(size, 4) totals between two hands of a match. Late ones, which matter most, are favoured."""
-    added, futures = futures_of(rules)[1][:_SINGLE_HANDS], generator.integers(_FUTURES, size=size)
-    stages = np.concatenate([np.zeros_like(added[:1]), added])
+    sums, paths = _score_paths(rules).sums[:_SINGLE_HANDS], generator.integers(_PATHS, size=size)
+    stages = np.concatenate([np.zeros_like(sums[:1]), sums])
     hands = np.logical_and.accumulate(stages.max(1) < rules.match_points).sum(0)
-    late = (hands[futures] * generator.random(size) ** _LATENESS).astype(np.int64)
-    return np.asarray(stages[late * (generator.random(size) >= _LEVEL_SHARE), :, futures])
+    late = (hands[paths] * generator.random(size) ** _LATENESS).astype(np.int64)
+    return np.asarray(stages[late * (generator.random(size) >= _ZERO_SHARE), :, paths])
 
 
 @lru_cache(maxsize=1 << 19)  # A long training run meets the same totals again and again.
-def _chances_at(totals: bytes, rules: Rules) -> Chances:
-    return _finish(*futures_of(rules), np.frombuffer(totals, np.int32))
+def _chances_at(packed_totals: bytes, rules: Rules) -> Chances:
+    paths, totals = _score_paths(rules), np.frombuffer(packed_totals, np.int32)
+    if ends_match(paths.rules, totals, 0):
+        return np.array([win_share(totals, seat) for seat in range(NUM_SEATS)])
+    if rules.reset_totals or rules.moon == "choose":
+        final = _finish_hand_by_hand(paths.rules, paths.key, paths.scores, paths.shooters, totals)
+    else:
+        final = _finish_by_sums(paths.rules, paths.sums, totals)
+    return _chances_from(paths.rules, totals, final)
 
 
 @lru_cache(maxsize=8)
-def futures_of(rules: Rules) -> tuple[TableRules, NDArray[np.int32]]:
-    """The rules, and the points that each seat has added: by stage, seat and future."""
-    from kafa.agents.policy import PolicyAgent
+def _score_paths(rules: Rules) -> _ScorePaths:
+    from kafa.agents.policy import PolicyAgent  # It imports torch.
 
-    policy = PolicyAgent.load(quickest_path(rules))
+    policy = PolicyAgent.load(pretrained_path(rules, "pretrained-v1", is_quiet=True))
     tables, key = new_tables(rules, _HANDS), root_key(_KEY, Stream.TRAINING)
     _deal(tables, derive(key, 0))
-    seating = np.zeros((_HANDS, NUM_SEATS), np.int64)
-    for _, rows, _ in play_out(tables, seating, [0], only_choices=True):
-        apply_cards(tables, rows, ask_agent(policy, tables, rows, np.zeros_like(rows)))
+    finish_hands(tables, [policy] * NUM_SEATS, np.zeros(_HANDS, np.int64), only_choices=True)
     stages = [0]
     while stages[-1] < MAX_HANDS_PER_MATCH:
         stages.append(min(stages[-1] + 1 + stages[-1] // _SINGLE_HANDS * 2, MAX_HANDS_PER_MATCH))
-    scores = tables["points"].copy()
-    return tables[0]["rules"], _string(scores, np.diff(stages), rules.match_points, derive(key, 1))
+    scores, key = tables["points"].astype(np.int32), derive(key, 1)
+    sums = _cumulative_sums(scores, np.diff(stages), rules.match_points, key)
+    return _ScorePaths(tables[0]["rules"], key, scores, _shooters(tables), sums)
 
 
 @kernel
@@ -118,58 +140,93 @@ def _deal(tables: Tables, key: Key) -> None:
 
 
 @kernel
-def _string(scores: Any, stretches: Indices, limit: int, key: Key) -> NDArray[np.int32]:
-    """Futures long enough to end a match from well below zero, or as long as a match can be."""
-    added = np.zeros((len(stretches) + 1, NUM_SEATS, _FUTURES), np.int32)
-    for stage in range(1, len(added)):
+def _shooters(tables: Tables) -> Indices:
+    shooters = np.empty(len(tables), np.int64)
+    for row in range(len(tables)):
+        shooters[row] = sweeper(tables[row])
+    return shooters
+
+
+@kernel
+def _draw_hand(key: Key, path: int, stage: int, hand: int) -> tuple[int, int]:
+    """One of the sample's hands, and how many seats it is turned by.
+
+    Four paths in a row are the same hands turned round the table, so that no seat is luckier.
+    """
+    drawn = derive(derive(derive(key, path // NUM_SEATS), stage), hand)
+    return pick(drawn, _HANDS), (path + drawn) % NUM_SEATS
+
+
+@kernel
+def _cumulative_sums(scores: Any, stretches: Indices, limit: int, key: Key) -> NDArray[np.int32]:
+    """Paths long enough to end a match from well below zero, or as long as a match can be."""
+    sums = np.zeros((len(stretches) + 1, NUM_SEATS, _PATHS), np.int32)
+    for stage in range(1, len(sums)):
         is_enough = True
-        for future in range(_FUTURES):
-            # Each future is also met turned round the table, so that no seat is luckier.
-            drawn, turn = divmod(future, NUM_SEATS)
+        for path in range(_PATHS):
             worst = 0
             for seat in range(NUM_SEATS):
-                total = added[stage - 1, seat, future]
+                total = sums[stage - 1, seat, path]
                 for hand in range(stretches[stage - 1]):
-                    draw = derive(derive(derive(key, drawn), stage), hand)
-                    total += scores[pick(draw, len(scores)), (seat + turn + draw) % NUM_SEATS]
-                added[stage, seat, future], worst = total, max(worst, total)
+                    row, turn = _draw_hand(key, path, stage, hand)
+                    total += scores[row, (seat + turn) % NUM_SEATS]
+                sums[stage, seat, path], worst = total, max(worst, total)
             is_enough &= worst >= 3 * limit
         if is_enough:
-            return added[1 : stage + 1].copy()
-    return added[1:]
+            return sums[1 : stage + 1].copy()
+    return sums[1:]
 
 
 @kernel
-def _finish(rules: TableRules, added: NDArray[np.int32], totals: NDArray[np.int32]) -> Chances:
-    chances = np.zeros(NUM_SEATS)
-    if ends_match(rules, totals, 0):
+def _finish_by_sums(rules: TableRules, sums: Any, totals: Any) -> NDArray[np.int32]:
+    """(4, paths) final totals, where scores simply add up. The loops over paths vectorise."""
+    final = np.empty((NUM_SEATS, _PATHS), np.int32)
+    is_open = np.ones(_PATHS, np.bool_)
+    for stage in range(len(sums)):
         for seat in range(NUM_SEATS):
-            chances[seat] = win_share(totals, seat)
-        return chances
-    final = np.empty((NUM_SEATS, _FUTURES), np.int32)
-    is_open = np.ones(_FUTURES, np.bool_)
-    for stage in range(len(added)):
-        for seat in range(NUM_SEATS):
-            ours, more, total = final[seat], added[stage, seat], totals[seat]
-            for future in range(_FUTURES):
-                ours[future] = total + more[future] if is_open[future] else ours[future]
+            ours, more, total = final[seat], sums[stage, seat], totals[seat]
+            for path in range(_PATHS):
+                ours[path] = total + more[path] if is_open[path] else ours[path]
         still_open = 0
-        for future in range(_FUTURES):
-            is_open[future] = not ends_match(rules, _at(final, future), 0)
-            still_open += is_open[future]
+        for path in range(_PATHS):
+            is_open[path] = not ends_match(rules, _totals_of(final, path), 0)
+            still_open += is_open[path]
         if not still_open:
             break
-    for future in range(_FUTURES):
-        for seat in range(NUM_SEATS):
-            chances[seat] += win_share(_at(final, future), seat)
-    drawn_together = np.empty(NUM_SEATS)
-    draw_together(rules, totals, chances, drawn_together)
-    return drawn_together
+    return final
 
 
 @kernel
-def draw_together(rules: TableRules, totals: Any, wins: Chances, chances: Chances) -> None:
-    """Write the `chances` of a match that goes on, from each seat's `wins` over the futures."""
+def _finish_hand_by_hand(
+    rules: TableRules, key: Key, scores: Any, shooters: Indices, totals: Any
+) -> NDArray[np.int32]:
+    """The same, and slower, for rules under which a hand's effect depends on the totals."""
+    final = np.empty((NUM_SEATS, _PATHS), np.int32)
+    for path in range(_PATHS):
+        now = np.int64(totals[0]), np.int64(totals[1]), np.int64(totals[2]), np.int64(totals[3])
+        hands, is_over = 0, False
+        while not is_over:
+            hands += 1
+            row, turn = _draw_hand(key, path, hands, 0)
+            turned = (
+                scores[row, turn],
+                scores[row, (turn + 1) % NUM_SEATS],
+                scores[row, (turn + 2) % NUM_SEATS],
+                scores[row, (turn + 3) % NUM_SEATS],
+            )
+            shooter = NO_SEAT if shooters[row] == NO_SEAT else (shooters[row] - turn) % NUM_SEATS
+            now, is_over = add_lone_hand(rules, now, turned, shooter, hands)
+        for seat in range(NUM_SEATS):
+            final[seat, path] = now[seat]
+    return final
+
+
+@kernel
+def _chances_from(rules: TableRules, totals: Any, final: NDArray[np.int32]) -> Chances:
+    wins, chances = np.zeros(NUM_SEATS), np.empty(NUM_SEATS)
+    for path in range(_PATHS):
+        for seat in range(NUM_SEATS):
+            wins[seat] += win_share(_totals_of(final, path), seat)
     power, whole = _POWER_WITHOUT_MOON if rules.moon == MOON_NONE else _POWER_WITH_MOON, 0.0
     for seat in range(NUM_SEATS):
         theirs, equals = 0.0, 0  # Equal totals have equal chances.
@@ -180,8 +237,9 @@ def draw_together(rules: TableRules, totals: Any, wins: Chances, chances: Chance
         whole += chances[seat]
     for seat in range(NUM_SEATS):
         chances[seat] /= whole
+    return chances
 
 
 @kernel
-def _at(final: NDArray[np.int32], future: int) -> tuple[int, int, int, int]:
-    return final[0, future], final[1, future], final[2, future], final[3, future]
+def _totals_of(final: NDArray[np.int32], path: int) -> tuple[int, int, int, int]:
+    return final[0, path], final[1, path], final[2, path], final[3, path]
