@@ -2,18 +2,15 @@
 
 import logging
 import sys
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption
 from kafa.configs.errors import BadInput
 from kafa.configs.files import atomic_file, check_outputs
-
-Line = TypeVar("Line")
 
 
 def command(
@@ -35,7 +32,10 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Write the good hands as action lines.")
     ] = None,
     to_record: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the good hands as a kafa record.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write the good hands as a record; CSV if FILE ends in .csv."
+        ),
     ] = None,
     to_arrays: Annotated[
         Path | None,
@@ -47,24 +47,23 @@ def command(
     from rich.console import Console
 
     from kafa.envs.rules import Rules
-    from kafa.eval.records.arrays import move_arrays
+    from kafa.eval.records.convert import JsonResult, as_action_lines, as_record_lines, move_arrays
     from kafa.eval.records.layouts import hand_lines
-    from kafa.eval.records.replay import replay_lines
-    from kafa.eval.records.replay_files import JsonResult, as_action_lines, as_record_lines
+    from kafa.eval.records.replay import replay_lines, replay_nth
     from kafa.eval.records.replay_text import Summary, describe_fault, plural, trick_by_trick
+    from kafa.eval.records.writing import record_file
 
     override = None if rules is None else Rules.load(rules)
     json_path = None if json is None or json == STANDARD_OUTPUT else Path(json)
     check_outputs([to_openspiel, to_record, to_arrays, json], [file, rules])
-    lines = hand_lines(file) if show is None else _nth(hand_lines(file), show, file)
+    batches = (
+        [[replay_nth(file, show, override)]] if show else replay_lines(hand_lines(file), override)
+    )
     summary, logger = Summary(), logging.getLogger("kafa")
 
     with ExitStack() as stack:
-        copies = [
-            (stack.enter_context(atomic_file(path)), convert)
-            for path, convert in ((to_openspiel, as_action_lines), (to_record, as_record_lines))
-            if path
-        ]
+        actions = stack.enter_context(atomic_file(to_openspiel)) if to_openspiel else None
+        record = stack.enter_context(record_file(to_record)) if to_record else None
         arrays = stack.enter_context(move_arrays(to_arrays, show or 1)) if to_arrays else None
         result = None
         if json is not None:
@@ -73,14 +72,16 @@ def command(
         status = Console(stderr=True).status("Replaying")
         if sys.stderr.isatty() and json != STANDARD_OUTPUT:
             stack.enter_context(status)
-        for batch in replay_lines(lines, override):
+        for batch in batches:
             summary.add(batch)
             status.update(f"Replayed {summary.hands:,} hands")
             for hand in batch:
                 if hand.fault:
                     logger.info("%s %s", file, describe_fault(hand.line, hand.fault))
-            for copy, convert in copies:
-                copy.write(convert(batch))
+            if actions:
+                actions.write(as_action_lines(batch))
+            if record:
+                record.write(as_record_lines(batch))
             if arrays:
                 arrays.add(batch)
             if result:
@@ -98,14 +99,5 @@ def command(
             "These rules change the recorded scores of %s.", plural(summary.rescored, "hand")
         )
     if summary.bad:
-        left_out = " Only the good hands were written." if copies or arrays else ""
+        left_out = " Only the good hands were written." if actions or record or arrays else ""
         raise BadInput(f"{file} has {plural(summary.bad, 'bad hand')}.{left_out}")
-
-
-def _nth(lines: Iterator[Line], wanted: int, file: Path) -> Iterator[Line]:
-    count = 0
-    for count, line in enumerate(lines, 1):
-        if count == wanted:
-            yield line
-            return
-    raise BadInput(f"There is no hand {wanted:,} in {file}: it has {count:,}.")

@@ -1,7 +1,11 @@
-"""Counts that users give, such as tables, deals and workers, and those that the machine does."""
+"""Counts that users give, such as tables, deals and workers, and what the machine has."""
 
 import os
+import platform
+from importlib.metadata import version
 from numbers import Integral
+from pathlib import Path
+from typing import Any
 
 from kafa.configs.errors import BadInput, quote
 
@@ -15,6 +19,20 @@ def check_count(what: str, count: object, most: int, *, least: int = 1) -> int:
 def usable_cores() -> int:
     has_affinity = hasattr(os, "sched_getaffinity")
     return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
+def describe_machine() -> dict[str, Any]:
+    """What a timed figure depends on."""
+    processor, details = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
+    for line in details.read_text().splitlines() if details.is_file() else ():
+        if line.startswith("model name"):
+            processor = line.partition(":")[2].strip()
+    return {
+        "processor": processor,
+        "cores": usable_cores(),
+        "python": platform.python_version(),
+        "numba": version("numba"),
+    }
 
 
 def torchrun_place() -> tuple[int, int] | None:

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from importlib.util import find_spec
 
 _LONGEST_QUOTE = 60
+# torch and onnxruntime each report it in words of their own.
+_OUT_OF_MEMORY = re.compile(r"(?i)can't allocate memory|not enough memory|out of memory|bad_alloc")
 
 
 class BadInput(ValueError):
@@ -38,22 +40,15 @@ def choose(kind: str, name: object, valid: Iterable[str]) -> str:
     raise BadInput(unknown_name(kind, name, choices))
 
 
-# Running out of memory, which torch and onnxruntime each report in ways of their own.
-
-_SIGNS = re.compile(r"can't allocate memory|not enough memory|out of memory|bad_alloc", re.I)
-
-
 @contextmanager
 def within_memory(advice: str) -> Iterator[None]:
+    """Turn running out of memory into a `BadInput` that gives `advice`."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not _SIGNS.search(str(error)):
+        if isinstance(error, RuntimeError) and not _OUT_OF_MEMORY.search(str(error)):
             raise
         raise BadInput(f"There is not enough memory. {advice}") from error
-
-
-# Optional dependencies: says which extra to install when one is missing.
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from kafa.configs.errors import BadInput, choose, quote, unknown_name
-from kafa.configs.files.reading import read_text
+from kafa.configs.files import read_text
 
 FORMAT_VERSION = 1
 RULE_PRESETS = Path(__file__).parent / "rules"

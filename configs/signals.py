@@ -1,4 +1,4 @@
-"""Turns Ctrl-C, SIGTERM and SIGHUP into a request, which long work heeds where it is safe."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into a request to stop, which long work checks when safe."""
 
 import signal
 import threading

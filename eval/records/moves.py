@@ -9,15 +9,7 @@ from numpy.typing import NDArray
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, PASS_SIZE, cards_in
 from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.jit import kernel
-from kafa.envs.engine.table import (
-    HOLD,
-    TABLE,
-    Cards,
-    InfoStates,
-    Tables,
-    received_cards,
-    to_info_state,
-)
+from kafa.envs.engine.table import HOLD, TABLE, Cards, InfoStates, Tables, dealt_hand, to_info_state
 
 PASSED_CARDS = NUM_SEATS * PASS_SIZE
 
@@ -66,8 +58,7 @@ def _write_info_states(tables: Tables, cards: Cards, info_states: InfoStates) ->
     for row in range(len(tables)):
         table = tables[row]
         for seat in range(NUM_SEATS):
-            kept = table.played[seat] & ~received_cards(table, seat)
-            table.hands[seat] = kept | table.passed[seat]
+            table.hands[seat] = dealt_hand(table, seat)
         start_hand(table, table.direction)
         while table.legal:
             info_states[move] = table

@@ -79,8 +79,8 @@ def trick_by_trick(hand: ReplayedHand) -> Iterator[str]:
         yield f"{number:>5} {_columns(cells)}{outcome}".rstrip()
 
     if table["phase"] == HAND_OVER:
-        yield f"score {_columns(table['points'].tolist())}"
-        if fields and fields.totals and hand.rules == recorded.rules:
+        yield f"score {_columns(played['points'].tolist())}"
+        if fields and fields.totals and (hand.is_as_recorded or hand.rules == recorded.rules):
             yield f"total {_columns(fields.totals)}"
         if (seat := sweeper(table)) != NO_SEAT:
             feat = "took every penalty card" if hand.rules.moon == "none" else "shot the moon"

@@ -1,28 +1,27 @@
-"""The record format, and its writer. docs/records.md explains each field.
+"""Writes finished hands as a record, in JSON Lines or CSV. docs/records.md explains each field.
 
-A record is JSON Lines, one hand a line. Every line carries its own version and rules, so
-files can be cut, filtered and joined with ordinary text tools.
+Every line carries its own version and rules, so that files can be cut, filtered and joined with
+ordinary text tools. Lines are filled in from a template, as a benchmark writes millions of them.
 """
 
+import csv
+import io
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kafa.configs.files import atomic_file
 from kafa.envs.cards import CARD_NAMES, HAND_SIZE, NUM_SEATS, PASS_SIZE
 from kafa.envs.engine.bitboards import list_cards
 from kafa.envs.engine.episodes import dealer_of
 from kafa.envs.engine.jit import kernel
-from kafa.envs.engine.table import (
-    DIRECTION_NAMES,
-    HAND_OVER,
-    HOLD,
-    Tables,
-    received_cards,
-    rules_of,
-)
+from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, HOLD, Tables, dealt_hand, rules_of
 from kafa.envs.rules import Rules
 
 RECORD_VERSION = 1
@@ -35,6 +34,23 @@ _LINE = (
 )
 _NO_PASSES = [b""] * NUM_SEATS
 
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_CSV_COLUMNS = (
+    *("format_version", "rules", "agents", "deal_index", "match", "hand"),
+    *(f"totals_{seat}" for seat in range(NUM_SEATS)),
+    *("dealer", "pass_direction", "deal", "passes", "plays"),
+    *(f"scores_{seat}" for seat in range(NUM_SEATS)),
+)
+_PLAIN_NAME = re.compile(r"\w([^|]*[^|\s])?")
+
+
+@contextmanager
+def record_file(path: str | Path) -> Iterator["BinaryIO | _CsvRecord"]:
+    """An `atomic_file` for what `format_tables` gives. A `.csv` or `.tsv` path gets that format."""
+    delimiter = _DELIMITERS.get(Path(path).suffix.lower())
+    with atomic_file(path) as file:
+        yield _CsvRecord(file, delimiter) if delimiter else file
+
 
 def format_tables(
     tables: Tables,
@@ -42,7 +58,7 @@ def format_tables(
     seating: ArrayLike = range(NUM_SEATS),
     numbers: ArrayLike = 0,
 ) -> bytes:
-    """Record lines for finished hands under one rule set, to be appended to a binary file.
+    """JSON Lines for finished hands under one rule set, to be written to a `record_file`.
 
     `seating` holds an index into `names` for each seat: one row for all tables, or a row
     for each. `numbers` holds each lone hand's deal index, or each match's own number.
@@ -133,8 +149,7 @@ def _dealt_and_passed(tables: Tables) -> tuple[NDArray[np.int8], NDArray[np.int8
     for row in range(len(tables)):
         table = tables[row]
         for seat in range(NUM_SEATS):
-            kept = table.played[seat] & ~received_cards(table, seat)
-            list_cards(kept | table.passed[seat], dealt[row, seat])
+            list_cards(dealt_hand(table, seat), dealt[row, seat])
             list_cards(table.passed[seat], passed[row, seat])
     return dealt, passed
 
@@ -145,3 +160,31 @@ def _dealers(tables: Tables) -> NDArray[np.int8]:
     for row in range(len(tables)):
         dealers[row] = dealer_of(tables[row])
     return dealers
+
+
+class _CsvRecord:
+    """Takes whole JSON lines, and writes a row for each."""
+
+    def __init__(self, file: BinaryIO, delimiter: str) -> None:
+        self._file, self._delimiter = file, delimiter
+        file.write(f"{delimiter.join(_CSV_COLUMNS)}\r\n".encode())
+
+    def write(self, lines: bytes) -> None:
+        text = io.StringIO()
+        rows = (_csv_cells(json.loads(line)) for line in lines.splitlines())
+        csv.DictWriter(text, _CSV_COLUMNS, delimiter=self._delimiter).writerows(rows)
+        self._file.write(text.getvalue().encode())
+
+
+def _csv_cells(hand: dict[str, Any]) -> dict[str, Any]:
+    for field in ("totals", "scores"):
+        hand |= {f"{field}_{seat}": number for seat, number in enumerate(hand.pop(field, ()))}
+    for field in ("deal", "passes"):
+        hand[field] = "|".join(filter(None, hand[field]))
+    if isinstance(hand["rules"], dict):
+        hand["rules"] = json.dumps(hand["rules"])
+    if names := hand.get("agents"):
+        # In a JSON list any name reads back whole, and no spreadsheet takes it for a formula.
+        is_plain = all(_PLAIN_NAME.fullmatch(name) and name.isprintable() for name in names)
+        hand["agents"] = "|".join(names) if is_plain else json.dumps(names)
+    return hand

@@ -1,17 +1,15 @@
 """The speed benchmark: every subject in turn, round after round, so that all meet the same load."""
 
 import logging
-import platform
 import subprocess
 import sys
 import time
 from importlib.metadata import version
 from importlib.util import find_spec
-from pathlib import Path
 from statistics import median
 from typing import Any
 
-from kafa.configs.counts import check_count, usable_cores
+from kafa.configs.counts import check_count, describe_machine, usable_cores
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.batch import MAX_THREADS, BatchEnv
 from kafa.envs.engine.rng import check_seed
@@ -72,7 +70,7 @@ def measure_speed(
 
     return {
         "format_version": FORMAT_VERSION,
-        "machine": _describe_machine(),
+        "machine": describe_machine(),
         "rounds": rounds,
         "openspiel": _summary(baseline, baseline) if baseline else None,
         "envs": [_summary(entry, baseline) for entry in (*envs, limit)],
@@ -162,16 +160,3 @@ def _time_first_hand() -> float:
     start = time.perf_counter()
     subprocess.run([sys.executable, "-P", "-c", _FIRST_HAND], check=True)
     return time.perf_counter() - start
-
-
-def _describe_machine() -> dict[str, Any]:
-    processor, details = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
-    for line in details.read_text().splitlines() if details.is_file() else ():
-        if line.startswith("model name"):
-            processor = line.partition(":")[2].strip()
-    return {
-        "processor": processor,
-        "cores": usable_cores(),
-        "python": platform.python_version(),
-        "numba": version("numba"),
-    }

@@ -1,6 +1,7 @@
 import os
 import resource
 import signal
+from contextlib import nullcontext
 
 import pytest
 
@@ -38,6 +39,26 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.parametrize(("refusals", "content"), [(4, "new"), (100, "old")])
+def test_a_write_waits_for_a_virus_scanner_but_not_for_ever(
+    tmp_path, monkeypatch, refusals, content
+):
+    write_atomically(path := tmp_path / "file", "old")
+    waits, replace = [], os.replace
+
+    def replace_as_windows_does(*paths):
+        if len(waits) < refusals:
+            raise PermissionError(13, "The file is being used by another process")
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", replace_as_windows_does)
+    monkeypatch.setattr("time.sleep", waits.append)
+    with pytest.raises(OSError, match="another process") if content == "old" else nullcontext():
+        write_atomically(path, "new")
+    assert [each.read_text() for each in tmp_path.iterdir()] == [content]
+    assert 0 < sum(waits) < 15
+
+
 def test_writing_goes_through_a_link_and_never_replaces_a_special_file(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "file")
     write_atomically(tmp_path / "link", "new")
@@ -52,7 +73,7 @@ def test_a_missing_extra_says_what_to_install():
         require_extra("plots", "Drawing", "json", "no_such_module")
 
 
-def test_text_that_does_not_decode_is_refused_except_in_a_remark(tmp_path):
+def test_text_that_does_not_decode_is_refused_except_in_a_comment(tmp_path):
     (tmp_path / "file").write_bytes("a = 1  # Gül\nb = 'Göl'".encode("cp1254"))
     with pytest.raises(BadInput, match=r"near \"b = 'G.*Save it again with the encoding UTF-8"):
         read_text(tmp_path / "file")

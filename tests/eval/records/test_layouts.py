@@ -190,7 +190,32 @@ def test_another_layout_gets_one_message(message, kafa, tmp_path):
     assert message in err
 
 
-def test_a_foreign_table_without_headings_gets_one_message(kafa, tmp_path):
-    (tmp_path / "log.csv").write_text("1,Ada,QS,13\n2,Can,2C,0\n")
+TRICKS = ";".join(",".join(HANDS[0]["plays"].split()[n : n + 4]) for n in range(0, 52, 4))
+IDS = " ".join(map(str, range(52)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'1,"{TRICKS}"\n2,"{TRICKS}"\n',
+        f'Club night\nAda,"{TRICKS}"\n',
+        f"hold,{IDS}\n",
+        SHEET.partition("\n")[2],
+        "1,Ada,QS,13\n2,Can,2C,0\n",
+    ],
+    ids=["tricks", "title", "ids", "ours", "foreign"],
+)
+def test_a_table_without_a_header_is_told_so(text, kafa, tmp_path):
+    (tmp_path / "log.csv").write_text(text)
     status, _, error = kafa("replay", tmp_path / "log.csv")
-    assert (status, error.count("not in a layout that kafa reads")) == (2, 1)
+    assert (status, error.count("header is missing"), "columns are" in error) == (2, 1, False)
+
+
+def test_a_key_that_is_not_read_is_pointed_out_once(kafa, tmp_path):
+    hand, plays = seated()
+    timed = hand | {"plays": [{"seat": seat, "card": card, "ms": 9} for seat, card in plays]}
+    hands = [timed, *[HANDS[0] | {"table": {"id": 7}}] * 200, HANDS[0] | {"Rule": "spot"}]
+    (path := tmp_path / "hands").write_text("\n".join(map(json.dumps, hands)))
+    status, _, err = kafa("replay", path)
+    assert (status, err.count("'table'")) == (0, 1)
+    assert "Line 202 has keys that are not read: 'rule'" in err
