@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.base import BuiltInAgent, info_states_to_act
+from kafa.agents.base import BuiltInAgent, checks_input, info_states_to_act
 from kafa.agents.logits import (
     Logits,
     cards_at,
@@ -58,7 +58,7 @@ INPUT_SHAPES: dict[str, tuple[int, ...]] = {
 OUTPUT_SHAPES: dict[str, tuple[int, ...]] = {"card": (), "probabilities": (NUM_CARDS,)}
 
 SMALLEST_PROBABILITY = 1e-30
-"""Sampling counts a smaller one as this, since runtimes round tiny numbers differently."""
+"""As a share of the best card's. A smaller one counts as this, as runtimes round differently."""
 
 Numbers: TypeAlias = NDArray[np.int32]
 
@@ -154,6 +154,7 @@ class OnnxAgent(BuiltInAgent):
             )
         return agent
 
+    @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         cards = cards_at(info_states, np.zeros(len(info_states), np.int64))
         with_a_choice = rows_with_a_choice(info_states)
@@ -178,7 +179,8 @@ class OnnxAgent(BuiltInAgent):
         if self.plain_graph:
             return self.plain_graph.logits(info_states)
         _, probabilities = self.run(graph_inputs_of(info_states))
-        return logits_by_slot(np.log(probabilities.clip(SMALLEST_PROBABILITY)), info_states)
+        shares = probabilities / probabilities.max(1, keepdims=True)
+        return logits_by_slot(np.log(shares.clip(SMALLEST_PROBABILITY)), info_states)
 
     def run(self, inputs: dict[str, Numbers]) -> tuple[Numbers, NDArray[np.float32]]:
         """An export's outputs, `card` and `probabilities`, from one run on these inputs."""

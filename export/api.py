@@ -15,12 +15,19 @@ from kafa.configs.files import check_outputs, user_path
 from kafa.envs.engine.rng import check_seed
 from kafa.envs.rules import Rules, RulesLike
 from kafa.export.folder import check_folder, write_folder
-from kafa.export.module import module_text, types_text
 
 if TYPE_CHECKING:
     from torch import nn
 
-FILE_NAMES = ("policy.onnx", "manifest.json", "test-positions.json", "bot.mjs", "bot.d.mts")
+FILE_NAMES = (
+    "policy.onnx",
+    "manifest.json",
+    "test-positions.json",
+    "bot.mjs",
+    "bot.d.mts",
+    "bot.native.mjs",
+    "bot.native.d.mts",
+)
 MIN_POSITIONS, MAX_POSITIONS = 1_000, 1_000_000
 MIN_DEALS, MAX_DEALS = 10, 1_000_000
 
@@ -42,7 +49,9 @@ def export_policy(
     `rules` default to the policy's own. The graph is checked on `positions` positions, and each
     level is measured on `deals` deals. An earlier export is replaced only with `force`.
     """
-    require_extra("export", "Exporting", "onnx", "onnxruntime", "onnxscript", "platformdirs")
+    require_extra(
+        "export", "Exporting", "onnx", "onnxruntime", "onnxscript", "platformdirs", "pycparser"
+    )
     positions = check_count(
         "The number of positions", positions, MAX_POSITIONS, least=MIN_POSITIONS
     )
@@ -86,7 +95,8 @@ def _build_files(
     from kafa.agents.onnx import OnnxAgent
     from kafa.agents.policy import PolicyAgent
     from kafa.export.checking import check_agreement, match_positions
-    from kafa.export.levels import measure_levels
+    from kafa.export.javascript import onnx_module_files
+    from kafa.export.levels import easy_faults_by_rules, measure_levels
     from kafa.export.manifest import manifest_of, positions_text
     from kafa.export.onnx_file import build_onnx
     from kafa.export.sources import open_source
@@ -104,10 +114,9 @@ def _build_files(
     levels = measure_levels(PolicyAgent(policy), rules, sample, deals, seed)
 
     manifest = manifest_of(policy, graph, agreement, levels, deals, seed)
+    manifest["easy_faults"] = easy_faults_by_rules(PolicyAgent(policy), rules)
     texts = {
         "manifest.json": json.dumps(manifest, indent=2) + "\n",
         "test-positions.json": positions_text(original, sample),
-        "bot.mjs": module_text(manifest),
-        "bot.d.mts": types_text(),
-    }
+    } | onnx_module_files(manifest)
     return {"policy.onnx": content} | {name: text.encode() for name, text in texts.items()}

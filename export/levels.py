@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.heuristic.agent import HeuristicAgent
-from kafa.agents.levels import LEVELS, Faults, at_level, easy_faults
+from kafa.agents.levels import LEVELS, Faults, HasLogits, at_level, easy_faults
 from kafa.agents.nets.network import MASKED_LOGIT
 from kafa.agents.onnx import SMALLEST_PROBABILITY
 from kafa.agents.policy import PolicyAgent
@@ -73,3 +73,16 @@ def measure_levels(
                 "More deals may tell them apart, unless the policy is barely trained."
             )
     return levels
+
+
+def easy_faults_by_rules(policy: HasLogits, rules: Rules) -> dict[str, float]:
+    """What every level's faults follow from, under any rules that a game may load."""
+    with_moon, without = (
+        easy_faults(policy, Rules.load(rules, moon=way)) for way in ("add", "none")
+    )
+    return {
+        "temperature_with_moon": with_moon.temperature,
+        "temperature_without_moon": without.temperature,
+        "fading": without.fading,
+        "moon_blindness": without.moon_blindness,
+    }

@@ -78,7 +78,9 @@ def manifest_of(
         "levels": {
             name: {
                 "level": LEVELS[name],
-                "faults": level.faults._asdict(),
+                "faults": dict(
+                    zip(("doubt", "fading", "moon_blindness"), level.faults, strict=True)
+                ),
                 "temperature": level.temperature,
                 "margin": level.margin.value,
                 "margin_ci95": [level.margin.low, level.margin.high],

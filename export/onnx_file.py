@@ -34,8 +34,10 @@ def build_onnx(policy: Policy, rules: Rules) -> bytes:
         for field in ("doc_string", "metadata_props"):
             if hasattr(part, field):
                 part.ClearField(field)
-        if isinstance(part, onnx.NodeProto):
-            part.ClearField("name")
+    # onnxruntime 1.19 to 1.21 name the nodes that they fuse after these, and refuse two alike.
+    nodes = (part for part in parts_of(model) if isinstance(part, onnx.NodeProto))
+    for number, node in enumerate(nodes):
+        node.name = f"n{number}"
     model.producer_name, model.producer_version = "kafa", __version__
     metadata = {
         "format": FORMAT,

@@ -1,81 +1,95 @@
-"""`python -m kafa.export.calibration [SEED]`: fits the levels to the shipped policies.
+"""`python scripts/calibrate_levels.py [SEED]`: fits the levels to the shipped policies.
 
-It prints the doubt that puts `easy` level with `heuristic`, for agents/levels/agent.py, and then
-measures the levels as they stand, on other deals.
+It prints the temperatures that put `easy` level with `heuristic`, for agents/levels.py. It then
+measures the levels as they stand, on other deals: their margins, and their plain mistakes.
 """
 
 import sys
-from dataclasses import dataclass
+from collections import Counter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kafa.agents import load_agent
-from kafa.agents.levels import LEVELS, LevelAgent, easy_faults, sharpness_of
+from kafa.agents.base import BuiltInAgent
+from kafa.agents.levels import LEVELS, LevelAgent, easy_faults, logit_spread
 from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import SHIPPED, pretrained_path
-from kafa.envs.cards import ACE_OF_SPADES, KING_OF_SPADES, QUEEN_OF_SPADES
-from kafa.envs.engine.bitboards import PENALTY_CARDS, QUEEN
-from kafa.envs.engine.rng import Stream
-from kafa.envs.engine.table import MOON_NONE, PLAYING, Cards, Indices
-from kafa.envs.protocols import Agent
+from kafa.envs.cards import (
+    DIAMONDS,
+    JACK_OF_DIAMONDS,
+    NUM_SEATS,
+    NUM_SUITS,
+    QUEEN_OF_SPADES,
+    SPADES,
+)
+from kafa.envs.engine.bitboards import ALL_CLUBS, JACK, PENALTY_CARDS, QUEEN
+from kafa.envs.engine.rng import Keys, Stream
+from kafa.envs.engine.table import MOON_NONE, Cards, InfoStates
 from kafa.envs.rules import Rules
-from kafa.eval.arena import Duel, Format, Room, measure_margin, player_of
-from kafa.eval.duplicate_deals import SIDE_A
+from kafa.eval.arena import measure_margin
 
-_DEALS = 5_000
-_LEAST_DOUBT, _MOST_DOUBT, _HALVINGS = 0.1, 10.0, 7
-
-
-@dataclass
-class QueenRecord:
-    """What a seat did with its own Q♠ while the moon was out of reach."""
-
-    hands: int = 0
-    wins: int = 0
-    """Tricks that it won with her."""
-    needless_wins: int = 0
-    """Those of them in which it had another legal card."""
-    chances_to_drop: int = 0
-    """Times that it could choose to play her under A♠ or K♠."""
-    missed_drops: int = 0
+_DEALS = 4_000
+_COLDEST, _HOTTEST, _HALVINGS = 0.3, 30.0, 7
+_SMALL_SPADES = ALL_CLUBS << SPADES & QUEEN - 1
 
 
-def queen_record(agent: Agent, rival: Agent, rules: Rules, deals: int, seed: int) -> QueenRecord:
-    """Over four hands a deal, alone against three rivals."""
-    record, play = QueenRecord(hands=4 * deals), player_of(agent)
-    has_played, had_a_choice = np.zeros((2, record.hands), np.bool_)
+class MistakeCounter(BuiltInAgent):
+    """Plays as `agent` does, and counts its chances of each plain mistake, and the mistakes."""
 
-    def play_and_watch(room: Room, rows: Indices) -> Cards:
-        tables, cards = room.tables[rows], play(room, rows)
-        takers = (tables["taken"] & PENALTY_CARDS != 0).sum(1)
-        counts = (tables["phase"] == PLAYING) & (tables["legal"] & QUEEN != 0)
-        counts &= (takers > 1) | (tables["rules"]["moon"] == MOON_NONE)
-        plays_her, may_choose = counts & (cards == QUEEN_OF_SPADES), tables["legal"] != QUEEN
-        has_played[rows] |= plays_her
-        had_a_choice[rows] |= plays_her & may_choose
-        is_covered = np.isin(tables["winning_card"], (KING_OF_SPADES, ACE_OF_SPADES))
-        may_drop = counts & may_choose & is_covered & (tables["trick"] != 0)
-        record.chances_to_drop += int(may_drop.sum())
-        record.missed_drops += int((may_drop & ~plays_her).sum())
+    def __init__(self, agent: BuiltInAgent) -> None:
+        super().__init__()
+        self._agent = agent
+        self.chances: Counter[str] = Counter()
+        self.mistakes: Counter[str] = Counter()
+
+    def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
+        cards = self._agent.act_batch(info_states, keys)
+        for name, (is_chance, is_wrong) in chances_and_mistakes(info_states, cards).items():
+            self.chances[name] += int(is_chance.sum())
+            self.mistakes[name] += int((is_chance & is_wrong).sum())
         return cards
 
-    def count_wins(room: Room) -> None:
-        took_her = room.tables["taken"][room.sides == SIDE_A] & QUEEN != 0
-        record.wins = int((took_her & has_played).sum())
-        record.needless_wins = int((took_her & had_a_choice).sum())
 
-    Duel(Format(rules, seed), range(deals), [play_and_watch, player_of(rival)]).play(count_wins)
-    return record
+def chances_and_mistakes(
+    info: InfoStates, cards: Cards
+) -> dict[str, tuple[NDArray[np.bool_], ...]]:
+    """For each mistake: where it could be made, and where it was. It reads nothing of a level."""
+    legal, trick, winning = info["legal"], info["trick"], info["winning_card"].astype(np.int64)
+    is_last, led = info["num_played"] % NUM_SEATS == NUM_SEATS - 1, winning % NUM_SUITS
+    has_taken = info["taken"] & PENALTY_CARDS != 0
+    no_moon = (has_taken.sum(1) > 1) | (info["rules"]["moon"] == MOON_NONE)
+    may_play_queen = no_moon & (trick != 0) & (legal & QUEEN != 0) & (legal != QUEEN)
+    queen_wins = (led == SPADES) & (winning < QUEEN_OF_SPADES)
+    jack_wins = is_last & (led == DIAMONDS) & (winning < JACK_OF_DIAMONDS) & (legal & JACK != 0)
+    jack_pays = (info["rules"]["jack_points"] < 0) & (trick & QUEEN == 0) & (legal != JACK)
+
+    shooters_cards = info["taken"][np.arange(len(info)), info["winning_seat"]] & PENALTY_CARDS
+    is_moon_near = ~no_moon & (np.bitwise_count(shooters_cards | trick & PENALTY_CARDS) >= 10)
+    winners = legal & ALL_CLUBS << led & -(2 << winning.clip(0))
+    can_stop = is_last & (trick & PENALTY_CARDS != 0) & (winners != 0) & (winners != legal)
+    return {
+        "wins with Q♠": (
+            may_play_queen & queen_wins & (legal & _SMALL_SPADES != 0),
+            cards == QUEEN_OF_SPADES,
+        ),
+        "keeps Q♠": (may_play_queen & ~queen_wins & (trick & JACK == 0), cards != QUEEN_OF_SPADES),
+        "holds back J♦": (jack_wins & jack_pays, cards != JACK_OF_DIAMONDS),
+        "lets a moon by": (
+            is_moon_near & (shooters_cards != 0) & can_stop,
+            winners >> cards & 1 == 0,
+        ),
+    }
 
 
-def fit_doubt(rules: Rules, deals: int, seed: int) -> float:
-    """Easy's doubt, in units of sharpness, at which it ties with three `heuristic`."""
+def fit_temperature(rules: Rules, deals: int, seed: int) -> float:
+    """Easy's, in units of the logit spread, at which it ties with three `heuristic`."""
     policy, rival = PolicyAgent.load(pretrained_path(rules)), load_agent("heuristic", rules)
-    faults, sharpness = easy_faults(policy, rules), sharpness_of(policy, rules)
-    low, high = _LEAST_DOUBT, _MOST_DOUBT
+    faults, spread = easy_faults(policy, rules), logit_spread(policy, rules)
+    low, high = _COLDEST, _HOTTEST
     for _ in range(_HALVINGS):
         middle = (low * high) ** 0.5
-        easy = LevelAgent(policy, faults._replace(doubt=middle * sharpness))
+        easy = LevelAgent(policy, faults._replace(temperature=middle * spread))
         margin = measure_margin(
             easy, rival, rules, deals=deals, seed=seed, stream=Stream.VALIDATION
         )
@@ -83,21 +97,27 @@ def fit_doubt(rules: Rules, deals: int, seed: int) -> float:
     return float((low * high) ** 0.5)
 
 
+def report(rules: Rules, deals: int, seed: int) -> None:
+    print(f"{rules.name}, {deals * NUM_SEATS:,} hands against three heuristic:")
+    for name in LEVELS:
+        agent = MistakeCounter(load_agent(name, rules))
+        margin = measure_margin(agent, load_agent("heuristic"), rules, deals=deals, seed=seed)
+        counts = [
+            f"{mistake} {agent.mistakes[mistake]} of {chances}"
+            for mistake, chances in agent.chances.items()
+            if chances
+        ]
+        print(
+            f"  {name:<7}{margin.value:+6.2f} ± {margin.high - margin.value:.2f}", *counts, sep="; "
+        )
+
+
 def main(seed: int = 0, deals: int = _DEALS) -> None:
     for rules in map(Rules.load, SHIPPED):
-        constant = "DOUBT_WITHOUT_MOON" if rules.moon == "none" else "DOUBT_WITH_MOON"
-        print(f"{rules.name}: {constant} = {fit_doubt(rules, deals, seed):.2f}")
-        rival = load_agent("heuristic", rules)
-        for name in LEVELS:
-            agent = load_agent(name, rules)
-            margin = measure_margin(agent, rival, rules, deals=deals, seed=seed)
-            queen = queen_record(agent, rival, rules, deals, seed)
-            print(
-                f"  {name:<7}{margin.value:+6.2f} ± {margin.high - margin.value:.2f}; "
-                f"wins with Q♠ in {queen.wins / queen.hands:.2%} of hands, "
-                f"by choice in {queen.needless_wins / queen.hands:.2%}; "
-                f"misses {queen.missed_drops} of {queen.chances_to_drop} drops"
-            )
+        constant = "TEMPERATURE_WITHOUT_MOON" if rules.moon == "none" else "TEMPERATURE_WITH_MOON"
+        print(f"{constant} = {fit_temperature(rules, deals, seed):.2f}")
+    for preset in (*SHIPPED, "omnibus"):
+        report(Rules.load(preset), deals, seed)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,17 @@
-// The bot.
+// The bot, over any way to run the network. bot.d.mts describes its interface.
 
-import { NAMES, PASS_SIZE, named, without } from "./cards.mjs";
-import { PositionError, refuse, show } from "./errors.mjs";
-import { openSession, tensorsOf } from "./graph.mjs";
-import { asRemembered, candidates, drawCard, faultsAt } from "./levels.mjs";
-import { legalCards, readPosition } from "./position.mjs";
-import { levels, rules } from "./settings.mjs";
+export const rules = Object.freeze(SETTINGS.rules);
+export const levels = Object.freeze(SETTINGS.levels);
 
-/** A Weyl sequence through MurmurHash3's finaliser. */
+export function legalCards(position, changes) {
+  return namesIn(readPosition(position, loadRules(changes), ANY_PHASE).legal);
+}
+
+/** A Weyl sequence through MurmurHash3's finaliser. The C bot has the same. */
 function seededRandom(seed) {
-  if (!Number.isSafeInteger(seed))
+  if (!Number.isSafeInteger(seed)) {
     throw new TypeError(`A seed is a whole number, not ${show(seed)}.`);
+  }
   let state = seed ^ Math.imul(seed / 2 ** 32, 0x85ebca6b);
   return () => {
     state = (state + 0x9e3779b9) | 0;
@@ -20,73 +21,89 @@ function seededRandom(seed) {
   };
 }
 
-/** The faults of the level in `options`, which may also have the keys in `others`. */
-function faultsIn(options, usualLevel, others = []) {
-  if (without(Object.keys(options), ["level", ...others]).length) {
-    throw new TypeError(
-      `The options are { ${["level", ...others].join(", ")} }, not ${show(options)}.`,
-    );
-  }
-  const { level = usualLevel } = options;
-  return faultsAt(level);
-}
-
-async function loadBot(ort, options = {}) {
-  if (!ort?.InferenceSession) throw new TypeError("Give loadBot the onnxruntime module first.");
-  const { level: usualLevel = "hard", seed = Math.floor(Math.random() * 2 ** 32) } = options;
-  const random = options.random ?? seededRandom(seed);
-  faultsIn(options, usualLevel, ["seed", "random", "model"]);
-  const session = await openSession(
-    ort,
-    options.model ?? new URL("./policy.onnx", import.meta.url),
-  );
-
-  // A session runs one call at a time, and a seed's draws must fall in the order of the calls.
+/** A function that runs each piece of work when the one before it has ended. */
+function newQueue() {
   let last = Promise.resolve();
-  function inTurn(work) {
+  return (work) => {
     const result = last.then(work);
     last = result.catch(() => {});
     return result;
+  };
+}
+
+function checkOptions(options, keys) {
+  const stray = isObject(options) ? strayKey(options, keys) : options;
+  if (stray !== undefined) {
+    throw new TypeError(`The options are { ${keys.join(", ")} }, not ${show(stray)}.`);
+  }
+}
+
+/** The faults of a level, given by its name or as a number from 0, easy, to 1, hard. */
+function faultsAt(level, named) {
+  const number = Object.hasOwn(levels, level) ? levels[level].level : level;
+  if (typeof number !== "number" || !(number >= 0 && number <= 1)) {
+    const names = Object.keys(levels).join(", ");
+    throw new RangeError(`A level is ${names} or a number from 0 to 1, not ${show(level)}.`);
+  }
+  const faults = newFaults();
+  write_faults(SETTINGS.easy_faults, rulesStruct(named), number, faults);
+  return faults;
+}
+
+/** `openNetwork(rules)` gives `{ run, release }`, where `run(inputs)` gives 52 probabilities. */
+async function newBot(options, moreKeys, openNetwork) {
+  checkOptions(options, ["level", "seed", "random", "rules", ...moreKeys]);
+  const { level: usualLevel = "hard", seed = Math.floor(Math.random() * 2 ** 32) } = options;
+  const random = options.random ?? seededRandom(seed);
+  const named = loadRules(options.rules);
+  faultsAt(usualLevel, named);
+  const network = await openNetwork(named);
+  const inTurn = newQueue(); // A seed's numbers must fall in the order of the calls.
+
+  function faultsIn(options = {}) {
+    checkOptions(options, ["level"]);
+    return faultsAt(options.level === undefined ? usualLevel : options.level, named);
   }
 
-  async function choose(view, faults) {
-    if (view.legal.length === 1) return view.legal[0];
-    const { card, probabilities } = await session.run(tensorsOf(ort, asRemembered(view, faults)));
-    if (!faults.doubt) return card.data[0];
-    return drawCard(candidates(view, card.data[0], faults), probabilities.data, faults, random());
+  function ask(info, faults) {
+    const inputs = newInputs();
+    write_inputs(info, faults, inputs);
+    return network.run(inputs);
   }
 
-  async function choosePass(view, faults) {
+  async function choose(info, faults) {
+    if (count(info.legal) === 1) return lowest(info.legal);
+    return choose_card(info, faults, await ask(info, faults), faults.temperature ? random() : 0);
+  }
+
+  async function choosePass(info, faults) {
     const chosen = [];
-    while (view.passed.length < PASS_SIZE) {
-      const card = await choose(view, faults);
-      const [hand, legal] = [without(view.hand, [card]), without(view.legal, [card])];
-      view = { ...view, hand, legal, passed: [...view.passed, card] };
-      chosen.push(card);
+    while (count(info.passed) < PASS_SIZE) {
+      const card = await choose(info, faults);
+      pass_card(info, card);
+      chosen.push(NAMES[card]);
     }
     return chosen;
   }
 
   return {
     seed: options.random ? undefined : seed,
-    async play(position, options = {}) {
-      const [view, faults] = [readPosition(position, "play"), faultsIn(options, usualLevel)];
-      return NAMES[await inTurn(() => choose(view, faults))];
+    rules: named,
+    legalCards: (position) => namesIn(readPosition(position, named, ANY_PHASE).legal),
+    async play(position, options) {
+      const [info, faults] = [readPosition(position, named, PLAY_PHASE), faultsIn(options)];
+      return NAMES[await inTurn(() => choose(info, faults))];
     },
-    async pass(position, options = {}) {
-      const [view, faults] = [readPosition(position, "pass"), faultsIn(options, usualLevel)];
-      if (view.legal.length + view.passed.length < PASS_SIZE)
-        refuse("legal is too short to pass 3.");
-      return named(await inTurn(() => choosePass(view, faults)));
+    async pass(position, options) {
+      const [info, faults] = [readPosition(position, named, PASS_PHASE), faultsIn(options)];
+      return inTurn(() => choosePass(info, faults));
     },
     async probabilities(position) {
-      const view = readPosition(position);
-      const { probabilities } = await inTurn(() => session.run(tensorsOf(ort, view)));
-      const ranking = view.legal.map((card) => [NAMES[card], probabilities.data[card]]);
+      const info = readPosition(position, named, ANY_PHASE);
+      const byCard = await inTurn(() => ask(info, newFaults()));
+      const ranking = namesIn(info.legal).map((name) => [name, byCard[NAMES.indexOf(name)]]);
       return Object.fromEntries(ranking.sort(([, a], [, b]) => b - a));
     },
-    release: () => inTurn(() => session.release()),
+    release: () => inTurn(() => network.release()),
   };
 }
-
-export { PositionError, legalCards, levels, loadBot, rules };

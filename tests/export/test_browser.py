@@ -93,6 +93,24 @@ def test_a_browser_reproduces_the_test_positions(site, page):  # noqa: F811
     )
 
 
+ASK_TWO_BOTS_AT_ONCE = """async () => {
+  const ort = await import("./ort.bundle.min.mjs");
+  const modules = [await import("./kafa-bot/bot.mjs"), await import("./kafa-bot/bot.mjs?another")];
+  const bots = await Promise.all(modules.map(({ loadBot }) => loadBot(ort)));
+  const hand = "4C 8C AC 5D QD 3H 6H 9H KH 2S 6S 9S JS";
+  return Promise.all(bots.map((bot) => bot.pass({ seat: 1, pass_direction: "left", hand })));
+}"""
+
+
+def test_two_bots_may_be_asked_at_once(site, runtime, page, tmp_path):  # noqa: F811
+    """This build, which bundlers pick by default, has one lock for all of its sessions."""
+    for name in ("ort.bundle.min.mjs", "ort-wasm-simd-threaded.jsep.wasm"):
+        shutil.copy(runtime / "dist" / name, tmp_path)
+    page.goto(site)
+    first, second = page.evaluate(ASK_TWO_BOTS_AT_ONCE)
+    assert (len(first), first) == (3, second)
+
+
 def processor_seconds(browser):
     processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
     return sum(process["cpuTime"] for process in processes)

@@ -94,6 +94,8 @@ def test_the_file_has_the_promised_ports_and_tells_nothing_of_this_machine(expor
         "probabilities": "FLOAT['batch', 52]",
     }
     assert (model.ir_version, [each.version for each in model.opset_import]) == (8, [17])
+    # onnxruntime 1.19 to 1.21 refuse a graph whose nodes have no names.
+    assert len({node.name for node in model.graph.node} - {""}) == len(model.graph.node)
     assert not any("Sequence" in node.op_type for node in model.graph.node)
     assert {node.domain for node in model.graph.node} == {""}
     for word in (b".py:", b"site-packages", b"critic", bytes(exported.parent)):

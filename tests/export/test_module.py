@@ -10,14 +10,13 @@ import pytest
 from helpers import DATA, ROOT, random_views
 from kafa.agents import load_agent
 from kafa.agents.advice import advise
-from kafa.agents.levels import at_level, easy_faults
+from kafa.agents.levels import at_level
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from kafa.envs.cards import CARD_NAMES, card_name
 from kafa.envs.engine.rng import derive_range, uniform
 from kafa.envs.engine.table import TABLE
 from kafa.envs.position import parse_position, position_of
-from kafa.export.module import module_text
 
 LEGALITY_OPTIONS = (
     "clean_first_trick",
@@ -64,7 +63,7 @@ def engine_answer(position, rules):
         return None
 
 
-def test_legal_cards_and_impossible_positions_are_the_engines(node):
+def test_legal_cards_and_impossible_positions_are_the_engines(node, exported):
     choices, groups, wanted = random.Random(0), [], []
     for number in range(2 ** len(LEGALITY_OPTIONS)):
         rules = Rules(
@@ -73,21 +72,20 @@ def test_legal_cards_and_impossible_positions_are_the_engines(node):
         views = [*random_views(rules, number)]
         views += [view for _ in range(3) for view in suit_heavy_views(rules, choices)]
         doubtful = [spoiled(bare(view), choices) for view in choices.sample(views, 40)]
-        source = module_text({"rules_name": rules.name, "rules": rules.model_dump(), "levels": {}})
-        groups.append({"source": source, "positions": [*map(bare, views), *doubtful]})
+        groups.append({"rules": rules.model_dump(), "positions": [*map(bare, views), *doubtful]})
         wanted += [[card_name(card) for card in view.legal] for view in views]
         wanted += [engine_answer(position, rules) for position in doubtful]
     found = node(
         """const found = [];
-        for (const { source, positions } of data) {
-          const kafa = await import("data:text/javascript," + encodeURIComponent(source));
+        const kafa = await import(data.module);
+        for (const { rules, positions } of data.groups) {
           for (const position of positions) {
-            try { found.push(kafa.legalCards(position)); }
+            try { found.push(kafa.legalCards(position, rules)); }
             catch (error) { found.push(error instanceof kafa.PositionError ? null : error.stack); }
           }
         }
         answer(found);""",
-        groups,
+        {"module": (exported / "bot.mjs").as_uri(), "groups": groups},
     )
     assert found == wanted
     assert wanted.count(None) > 200
@@ -131,27 +129,6 @@ def test_the_shipped_levels_choose_as_pythons_do(with_bot):
     head = "let draw; const bot = await loadBot(ort, { random: () => draw });"
     assert with_bot(head + CHOOSE_AT_EACH_LEVEL, data) == wanted
     assert wanted[: len(views)] != wanted[len(views) : 2 * len(views)]
-
-
-@pytest.mark.parametrize("preset", ["spot", "omnibus"])
-def test_the_levels_of_any_graph_choose_as_pythons_do(node, runtime, preset):
-    """A released graph of random weights, whose best card may be any, stands in for both games."""
-    path, rules = DATA / "export-v1" / "policy.onnx", Rules.load(preset)
-    graph = load_agent(path, "spot")
-    views = [view for seed in range(12) for view in random_views(rules, seed)]
-    data, wanted = choices_at([0, 0.6], graph, rules, views)
-    easy = {"level": 0, "faults": easy_faults(graph, rules)._asdict()}
-    settings = {"rules_name": preset, "rules": rules.model_dump(), "levels": {"easy": easy}}
-    head = """import * as ort from "onnxruntime-web";
-        ort.env.wasm.numThreads = 1;
-        const kafa = await import("data:text/javascript," + encodeURIComponent(data.source));
-        const InferenceSession = { create: () => ort.InferenceSession.create(data.path) };
-        let draw;
-        const bot = await kafa.loadBot({ ...ort, InferenceSession }, {
-          model: new TextEncoder().encode(JSON.stringify(kafa.rules)),
-          level: 0, random: () => draw });"""
-    data |= {"source": module_text(settings), "path": str(path)}
-    assert node(head + CHOOSE_AT_EACH_LEVEL, data) == wanted
 
 
 def test_seeds_repeat_and_a_pass_is_the_policys(with_bot):

@@ -1,0 +1,1 @@
+export function loadBot(options?: BotOptions): Promise<Bot>;
