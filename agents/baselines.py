@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kafa.agents.base import BuiltInAgent
+from kafa.agents.base import BuiltInAgent, checks_input
 from kafa.envs.cards import NUM_SEATS, QUEEN_OF_SPADES, Card
 from kafa.envs.engine.bitboards import (
     ALL_HEARTS,
@@ -27,6 +27,7 @@ class RandomAgent(BuiltInAgent):
     plays_at_random = True
     """Lets `GameBatch.play_out` draw these same cards inside one kernel."""
 
+    @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         return _random_cards(info_states, keys)
 
@@ -34,6 +35,7 @@ class RandomAgent(BuiltInAgent):
 class DuckAgent(BuiltInAgent):
     """Loses every trick that it can. It never changes, so figures against it stay comparable."""
 
+    @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         return _duck_cards(info_states)
 

@@ -6,7 +6,7 @@ The first rule that applies decides. Both agents are yardsticks: their play does
 
 import numpy as np
 
-from kafa.agents.base import BuiltInAgent
+from kafa.agents.base import BuiltInAgent, checks_input
 from kafa.agents.heuristic.counting import (
     HIGH_SPADES,
     JACKS_AND_ABOVE,
@@ -59,6 +59,7 @@ SHORT_SUIT = 3
 class HeuristicAgent(BuiltInAgent):
     """Follows the advice that players are given. It does not search, and uses no chance."""
 
+    @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         return _choose_cards(info_states, False)
 
@@ -66,6 +67,7 @@ class HeuristicAgent(BuiltInAgent):
 class ShooterAgent(BuiltInAgent):
     """Goes for every penalty card with any hand. Once stopped, it plays as `heuristic` does."""
 
+    @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         return _choose_cards(info_states, True)
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.base import BuiltInAgent, info_states_to_act
+from kafa.agents.base import BuiltInAgent, checks_input, info_states_to_act
 from kafa.agents.search.endgame import Endgame, is_endgame, play_endgames
 from kafa.agents.search.explain import Appraisal, appraisal_of
 from kafa.agents.search.lookahead import (
@@ -70,6 +70,7 @@ class ExpertAgent(BuiltInAgent):
         info_states = info_states_to_act(view)
         return int(self.act_batch(info_states, self._keys_for(info_states))[0])
 
+    @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         """During the pass, the cards of the best pass go in the policy's order."""
         is_in_move = self._best_moves(info_states, keys)[:, None] >> np.arange(NUM_CARDS) & 1
