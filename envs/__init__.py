@@ -5,13 +5,13 @@ import pettingzoo
 
 from kafa.envs import hearts_v0
 from kafa.envs.batch import BatchEnv, BatchStep
+from kafa.envs.dealer import ResetNeeded
 from kafa.envs.decoding import decode_observation
 from kafa.envs.game import Game
 from kafa.envs.game_batch import GameBatch
 from kafa.envs.legality import IllegalAction
 from kafa.envs.observation import LAYOUT, OBSERVATION_SIZE, STATE_LAYOUT
 from kafa.envs.rules import Rules
-from kafa.envs.stepping import ResetNeeded
 from kafa.envs.view import View
 
 __all__ = [

@@ -1,6 +1,7 @@
 """`BatchEnv`: many tables at once, all four seats, for self-play."""
 
 import os
+import weakref
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
@@ -9,25 +10,28 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kafa.configs.counts import check_count
-from kafa.configs.errors import choose
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat, check_seat
-from kafa.envs.engine.episodes import REWARD_NAMES
-from kafa.envs.engine.table import Cards, Indices
-from kafa.envs.observation import OBSERVATION_SIZE, Mask, Observation, observations_of, states_of
-from kafa.envs.rules import DEFAULT_RULES, RulesLike
-from kafa.envs.stepping import (
-    Dealer,
-    Exclusive,
-    Flags,
-    Recycler,
-    Referee,
-    Rewards,
-    check_index,
-    exclusive,
-    step_tables,
+from kafa.envs.dealer import Counts, Dealer, Rewards, check_index, deal_next, parse_reward
+from kafa.envs.engine.episodes import advance
+from kafa.envs.engine.jit import lean_kernel
+from kafa.envs.engine.rng import Keys
+from kafa.envs.engine.simd import CACHE_LINE, prefetch_later
+from kafa.envs.engine.table import Cards, Indices, Tables
+from kafa.envs.legality import ActionChecker, CardSets, Flags
+from kafa.envs.locking import Exclusive, exclusive
+from kafa.envs.observation import (
+    OBSERVATION_SIZE,
+    Mask,
+    Observation,
+    observations_of,
+    states_of,
+    write_mask,
+    write_observation,
 )
+from kafa.envs.rules import DEFAULT_RULES, RulesLike
 from kafa.envs.view import View
 
 MAX_THREADS = 256
@@ -36,6 +40,7 @@ MIN_TABLES_PER_THREAD = 1_024
 _TABLES_PER_SHARE = 4_096
 # The caller steps about this many tables in the time that another thread takes to wake.
 _HEAD_START = 400
+_BLOCKS_KEPT = 3
 
 
 class BatchStep(NamedTuple):
@@ -58,7 +63,8 @@ class BatchEnv(Exclusive):
 
     `rules`, `episode` and `reward` are those of `hearts_v0`. A finished table is dealt again
     in the same step. One illegal card refuses the whole step and changes no table. Results
-    do not depend on `threads`, nor a table's deals on `num_envs`.
+    do not depend on `threads`, nor a table's deals on `num_envs`. With `seed=None`, the first
+    `reset` draws a seed from the system.
     """
 
     def __init__(
@@ -72,15 +78,15 @@ class BatchEnv(Exclusive):
         threads: int = 1,
     ) -> None:
         self.threads = check_count("threads", threads, MAX_THREADS)
-        self._reward = REWARD_NAMES.index(choose("reward", reward, REWARD_NAMES))
+        self._reward = parse_reward(reward)
         self._dealer = Dealer(rules, episode, num_envs)
         if seed is not None:
             self._dealer.seed(seed)
         self.num_envs, self.rules = len(self._dealer.tables), self._dealer.rules
-        self._referee = Referee("raise")
+        self._checker = ActionChecker("raise")
         # A packed copy of the legal sets, so that checking a step reads no table from memory.
         self._legal = np.zeros(self.num_envs, np.int64)
-        self._observations = Recycler((self.num_envs, OBSERVATION_SIZE))
+        self._observations = ArrayPool((self.num_envs, OBSERVATION_SIZE))
 
     @exclusive
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> BatchStep:
@@ -92,7 +98,7 @@ class BatchEnv(Exclusive):
     def step(self, actions: Any) -> BatchStep:
         """Pass or play `actions[i]`, an integer card id, at table `i`."""
         self._dealer.require_reset()
-        cards, _ = self._referee.check(self._dealer.tables, self._legal, actions)
+        cards, _ = self._checker.check(self._dealer.tables, self._legal, actions)
         return self._run(cards, has_cards=True)
 
     @exclusive
@@ -127,7 +133,7 @@ class BatchEnv(Exclusive):
         arrays: tuple[Any, ...] = (*inputs, self._legal, *step)
         threads = min(self.threads, size // MIN_TABLES_PER_THREAD)
         if threads <= 1:
-            step_tables(has_cards, self._reward, *arrays)
+            _step_tables(has_cards, self._reward, *arrays)
             return step
 
         # Each thread takes the next share when it is free, so a busy core holds nobody up.
@@ -139,7 +145,7 @@ class BatchEnv(Exclusive):
 
         def run_shares() -> None:
             while rows := waiting.get():
-                step_tables(has_cards, self._reward, *[array[rows] for array in arrays])
+                _step_tables(has_cards, self._reward, *[array[rows] for array in arrays])
 
         pool = _thread_pool(os.getpid())
         others = [pool.submit(run_shares) for _ in range(1, threads)]
@@ -152,7 +158,71 @@ class BatchEnv(Exclusive):
         return step
 
 
+@lean_kernel
+def _step_tables(
+    has_cards: bool,
+    reward: int,
+    tables: Tables,
+    keys: Keys,
+    episodes: Counts,
+    cards: Cards,
+    legal: CardSets,
+    observations: Observation,
+    masks: Mask,
+    seats: Indices,
+    rewards: Rewards,
+    done: Flags,
+) -> None:
+    """At each table: play its legal card, deal again if need be, and observe the seat to act.
+
+    It is one pass, so that a table comes from memory once. A reset has no cards to play.
+    """
+    for row in range(len(tables)):
+        table = tables[row]
+        prefetch_later(table)
+        if has_cards:
+            done[row] = advance(table, cards[row], reward, rewards[row])
+            if done[row]:
+                deal_next(tables, keys, episodes, row)
+        seats[row], legal[row] = table.turn, table.legal
+        write_mask(table, table.turn, masks[row])
+        write_observation(table, table.turn, observations[row])
+
+
 @cache
 def _thread_pool(_process_id: int) -> ThreadPoolExecutor:
     """One pool a process, since threads do not survive a fork. It starts threads as needed."""
     return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="kafa")
+
+
+class ArrayPool:
+    """Stands in for `np.empty(shape, np.float32)`, and reuses memory that nobody can reach.
+
+    The allocator hands a large freed array back to the system, and touching new pages then
+    costs more than a step. Every view and tensor of an array keeps that array alive, so its
+    memory is free exactly when a weak reference to it has died.
+    """
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._shape = shape
+        self._loans: list[tuple[memoryview, weakref.ref[Any]]] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ArrayPool, (self._shape,)
+
+    def empty(self) -> NDArray[np.float32]:
+        block = self._free_block()
+        array: NDArray[np.float32] = np.frombuffer(block, np.float32)
+        self._loans.append((block, weakref.ref(array)))
+        # A caller who keeps old arrays owns them; we only forget them.
+        del self._loans[:-_BLOCKS_KEPT]
+        return array.reshape(self._shape)
+
+    def _free_block(self) -> memoryview:
+        for place, (_, array) in enumerate(self._loans):
+            if array() is None:
+                return self._loans.pop(place)[0]
+        size = self._shape[0] * self._shape[1] * np.dtype(np.float32).itemsize
+        memory = np.empty(size + CACHE_LINE, np.uint8)
+        start = -memory.ctypes.data % CACHE_LINE
+        return memory[start : start + size].data

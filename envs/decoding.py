@@ -73,7 +73,7 @@ def decode_observation(observation: Any, seat: Seat = 0, rules: RulesLike | None
         raise BadInput(f"{_NOT_OURS}: its shape is {vector.shape}, not ({OBSERVATION_SIZE},).")
     if not np.isfinite(vector).all():
         raise BadInput(f"{_NOT_OURS}: not all its values are finite.")
-    info_states, bad_row = _decode(np.array([vector]), rules)
+    info_states, bad_row = decode_info_states(np.array([vector]), rules)
     if bad_row >= 0:
         raise BadInput(f"{_NOT_OURS}: its parts contradict each other.")
     view = View.from_table(info_states[0], 0)
@@ -99,7 +99,7 @@ def info_states_from(
         raise BadInput(
             f"{len(observations):,} observations need as many masks, not {len(masks):,}."
         )
-    info_states, row = _decode(np.ascontiguousarray(observations, np.float32), rules)
+    info_states, row = decode_info_states(np.ascontiguousarray(observations, np.float32), rules)
     if row >= 0:
         raise BadInput(f"Row {row} is not an observation that hearts_v0 gives: its parts disagree.")
     allowed = (masks != 0) @ (1 << np.arange(NUM_CARDS))
@@ -128,11 +128,19 @@ def _checked(name: str, values: Any, width: int, kinds: str, content: str) -> ND
     return array
 
 
-def _decode(observations: Observation, rules: RulesLike | None) -> tuple[InfoStates, int]:
-    """The info states, and the first row that does not encode back to itself, or -1."""
+def decode_info_states(
+    observations: Observation, rules: RulesLike | None = None
+) -> tuple[InfoStates, int]:
+    """From contiguous (N, 532) float32: the info states, and the first bad row or -1.
+
+    A row is bad if it does not encode back to itself.
+    """
     house_rules = Rules() if rules is None else Rules.load(rules)
     info_states = InfoStates(new_tables(house_rules, len(observations)))
     return info_states, _read_all(observations, info_states)
+
+
+_decode = decode_info_states
 
 
 @kernel

@@ -12,29 +12,22 @@ from numpy.typing import NDArray
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NUM_SEATS, Card, Seat, cards_in, check_seat
+from kafa.envs.dealer import MAX_TABLES, BadIndex, Dealer, check_index
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Key, Keys, Stream, check_seed, derive, root_key
 from kafa.envs.engine.table import HAND_OVER, Indices, Tables
 from kafa.envs.hidden import HiddenCards
+from kafa.envs.legality import ActionChecker, Flags
+from kafa.envs.locking import Exclusive, exclusive
 from kafa.envs.observation import Mask, Observation, masks_of, observations_of, states_of
 from kafa.envs.protocols import Agent
 from kafa.envs.rollout import AgentFailure, apply_cards, check_agent, finish_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.stepping import (
-    MAX_TABLES,
-    Dealer,
-    Exclusive,
-    Flags,
-    Referee,
-    check_index,
-    exclusive,
-    select_rows,
-)
 from kafa.envs.view import View
 
 # Only `agents` knows the names, and it imports this package; so it is an entry point.
 _OPEN_AGENT = "kafa.agents.registry:opened_agent"
-_SAMPLING_ADDRESS = -1
+_SAMPLING_COUNTER = -1
 
 
 class GameBatch(Exclusive):
@@ -80,7 +73,7 @@ class GameBatch(Exclusive):
     @exclusive
     def __getitem__(self, indices: Any) -> "GameBatch":
         """Independent copies, by an index, a slice, a mask, or indices that may repeat."""
-        return type(self)(self.tables.take(select_rows(indices, len(self))), self.rules)
+        return type(self)(self.tables.take(_select_rows(indices, len(self))), self.rules)
 
     @property
     @exclusive
@@ -132,7 +125,7 @@ class GameBatch(Exclusive):
     def step(self, cards: Any) -> None:
         """Pass or play `cards[i]` in game `i`, unless it is over. An illegal card changes none."""
         is_over = self.is_over
-        checked, _ = Referee("raise").check(
+        checked, _ = ActionChecker("raise").check(
             self.tables, self.tables["legal"].copy(), cards, skipped=is_over
         )
         rows = np.flatnonzero(~is_over)
@@ -161,8 +154,20 @@ def _check_size(n: object) -> int:
     return check_count("The number of games", n, MAX_TABLES)
 
 
+def _select_rows(indices: Any, size: int) -> Indices:
+    """The rows that NumPy would pick along one axis. A lone index picks one row."""
+    try:
+        picks = indices if isinstance(indices, slice) else np.atleast_1d(indices)
+        rows = np.arange(size)[picks if isinstance(picks, slice) or picks.size else []]
+    except (IndexError, TypeError, ValueError) as error:
+        raise BadIndex(f"{quote(indices)} does not pick from {size:,} games: {error}.") from None
+    if rows.ndim != 1 or len(rows) > MAX_TABLES:
+        raise BadIndex(f"Pick at most {MAX_TABLES:,} games along one axis, not {rows.shape}.")
+    return rows
+
+
 def _sampling_key(seed: int) -> Key:
-    return derive(root_key(seed, Stream.AGENT), _SAMPLING_ADDRESS)
+    return derive(root_key(seed, Stream.AGENT), _SAMPLING_COUNTER)
 
 
 @contextmanager

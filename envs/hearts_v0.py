@@ -24,7 +24,7 @@ Observations
 Arguments
     rules        A preset (`maca-kizi`, `spot`, `classic`, `omnibus`), a TOML path or a `Rules`.
     episode      "hand": one hand, whose pass direction follows from the seed.
-                 "match": hands until a total reaches the limit, passing left first.
+                 "match": hands until a total reaches the limit, passing by the rules' cycle.
     reward       "penalty": minus the hand's score, when the hand ends.
                  "trick": minus the points of each trick as it is taken, with a correction at
                  the hand's end, so that it sums to "penalty".
@@ -41,45 +41,46 @@ Options of `reset`
     pass_direction  "left", "right", "across" or "hold", for the first hand.
 
 Episodes always terminate and are never truncated. `copy` and `pickle` give an independent
-environment, in mid-hand too.
+environment, in mid-hand too. Without a seed, the first `reset` draws one from the system.
 
 `parallel_env` takes the same arguments and the same steps. At each one it observes and pays all
 four agents, and plays the action of `info["active_agent"]` alone.
 """
 
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any, NoReturn, TypeAlias, cast
 
+import numba
 import numpy as np
 from gymnasium.spaces import Space
 from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.env import AECIterable
 
-from kafa.configs.errors import BadInput, choose, quote, unknown_name
-from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
-from kafa.envs.engine.episodes import REWARD_NAMES
-from kafa.envs.legality import IllegalAction, action_to_card
+from kafa.configs.errors import BadInput, quote, unknown_name
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Card, Seat
+from kafa.envs.dealer import Dealer, ResetNeeded, Rewards, parse_reward
+from kafa.envs.engine.bitboards import holds
+from kafa.envs.engine.episodes import advance
+from kafa.envs.engine.jit import lean_kernel
+from kafa.envs.engine.table import Tables, new_tables
+from kafa.envs.legality import ILLEGAL_FLAG, ActionChecker, IllegalAction, action_to_card
+from kafa.envs.locking import Exclusive, exclusive
 from kafa.envs.observation import (
     ENV_VERSION,
     OBSERVATION_SIZE,
+    Mask,
+    Observation,
     action_space,
     observation_space,
+    observe_seat,
     state_space,
     states_of,
+    write_mask,
+    write_observation,
 )
 from kafa.envs.render import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
-from kafa.envs.rules import DEFAULT_RULES, RulesLike
-from kafa.envs.stepping import (
-    ENDED,
-    ILLEGAL_FLAG,
-    REFUSED,
-    Dealer,
-    Exclusive,
-    Referee,
-    ResetNeeded,
-    exclusive,
-    observe_seat,
-    try_move,
-)
+from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.view import View
 
 __all__ = ["HeartsEnv", "env", "parallel_env", "raw_env"]
@@ -87,9 +88,19 @@ __all__ = ["HeartsEnv", "env", "parallel_env", "raw_env"]
 AGENTS = tuple(f"player_{seat}" for seat in range(NUM_SEATS))
 _SEATS = {agent: seat for seat, agent in enumerate(AGENTS)}
 
+ByAgent: TypeAlias = dict[str, Any]
+
+# A step's outcome is one integer, which is the cheapest to return: the seat to act, plus these.
+_PAID, _ENDED, _REFUSED = 4, 8, 16
+_FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
+
 
 class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
-    """The module's docstring is the specification."""
+    """The module's docstring is the specification.
+
+    At one table the cost is Python's, not the game's. So a step is one kernel call, which also
+    writes the observation that `last()` is about to ask for.
+    """
 
     metadata = {  # noqa: RUF012 - PettingZoo reads it from the class
         "name": ENV_VERSION,
@@ -106,11 +117,13 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
         illegal: str = "raise",
         render_mode: str | None = None,
     ) -> None:
-        self._reward = REWARD_NAMES.index(choose("reward", reward, REWARD_NAMES))
-        self._referee = Referee(illegal)
+        self._reward = parse_reward(reward)
+        self._checker = ActionChecker(illegal)
         self.render_mode = check_render_mode(render_mode)
         self._dealer = Dealer(rules, episode)
         self._paid = np.zeros(NUM_SEATS, np.float32)
+        self._has_paid = False
+        self._next_observation: ByAgent = {}  # Handed out at most once, as it is the caller's.
         self.rules = self._dealer.rules
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []
@@ -128,13 +141,14 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         """Deal. Without a seed, the next episode of the last seed follows."""
         self._dealer.reset(seed, options)
+        self._next_observation = {}
         self.agents = list(AGENTS)
         self.rewards = dict.fromkeys(AGENTS, 0.0)
         self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
         self.terminations = dict.fromkeys(AGENTS, False)
         self.truncations = dict.fromkeys(AGENTS, False)
         self.infos = {
-            agent: {ILLEGAL_FLAG: False} if self._referee.substitutes else {} for agent in AGENTS
+            agent: {ILLEGAL_FLAG: False} if self._checker.substitutes else {} for agent in AGENTS
         }
         self.agent_selection = AGENTS[self._dealer.tables["turn"][0]]
         if self.render_mode == "human":
@@ -142,50 +156,47 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
 
     def step(self, action: Any) -> None:
         with self._lock:  # `@exclusive` would add a tenth to a step's time.
-            self._step(action)
+            if not self.agents:
+                self._ask_for_reset()
+            agent = self.agent_selection
+            if self.terminations[agent] or self.truncations[agent]:
+                if action is not None:
+                    raise IllegalAction(f"The episode is over, so {agent}'s only action is None.")
+                self._was_dead_step(action)
+                return
 
-    def _step(self, action: Any) -> None:
-        if not self.agents:
-            self._ask_for_reset()
-        agent, tables = self.agent_selection, self._dealer.tables
-        if self.terminations[agent] or self.truncations[agent]:
-            if action is not None:
-                raise IllegalAction(f"The episode is over, so {agent}'s only action is None.")
-            self._was_dead_step(action)
-            return
+            card, tables, play = action_to_card(action), self._dealer.tables, _compiled_play()
+            vector, mask = np.empty(OBSERVATION_SIZE, _FLOAT32), np.empty(NUM_CARDS, _INT8)
+            outcome = play(tables, card, self._reward, self._paid, vector, mask)
+            if is_illegal := outcome == _REFUSED:
+                card = self._checker.substitute(tables[0], card)
+                outcome = play(tables, card, self._reward, self._paid, vector, mask)
+            if self._checker.substitutes:
+                self.infos[agent] = {ILLEGAL_FLAG: is_illegal}
 
-        card = action_to_card(action)
-        outcome, turn, has_paid = try_move(tables, card, self._reward, self._paid)
-        is_illegal = outcome == REFUSED
-        if is_illegal:
-            card = self._referee.replace(tables[0], card)
-            outcome, turn, has_paid = try_move(tables, card, self._reward, self._paid)
-        if self._referee.substitutes:
-            self.infos[agent] = {ILLEGAL_FLAG: is_illegal}
-
-        self._cumulative_rewards[agent] = 0.0
-        if has_paid or any(self.rewards.values()):
-            self.rewards = dict(zip(AGENTS, self._paid.tolist(), strict=True))
-            self._accumulate_rewards()
-        if outcome == ENDED:
-            self.terminations = dict.fromkeys(AGENTS, True)
-        self.agent_selection = AGENTS[turn]
-        if self.render_mode == "human":
-            self.render()
+            self._cumulative_rewards[agent] = 0.0
+            if outcome >= _PAID or self._has_paid:
+                self._pay(outcome)
+            self.agent_selection = agent = AGENTS[outcome & 3]
+            self._next_observation = {agent: {"observation": vector, "action_mask": mask}}
+            if self.render_mode == "human":
+                self.render()
 
     def observe(self, agent: str) -> dict[str, Any]:
-        self._dealer.require_reset()
-        observation, mask = np.empty(OBSERVATION_SIZE, np.float32), np.empty(NUM_CARDS, np.int8)
+        seat = _seat_of(agent)
+        ready: dict[str, Any] | None = self._next_observation.pop(agent, None)
+        if ready:
+            return ready
         with self._lock:
-            observe_seat(self._dealer.tables, _seat_of(agent), observation, mask)
-        return {"observation": observation, "action_mask": mask}
+            self._dealer.require_reset()
+            return observe_seat(self._dealer.tables, seat)
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
             self._ask_for_reset()
         agent = self.agent_selection
         return (
-            self.observe(agent) if observe else None,
+            (self._next_observation.pop(agent, None) or self.observe(agent)) if observe else None,
             self._cumulative_rewards[agent],
             self.terminations[agent],
             self.truncations[agent],
@@ -194,7 +205,7 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         self._dealer.require_reset()
-        return super().agent_iter(max_iter)
+        return _Turns(self, max_iter)
 
     @exclusive
     def view(self, agent: str | None = None) -> View:
@@ -216,9 +227,51 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
     def close(self) -> None:
         """There is nothing to release."""
 
+    def _pay(self, outcome: int) -> None:
+        """Most steps pay nothing, and leave the last step's zeros in place."""
+        self.rewards = dict(zip(AGENTS, self._paid.tolist(), strict=True))
+        self._accumulate_rewards()
+        self._has_paid = bool(outcome & _PAID)
+        if outcome & _ENDED:
+            self.terminations = dict.fromkeys(AGENTS, True)
+
     def _ask_for_reset(self) -> NoReturn:
         self._dealer.require_reset()
         raise ResetNeeded("The episode is over: call reset().")
+
+
+class _Turns(AECIterable):  # type: ignore[misc]
+    """PettingZoo's `agent_iter` as a generator, which takes half the time."""
+
+    def __iter__(self) -> Iterator[str]:
+        env, turns_left = self.env, self.max_iter
+        while env.agents and turns_left > 0:
+            turns_left -= 1
+            yield env.agent_selection
+
+
+@lean_kernel
+def _play(
+    tables: Tables, card: Card, reward: int, paid: Rewards, observation: Observation, mask: Mask
+) -> int:
+    """Play a card from 0 to 51 unless the rules forbid it, and observe the next seat to act."""
+    table = tables[0]
+    if not holds(table.legal, card):
+        return _REFUSED
+    has_ended = advance(table, card, reward, paid)
+    write_observation(table, table.turn, observation)
+    write_mask(table, table.turn, mask)
+    outcome: int = table.turn + _PAID * paid.any() + _ENDED * has_ended
+    return outcome
+
+
+@cache
+def _compiled_play() -> Callable[..., int]:
+    """`_play` without numba's dispatch, which takes longer than the kernel to find the types."""
+    floats, mask = np.empty(0, _FLOAT32), np.empty(0, _INT8)
+    examples = (new_tables(Rules()), 0, 0, floats, floats, mask)
+    compiled: Callable[..., int] = cast(Any, _play).compile(tuple(map(numba.typeof, examples)))
+    return compiled
 
 
 def _seat_of(agent: str) -> Seat:
@@ -235,11 +288,6 @@ env = raw_env = HeartsEnv
 def parallel_env(*arguments: Any, **keywords: Any) -> "ParallelHeartsEnv":
     """The same game under PettingZoo's parallel API, with the arguments of `env`."""
     return ParallelHeartsEnv(HeartsEnv(*arguments, **keywords))
-
-
-# Hearts under PettingZoo's parallel API: `hearts_v0.parallel_env()`.
-
-ByAgent = dict[str, Any]
 
 
 class ParallelHeartsEnv(Exclusive, ParallelEnv):  # type: ignore[misc]

@@ -1,11 +1,13 @@
 """Checks the moves and deals that users give, and says which rule a bad one breaks."""
 
+import warnings
 from collections import Counter
 from enum import StrEnum
 from operator import index
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.envs.cards import (
@@ -22,8 +24,16 @@ from kafa.envs.cards import (
     parse_card,
     to_card_set,
 )
-from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER
+from kafa.envs.engine.bitboards import holds, lowest
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, Cards, Tables
 from kafa.envs.rules import Rules
+
+CardSets: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+ILLEGAL_MODES = ("raise", "substitute")
+ILLEGAL_FLAG = "illegal_action"
 
 _BOOLEANS = (bool, np.bool_)
 
@@ -98,6 +108,86 @@ def broken_rule(table: Any, card: Card) -> str:
         Restriction.FOLLOW_SUIT: f"it must follow suit ({led_suit})",
         Restriction.CLEAN_FIRST_TRICK: "no heart or QS may be played on the first trick",
     }[restriction_on(table, card)]
+
+
+class ActionChecker:
+    """An environment's `illegal` mode: refuse a forbidden card, or play the lowest legal one.
+
+    What is no card at all is always refused.
+    """
+
+    def __init__(self, illegal: str) -> None:
+        self.substitutes = choose("illegal mode", illegal, ILLEGAL_MODES) == "substitute"
+        self._has_warned = False
+
+    def substitute(self, table: Any, card: Card, where: str = "") -> Card:
+        """The card to play in place of an illegal one, if the mode allows that."""
+        if not self.substitutes:
+            raise IllegalAction(where + describe_illegal(table, card))
+        if not self._has_warned:
+            warnings.warn(
+                f"{where}{describe_illegal(table, card)} The lowest legal card is played "
+                "instead, here and from now on. Choose actions with the action mask.",
+                stacklevel=3,
+            )
+            self._has_warned = True
+        return lowest(table["legal"])
+
+    def check(
+        self, tables: Tables, legal: CardSets, actions: Any, skipped: Flags | None = None
+    ) -> tuple[Cards, Flags]:
+        """A card from each table's `legal` set, and which of them are substitutes.
+
+        At `skipped` tables any integer will do, and it must not be played.
+        """
+        given = _as_integers(actions, len(tables))
+        cards, is_illegal = given.astype(np.int64), np.empty(len(tables), np.bool_)
+        has_illegal = _count_illegal(legal, cards, is_illegal) > 0
+        if skipped is not None:
+            is_illegal &= ~skipped
+            has_illegal = bool(is_illegal.any())
+        if has_illegal:
+            is_no_card = is_illegal & ((cards < 0) | (cards >= NUM_CARDS))
+            row = int(np.argmax(is_no_card if is_no_card.any() else is_illegal))
+            where = f"Table {row}: " if len(tables) > 1 else ""
+            if is_no_card[row]:
+                try:
+                    check_action(tables[row], int(given[row]))
+                except IllegalAction as error:
+                    raise IllegalAction(f"{where}{error}") from None
+            self.substitute(tables[row], int(cards[row]), where)
+            _substitute(legal, cards, is_illegal)
+        return cards, is_illegal
+
+
+def _as_integers(actions: Any, size: int) -> Any:
+    try:
+        given = np.asarray(actions)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise IllegalAction(f"Actions must form an array, not {quote(actions)}: {error}") from None
+    if given.shape != (size,):
+        raise IllegalAction(f"Actions must have shape ({size},), one a table, not {given.shape}.")
+    if given.dtype.kind not in "iu":
+        raise IllegalAction(f"Actions must be integer card ids, not of type {given.dtype}.")
+    return given
+
+
+@kernel
+def _count_illegal(legal: CardSets, cards: Cards, is_illegal: Flags) -> int:
+    """Flag each card that is no card, or is not in its table's legal set."""
+    total = 0
+    for row in range(len(legal)):
+        card = cards[row]
+        is_illegal[row] = not (0 <= card < NUM_CARDS and holds(legal[row], card))
+        total += is_illegal[row]
+    return total
+
+
+@kernel
+def _substitute(legal: CardSets, cards: Cards, is_illegal: Flags) -> None:
+    for row in range(len(legal)):
+        if is_illegal[row]:
+            cards[row] = lowest(legal[row])
 
 
 def parse_deal(deal: Any) -> list[CardSet]:

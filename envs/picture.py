@@ -2,25 +2,13 @@
 
 import math
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from kafa.envs.cards import (
-    CLUBS,
-    DIAMONDS,
-    HEARTS,
-    NUM_SEATS,
-    NUM_SUITS,
-    RANK_LETTERS,
-    Card,
-    Seat,
-    Suit,
-)
-from kafa.envs.engine.table import PASSING
-from kafa.envs.render import by_suit, headline, is_to_act, shown_trick, standing
+from kafa.envs.cards import CLUBS, DIAMONDS, HEARTS, NUM_SUITS, RANK_LETTERS, Card, Seat, Suit
 
 Point = tuple[float, float]
 
@@ -41,40 +29,46 @@ _PLATE_CENTRES = ((480, 586), (200, 386), (480, 74), (760, 386))
 _TRICK_CENTRES = ((480, 378), (412, 332), (480, 286), (548, 332))
 
 
-def draw_table(table: Any) -> NDArray[np.uint8]:
-    """A table record as a (640, 960, 3) array. Cards that may not be chosen are dimmed."""
+class SeatPicture(NamedTuple):
+    label: str
+    is_to_act: bool
+    cards: list[Card]
+    dimmed: list[Card]
+    lifted: list[Card]
+
+
+def draw_table(
+    headline: str, seats: list[SeatPicture], trick: list[tuple[Seat, Card]], winning_card: Card
+) -> NDArray[np.uint8]:
+    """A (640, 960, 3) array."""
     image = _empty_table().copy()
     draw = ImageDraw.Draw(image)
-    draw.text((WIDTH / 2, 18), headline(table), _PAPER, _font(18), anchor="mm")
-    for seat in range(NUM_SEATS):
-        _draw_hand(image, table, seat)
-        _draw_plate(draw, table, seat)
-    for seat, card in shown_trick(table):
+    draw.text((WIDTH / 2, 18), headline, _PAPER, _font(18), anchor="mm")
+    for seat, shown in enumerate(seats):
+        _draw_hand(image, seat, shown)
+        _draw_plate(draw, seat, shown)
+    for seat, card in trick:
         x, y = _TRICK_CENTRES[seat]
-        if card == table["winning_card"]:
+        if card == winning_card:
             across, down = CARD_WIDTH / 2 + 3, CARD_HEIGHT / 2 + 3
             draw.rounded_rectangle((x - across, y - down, x + across - 1, y + down - 1), 8, _GOLD)
         _lay(image, _card_face(card, _PAPER), (x, y))
     return np.array(image)
 
 
-def _draw_hand(image: Image.Image, table: Any, seat: Seat) -> None:
-    """Cards chosen for the pass stay in the fan, lifted, until they change hands."""
-    chosen = int(table["passed"][seat]) if table["phase"] == PASSING else 0
-    cards = by_suit(int(table["hands"][seat]) | chosen)
-    bright = by_suit(int(table["legal"]) | chosen) if is_to_act(table, seat) else cards
+def _draw_hand(image: Image.Image, seat: Seat, shown: SeatPicture) -> None:
     x, y = _HAND_CENTRES[seat]
-    for place, card in enumerate(cards):
-        across = (place - (len(cards) - 1) / 2) * _FAN_STEP
-        face = _card_face(card, _PAPER if card in bright else _DIMMED)
-        _lay(image, face, (x + across, y - _LIFT * (chosen >> card & 1)))
+    for place, card in enumerate(shown.cards):
+        across = (place - (len(shown.cards) - 1) / 2) * _FAN_STEP
+        face = _card_face(card, _DIMMED if card in shown.dimmed else _PAPER)
+        _lay(image, face, (x + across, y - _LIFT * (card in shown.lifted)))
 
 
-def _draw_plate(draw: ImageDraw.ImageDraw, table: Any, seat: Seat) -> None:
+def _draw_plate(draw: ImageDraw.ImageDraw, seat: Seat, shown: SeatPicture) -> None:
     x, y = _PLATE_CENTRES[seat]
-    text, font = f"player_{seat}:  {standing(table, seat)}", _font(16)
+    text, font = shown.label, _font(16)
     across = font.getlength(text) / 2 + 12
-    paper, ink = (_GOLD, _BLACK) if is_to_act(table, seat) else (_PLATE, _PAPER)
+    paper, ink = (_GOLD, _BLACK) if shown.is_to_act else (_PLATE, _PAPER)
     draw.rounded_rectangle((x - across, y - 13, x + across, y + 13), 13, paper)
     draw.text((x, y), text, ink, font, anchor="mm")
 

@@ -99,6 +99,7 @@ InfoStates = NewType("InfoStates", NDArray[Any])
 Indices: TypeAlias = NDArray[np.int64]
 Cards: TypeAlias = NDArray[np.int64]
 
+# Leave no padding in these: NumPy does not copy it, so equal tables would differ as bytes.
 TABLE_RULES = np.dtype(
     [
         ("passing", np.bool_),
@@ -137,7 +138,7 @@ TABLE = np.dtype(
         ("points", np.int32, NUM_SEATS),
         ("rules", TABLE_RULES),
         ("hand_number", np.int16),
-        ("cycle_start", np.int8),
+        ("cycle_start", np.int16),
         ("is_match", np.bool_),
         ("phase", np.int8),
         ("direction", np.int8),

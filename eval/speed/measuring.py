@@ -12,8 +12,8 @@ from typing import Any
 from kafa.configs.counts import check_count, describe_machine, usable_cores
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.batch import MAX_THREADS, BatchEnv
+from kafa.envs.dealer import MAX_TABLES
 from kafa.envs.engine.rng import check_seed
-from kafa.envs.stepping import MAX_TABLES
 from kafa.eval.speed import env_subjects
 from kafa.eval.speed.env_subjects import OPPONENTS
 from kafa.eval.speed.memory import bytes_per_game, bytes_per_table

@@ -11,7 +11,7 @@ from kafa.configs.errors import BadInput
 from kafa.envs import Game, IllegalAction, Rules
 from kafa.envs.cards import card_name, card_names, cards_in, parse_card, to_card_set
 from kafa.envs.engine.rng import Stream, derive, root_key
-from kafa.envs.engine.table import new_tables, rules_of
+from kafa.envs.engine.table import TABLE, TABLE_RULES, new_tables, rules_of
 from kafa.envs.rollout import AgentFailure, ask_agent
 
 
@@ -59,6 +59,11 @@ def test_presets(name, differences):
     rules = Rules.load(name.upper())
     assert (rules.name, rules.differences(Rules())) == (name, differences)
     assert rules_of(new_tables(rules)[0]) == rules
+
+
+@pytest.mark.parametrize("record", [TABLE, TABLE_RULES])
+def test_a_table_has_no_padding(record):
+    assert sum(record[name].itemsize for name in record.names) == record.itemsize
 
 
 def test_fields_can_be_overridden():

@@ -5,8 +5,6 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space
 
 from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
@@ -64,7 +62,9 @@ def test_the_default_env_has_masks_and_heuristic_opponents():
 )
 def test_the_vector_env_is_the_aec_env_with_three_seats_filled(rules, episode, reward, seat):
     settings = {"rules": rules, "episode": episode, "reward": reward}
-    envs = gymnasium.make_vec(ID, 3, opponents="duck", seat=seat, **settings)
+    envs = gymnasium.make_vec(
+        ID, 3, opponents="duck", seat=seat, autoreset_mode="same_step", **settings
+    )
     aec, duck, learner = hearts_v0.env(**settings), load_agent("duck"), f"player_{seat}"
     observations, _ = envs.reset(seed=3)
     for number in range(2):
@@ -84,40 +84,6 @@ def test_the_vector_env_is_the_aec_env_with_three_seats_filled(rules, episode, r
             aec.step(highest_legal(observation))
         assert done[0]
         np.testing.assert_equal(infos["final_obs"][0], aec.observe(learner))
-
-
-@pytest.mark.filterwarnings("ignore:.*lowest legal card")
-def test_the_native_vector_env_equals_gymnasiums_loop_over_single_envs():
-    settings = {"opponents": ["random", "duck", "random"], "reward": "trick"}
-    native = gymnasium.make_vec(ID, 5, **settings)
-    loop = gymnasium.make_vec(
-        ID, 5, "sync", {"autoreset_mode": AutoresetMode.SAME_STEP}, **settings
-    )
-    assert native.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP
-    assert native.observation_space == batch_space(native.single_observation_space, 5)
-    assert native.action_space == loop.action_space
-    np.testing.assert_equal(native.reset(seed=[1, 2, 3, 4, 5]), loop.reset(seed=[1, 2, 3, 4, 5]))
-    native.action_space.seed(0)
-    for _ in range(50):
-        cards = native.action_space.sample()
-        (*ours, infos), (*theirs, their_infos) = native.step(cards), loop.step(cards)
-        np.testing.assert_equal(ours, theirs)
-        assert native.observation_space.contains(ours[0])
-        assert np.array_equal(native.action_masks(), ours[0]["action_mask"])
-        assert native.action_masks().any(axis=1).all()
-        assert infos.keys() == their_infos.keys()
-        for key in infos.keys() - {"final_obs"}:
-            np.testing.assert_equal(infos[key], their_infos[key])
-        np.testing.assert_equal(*[list(one.get("final_obs", ())) for one in (infos, their_infos)])
-
-
-def test_gymnasiums_episode_statistics_count_whole_hands():
-    envs = gymnasium.make_vec(ID, 8, opponents="duck")
-    envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)
-    observations, _ = envs.reset(seed=0)
-    for _ in range(50):
-        observations, *_ = envs.step(highest_legal(observations))
-    assert set(envs.length_queue) == {13, 16}
 
 
 def test_opponents_sit_left_across_and_right_and_are_closed():

@@ -123,6 +123,34 @@ def test_a_copy_in_mid_hand_is_the_same_game_and_independent(clone):
     assert play_out(twin) == play_out(env)
 
 
+def test_each_observation_is_current_and_the_callers_own():
+    env = dealt("left")
+    for _ in range(64):
+        env.step(env.view().legal[0])
+        agent, expected = env.agent_selection, env.view().observation()
+        for observation in (env.last()[0], env.observe(agent), env.last()[0]):
+            assert np.array_equal(observation["observation"], expected)
+            assert tuple(np.flatnonzero(observation["action_mask"])) == env.view().legal
+            observation["observation"][:] = observation["action_mask"][:] = 9
+    env.reset(options={"pass_direction": "left"})
+    env.step(env.view().legal[0])
+    env.reset(options={"pass_direction": "left"})  # The last step's observation was never read.
+    assert np.array_equal(env.last()[0]["observation"], env.view().observation())
+
+
+def test_rewards_are_those_of_the_last_step_alone():
+    env = dealt(episode="match", reward="trick")
+    for _ in range(120):
+        before = env.view("player_0")
+        env.step(env.view().legal[-1])
+        assert len(before.trick) == 3 or not any(env.rewards.values())
+
+
+def test_agent_iter_stops_at_its_limit_and_can_be_used_again():
+    turns = dealt("left").agent_iter(2)
+    assert list(turns) == list(turns) == ["player_0"] * 2
+
+
 def test_the_state_shows_every_hand():
     env = dealt("left")
     env.step(0)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from kafa.envs import BatchEnv, GameBatch, IllegalAction
-from kafa.envs.stepping import Referee
+from kafa.envs.legality import ActionChecker
 
 LEFT = {"pass_direction": "left"}
 
@@ -32,7 +32,7 @@ def game_batch():
 @pytest.mark.parametrize("make", [batch_env, vector_env, game_batch])
 def test_of_two_threads_with_the_same_cards_one_plays_and_one_is_refused(make, monkeypatch):
     (shared, masks, look), (alone, _, look_alone) = make(), make()
-    cards, check = masks.argmax(axis=1), Referee.check
+    cards, check = masks.argmax(axis=1), ActionChecker.check
     alone.step(cards)
 
     def check_then_pause(*arguments, **keywords):
@@ -40,7 +40,7 @@ def test_of_two_threads_with_the_same_cards_one_plays_and_one_is_refused(make, m
         time.sleep(0.05)  # Unguarded, the other thread now finds the same cards legal.
         return checked
 
-    monkeypatch.setattr(Referee, "check", check_then_pause)
+    monkeypatch.setattr(ActionChecker, "check", check_then_pause)
     with ThreadPoolExecutor(2) as pool:
         errors = [each.exception() for each in [pool.submit(shared.step, cards) for _ in range(2)]]
     assert {type(error) for error in errors} == {type(None), IllegalAction}
