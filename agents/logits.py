@@ -1,4 +1,8 @@
-"""The logits of the legal cards, and choosing a card from them. None of it needs torch."""
+"""A policy's logits, and choosing a card from them. None of it needs torch.
+
+Inside kafa, logits run by slot: a position's legal cards, lowest id first, and then padding up to
+13. That is a quarter of the work of running by card id, as users' networks do.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import HAND_SIZE, NO_CARD, NUM_SEATS
+from kafa.envs.cards import HAND_SIZE, NO_CARD, NUM_CARDS, NUM_SEATS
 from kafa.envs.engine.bitboards import count, lowest, nth_card, without_lowest
 from kafa.envs.engine.episodes import start_episode
 from kafa.envs.engine.hand import apply_card
@@ -18,83 +22,14 @@ from kafa.envs.engine.table import Cards, Indices, InfoStates, Tables, info_stat
 from kafa.envs.observation import OBSERVATION_SIZE, Observation, write_observation
 from kafa.envs.rules import Rules
 
-# Info states as observations, and 52 logits as those of the legal cards. None of it needs torch.
-
 # Finite, so that masked cards give a probability of zero and never a NaN.
 MASKED_LOGIT = -1e9
 
 Logits: TypeAlias = NDArray[np.float32]
 """(B, 13): one for each legal card, lowest id first; the rest are masked."""
 
-_MOVES_IN_EVERY_HAND = 52
-
-
-@kernel
-def observations_of(info_states: InfoStates) -> Observation:
-    observations = np.empty((len(info_states), OBSERVATION_SIZE), np.float32)
-    for row in range(len(info_states)):
-        write_observation(info_states[row], info_states[row].turn, observations[row])
-    return observations
-
-
-@kernel
-def legal_by_slot(info_states: InfoStates) -> Cards:
-    """(B, 13): the legal cards, lowest id first, and then `NO_CARD`."""
-    cards = np.empty((len(info_states), HAND_SIZE), np.int64)
-    for row in range(len(info_states)):
-        legal = info_states[row].legal
-        for slot in range(HAND_SIZE):
-            cards[row, slot] = lowest(legal) if legal else NO_CARD
-            legal = without_lowest(legal)
-    return cards
-
-
-def logits_by_slot(card_logits: NDArray[np.float32], info_states: InfoStates) -> Logits:
-    """(B, 52) as `Logits`."""
-    cards = legal_by_slot(info_states)
-    logits = np.take_along_axis(card_logits, cards, 1).astype(np.float32, copy=False)
-    logits[cards == NO_CARD] = MASKED_LOGIT
-    return logits
-
-
-def trial_info_states(size: int, rules: Rules | None = None) -> InfoStates:
-    """Positions from random play, always the same, on which to try a network out."""
-    tables = new_tables(rules or Rules(), size)
-    _play_part_of_a_hand(tables)
-    return info_states_of(tables, np.arange(size))
-
-
-@kernel
-def _play_part_of_a_hand(tables: Tables) -> None:
-    for row in range(len(tables)):
-        table, key = tables[row], derive(0, row)
-        start_episode(table, key)
-        for seat in range(NUM_SEATS):
-            table.totals[seat] = pick(derive(key, -1 - seat), table.rules.match_points)
-        for move in range(row * 7 % _MOVES_IN_EVERY_HAND):
-            apply_card(table, nth_card(table.legal, pick(derive(key, move), count(table.legal))))
-
-
-# Turns a policy's logits into cards.
-
 # Positions a forward pass: enough for full speed, few enough to stay in the processor's cache.
 _CHUNK = 512
-
-
-def check_temperature(temperature: float) -> float:
-    if not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
-        raise BadInput(f"A temperature is a number from 0 up, not {quote(temperature)}.")
-    return float(temperature)
-
-
-def parse_temperature(text: str) -> float:
-    try:
-        temperature = float(text)
-    except ValueError:
-        raise BadInput(
-            f"A temperature is a number, as in @0.5, or a level such as @easy, not {quote(text)}."
-        ) from None
-    return check_temperature(temperature)
 
 
 def choose_cards(
@@ -156,3 +91,78 @@ def rows_with_a_choice(info_states: Tables) -> Indices:
     return np.array(
         [row for row in range(len(info_states)) if count(info_states[row].legal) > 1], np.int64
     )
+
+
+def check_temperature(temperature: float) -> float:
+    if not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
+        raise BadInput(f"A temperature is a number from 0 up, not {quote(temperature)}.")
+    return float(temperature)
+
+
+def parse_temperature(text: str) -> float:
+    try:
+        temperature = float(text)
+    except ValueError:
+        raise BadInput(
+            f"A temperature is a number, as in @0.5, or a level such as @easy, not {quote(text)}."
+        ) from None
+    return check_temperature(temperature)
+
+
+# Between info states and slots on one side, and observations and card ids on the other.
+
+
+@kernel
+def observations_of(info_states: InfoStates) -> Observation:
+    observations = np.empty((len(info_states), OBSERVATION_SIZE), np.float32)
+    for row in range(len(info_states)):
+        write_observation(info_states[row], info_states[row].turn, observations[row])
+    return observations
+
+
+@kernel
+def legal_by_slot(info_states: InfoStates) -> Cards:
+    """(B, 13): the legal cards, lowest id first, and then `NO_CARD`."""
+    cards = np.empty((len(info_states), HAND_SIZE), np.int64)
+    for row in range(len(info_states)):
+        legal = info_states[row].legal
+        for slot in range(HAND_SIZE):
+            cards[row, slot] = lowest(legal) if legal else NO_CARD
+            legal = without_lowest(legal)
+    return cards
+
+
+def logits_by_slot(card_logits: NDArray[np.float32], info_states: InfoStates) -> Logits:
+    """(B, 52) as `Logits`."""
+    cards = legal_by_slot(info_states)
+    logits = np.take_along_axis(card_logits, cards, 1).astype(np.float32, copy=False)
+    logits[cards == NO_CARD] = MASKED_LOGIT
+    return logits
+
+
+def by_card(values: Logits, info_states: InfoStates, fill: float = 0.0) -> NDArray[np.float32]:
+    """(B, 13) values by slot as (B, 52), with `fill` for the cards that are not legal."""
+    spread = np.full((len(values), NUM_CARDS + 1), fill, np.float32)  # Padding goes to the last.
+    np.put_along_axis(spread, legal_by_slot(info_states), values, 1)
+    return spread[:, :NUM_CARDS]
+
+
+def trial_info_states(size: int, rules: Rules | None = None) -> InfoStates:
+    """Positions from random play, on which to try a network out.
+
+    They must never change: policy files keep logits on them.
+    """
+    tables = new_tables(rules or Rules(), size)
+    _play_part_of_a_hand(tables)
+    return info_states_of(tables, np.arange(size))
+
+
+@kernel
+def _play_part_of_a_hand(tables: Tables) -> None:
+    for row in range(len(tables)):
+        table, key = tables[row], derive(0, row)
+        start_episode(table, key)
+        for seat in range(NUM_SEATS):
+            table.totals[seat] = pick(derive(key, -1 - seat), table.rules.match_points)
+        for move in range(row * 7 % NUM_CARDS):
+            apply_card(table, nth_card(table.legal, pick(derive(key, move), count(table.legal))))

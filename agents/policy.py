@@ -1,4 +1,4 @@
-"""A trained network as an agent."""
+"""A trained policy, or a user's torch module, as an agent."""
 
 import pickle
 from pathlib import Path
@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 from torch import nn
 
 from kafa.agents.base import BuiltInAgent, info_states_to_act
-from kafa.agents.logits import check_temperature, choose_cards
+from kafa.agents.logits import Logits, by_card, check_temperature, choose_cards
 from kafa.agents.nets.custom import ModuleNetwork, pickle_for_workers
-from kafa.agents.nets.network import Logits
 from kafa.agents.nets.policy_file import Policy, load_policy
-from kafa.agents.nets.shape import ModuleShape
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import HAND_SIZE, NUM_CARDS
+from kafa.envs.cards import HAND_SIZE
 from kafa.envs.engine.rng import Keys
 from kafa.envs.engine.table import Cards, InfoStates
 from kafa.envs.rules import Rules, RulesLike
@@ -51,19 +49,16 @@ class PolicyAgent(BuiltInAgent):
 
     def probabilities(self, view: View) -> NDArray[np.float32]:
         """The policy's probability for each of the 52 cards, whatever the temperature."""
-        logits = torch.from_numpy(self.logits(info_states_to_act(view))[0])
-        legal = sorted(set(view.legal))
-        probabilities = np.zeros(NUM_CARDS, np.float32)
-        probabilities[legal] = logits.softmax(0).numpy()[: len(legal)]
-        return probabilities
+        return self.card_probabilities(info_states_to_act(view)).ravel()
+
+    def card_probabilities(self, info_states: InfoStates) -> NDArray[np.float32]:
+        """(B, 52): the softmax over each info state's legal cards, and 0 for the rest."""
+        return by_card(torch.from_numpy(self.logits(info_states)).softmax(1).numpy(), info_states)
 
     def logits(self, info_states: InfoStates) -> Logits:
-        return (
-            self._logits(info_states) if len(info_states) else np.empty((0, HAND_SIZE), np.float32)
-        )
-
-
-# A user's torch module as an agent.
+        if not len(info_states):
+            return np.empty((0, HAND_SIZE), np.float32)
+        return self._logits(info_states)
 
 
 class NetworkAgent(PolicyAgent):
@@ -77,8 +72,7 @@ class NetworkAgent(PolicyAgent):
         if not isinstance(module, nn.Module):
             raise BadInput(f"NetworkAgent takes a torch module, as in Net(), not {quote(module)}.")
         self.module, self.name = module, type(module).__name__
-        network = ModuleNetwork(module, ModuleShape(name=self.name))
-        super().__init__(Policy(network, Rules()), seed, temperature)
+        super().__init__(Policy(ModuleNetwork(module), Rules()), seed, temperature)
 
     def __getstate__(self) -> bytes:
         return pickle_for_workers(vars(self), self.module)

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from kafa.configs.files import user_path
-from kafa.envs.rules import Rules, RulesLike
+from kafa.envs.rules import HOUSE_RULES, Rules, RulesLike
 
 _WEIGHTS = Path(__file__).parent / "weights"
 FOLDERS = {"pretrained": _WEIGHTS, "pretrained-v1": _WEIGHTS / "v1"}
@@ -17,16 +17,23 @@ OTHER_RULES = {"pretrained": ("omnibus", "classic"), "pretrained-v1": ()}
 _WEIGHT_OF_FIELD = {"heart_points": 10, "moon": 3}
 
 
+def observed_differences(trained_for: Rules, rules: Rules) -> list[str]:
+    """The fields that differ, but for those that no observation shows and no policy can heed."""
+    return [field for field in trained_for.differences(rules) if field not in HOUSE_RULES]
+
+
 def pretrained_path(
     rules: RulesLike, edition: str = "pretrained", *, is_quiet: bool = False
 ) -> Path:
     """The shipped policy for these rules, or else the nearest one, with a notice."""
     wanted = Rules.load(rules)
-    differences = {name: Rules.load(name).differences(wanted) for name in SHIPPED}
+    differences = {name: observed_differences(Rules.load(name), wanted) for name in SHIPPED}
     nearest = min(
         SHIPPED, key=lambda name: sum(_WEIGHT_OF_FIELD.get(field, 1) for field in differences[name])
     )
-    is_learnt = any(not Rules.load(name).differences(wanted) for name in OTHER_RULES[edition])
+    is_learnt = any(
+        not observed_differences(Rules.load(name), wanted) for name in OTHER_RULES[edition]
+    )
     if differences[nearest] and not (is_learnt or is_quiet):
         logging.getLogger("kafa").warning(
             f"No shipped policy was trained under these rules. Using the nearest, {nearest}, "

@@ -1,4 +1,4 @@
-"""Operations on a model's weights: one flat tensor, reviving dead units, and growing layers."""
+"""A model's weights in training: one flat tensor, a start from a policy, and dead units."""
 
 from collections.abc import Mapping
 
@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kafa.agents.nets.network import SUIT_KINDS
-from kafa.agents.nets.shape import NetworkShape, Shape
+from kafa.agents.nets.config import NetworkConfig
+from kafa.agents.nets.layers import SUIT_KINDS
+from kafa.agents.nets.model import PolicyNet
+from kafa.agents.nets.policy_file import Policy, load_weights, with_prefix
 from kafa.configs.errors import BadInput
-from kafa.train.critic import ActorCritic
-
-# A model's weights as the trainer holds them: those that learn lie in one flat tensor.
+from kafa.train.critic import ActorCritic, Critic
 
 
 def trainable(model: nn.Module) -> dict[str, nn.Parameter]:
@@ -27,6 +27,7 @@ def stored_buffers(model: nn.Module) -> list[Tensor]:
 
 
 def parts_of(model: nn.Module, flat: Tensor) -> list[tuple[nn.Parameter, Tensor]]:
+    """Each trainable weight, with its part of a tensor that is laid out like the flat weights."""
     weights = list(trainable(model).values())
     parts = flat.split([weight.numel() for weight in weights])
     return [(weight, part.view_as(weight)) for weight, part in zip(weights, parts, strict=True)]
@@ -38,6 +39,29 @@ def flatten(model: nn.Module) -> Tensor:
     for weight, part in parts_of(model, flat):
         weight.data = part
     return flat
+
+
+# Starting from a trained policy.
+
+# A new residual block must add next to nothing, but at zero its ReLU would pass no gradient.
+_NEW_BLOCK_GAIN = 0.01
+
+
+def start_from(model: ActorCritic, policy: Policy) -> None:
+    """Put a policy, and any critic that it has, into a fresh model, which then plays as it did.
+
+    A `PolicyNet` may be wider or deeper than the policy's, and `v2` where that was `v1`.
+    """
+    old, actor = policy.network.config, policy.network.state_dict()
+    if old.is_module:
+        load_into(model.actor, actor, str(policy.path))
+        if policy.critic and model.has_critic:
+            load_weights(model.critic, policy.critic, policy.path)
+        return
+    if policy.critic:
+        with torch.random.fork_rng(devices=[]):
+            load_weights(Critic(old), policy.critic, policy.path)  # Refuses one that is damaged.
+    _grow(model, with_prefix("actor.", actor) | with_prefix("critic.", policy.critic), old)
 
 
 def load_into(model: nn.Module, weights: Mapping[str, Tensor], source: str) -> None:
@@ -57,61 +81,10 @@ def load_into(model: nn.Module, weights: Mapping[str, Tensor], source: str) -> N
     model.load_state_dict(weights)
 
 
-# Gives dead units a fresh start.
-#
-# At high learning rates many ReLU units are pushed to where no position activates them. No
-# gradient reaches them there, so a long run would end with only part of its network in use.
-
-LEAST_DECISIONS = 4_096
-"""In a smaller update, a unit that is merely rare would pass for dead."""
-
-# Small enough to leave the policy as it is, and positive enough to be active at once.
-_WEIGHT_GAIN = 0.05
-_BIAS = 0.05
-
-
 @torch.no_grad()
-def revive_dead_units(model: ActorCritic, activity: Tensor, generator: np.random.Generator) -> int:
-    """Redraw the units whose bias got no gradient, and count them.
-
-    `activity` is the sum of an update's absolute gradients, laid out like the flat weights.
-    """
-    activity_of = dict(parts_of(model, activity))
-    switches = model.actor.switches()
-    revived = 0
-    for layer in model.modules():
-        if isinstance(layer, nn.Linear) and layer.bias is not None and layer not in switches:
-            dead = activity_of[layer.bias] == 0
-            shape = int(dead.sum()), layer.in_features
-            fresh = generator.normal(0, _WEIGHT_GAIN / layer.in_features**0.5, shape)
-            layer.weight[dead] = torch.from_numpy(fresh).to(layer.weight)
-            layer.bias[dead] = _BIAS
-            revived += len(fresh)
-    return revived
-
-
-# Fits a trained policy and its critic into larger layers, so that they play and judge as before.
-#
-# A new unit keeps its random inputs, and no old unit listens to it until training says so.
-
-# A new block must add next to nothing, but at zero its ReLU would pass no gradient.
-_QUIET = 0.01
-
-
-def can_grow(old: Shape, new: Shape) -> bool:
-    """Whether both are of one of our architectures, and `new` is nowhere smaller."""
-    return (
-        isinstance(old, NetworkShape)
-        and type(old) is type(new)
-        and all(getattr(new, name) >= size for name, size in old if name != "architecture")
-    )
-
-
-@torch.no_grad()
-def grow(
-    model: nn.Module, weights: Mapping[str, Tensor], old: NetworkShape, new: NetworkShape
-) -> None:
-    """Put `weights`, named as in an `ActorCritic` of the `old` shape, into a fresh `model`."""
+def _grow(model: ActorCritic, weights: Mapping[str, Tensor], old: NetworkConfig) -> None:
+    """A new unit keeps its random weights. Old units read it, and any new feature, with zeros."""
+    new = model.config
     suit, card = (old.suit_width, new.suit_width), (old.card_width, new.card_width)
     critics_suit = old.critic_width // 2, new.critic_width // 2
     # Most axes only grow at their end. These begin with parts that each grow.
@@ -133,7 +106,7 @@ def grow(
                 own[rows] = 0
                 own[rows[:, None], columns] = trained
         elif layer.startswith("actor.trunk_blocks."):
-            own[: old.trunk_width] *= _QUIET
+            own[: old.trunk_width] *= _NEW_BLOCK_GAIN
 
 
 def _places(size: int, parts: list[tuple[int, int]]) -> Tensor:
@@ -143,3 +116,38 @@ def _places(size: int, parts: list[tuple[int, int]]) -> Tensor:
         start += old
         places[start:] += new - old
     return places
+
+
+# Reviving dead units. At high learning rates many ReLU units are
+# pushed to where no position activates them. No gradient reaches them there, so a long run would
+# end with only part of its network in use.
+
+LEAST_DECISIONS = 4_096
+"""In a smaller update, a unit that is merely rare would pass for dead."""
+
+# Small enough to leave the policy as it is, and positive enough to be active at once.
+_WEIGHT_GAIN = 0.05
+_BIAS = 0.05
+
+
+@torch.no_grad()
+def revive_dead_units(model: ActorCritic, activity: Tensor, generator: np.random.Generator) -> int:
+    """Redraw the units whose bias got no gradient, and count them.
+
+    `activity` is the sum of an update's absolute gradients, laid out like the flat weights.
+    """
+    activity_of = dict(parts_of(model, activity))
+    # These may be silent on purpose. An output of `trunk_to_cards` can switch a card unit off for
+    # one kind of suit, and we cannot tell what a user's units are for.
+    actor = model.actor
+    left_alone = [actor.trunk_to_cards] if isinstance(actor, PolicyNet) else list(actor.modules())
+    revived = 0
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear) and layer.bias in activity_of and layer not in left_alone:
+            dead = activity_of[layer.bias] == 0
+            shape = int(dead.sum()), layer.in_features
+            fresh = generator.normal(0, _WEIGHT_GAIN / layer.in_features**0.5, shape)
+            layer.weight[dead] = torch.from_numpy(fresh).to(layer.weight)
+            layer.bias[dead] = _BIAS
+            revived += len(fresh)
+    return revived

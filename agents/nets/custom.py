@@ -1,9 +1,12 @@
-"""A user's own network: any torch module, or ONNX graph, from the observation to 52 logits."""
+"""A user's own network: any torch module, or ONNX graph, from the observation to 52 logits.
+
+`ModuleNetwork` wraps a live module. A policy file holds its weights and an ONNX graph of it, but
+none of the user's code, and loads as a `GraphNetwork`.
+"""
 
 import copy
 import logging
 import sys
-from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import PathFinder
@@ -26,37 +29,194 @@ from kafa.agents.logits import (
     observations_of,
     trial_info_states,
 )
-from kafa.agents.nets.network import Network
+from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.onnx_graph import ObservationGraph, fill_template
-from kafa.agents.nets.shape import ModuleShape
-from kafa.agents.nets.tensors import Known, observation_of
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NO_CARD, NUM_CARDS
-from kafa.envs.engine.table import Cards, InfoStates
+from kafa.envs.engine.table import InfoStates
 from kafa.envs.observation import Observation
 
-# Calls a user's module, and refuses one whose answers are not a policy's.
+# What a policy file has besides the weights: the graph's template and its largest difference from
+# the module, or else the obstacle to tracing it; and logits by which to know the module again.
+_TEMPLATE, _DIFFERENCE, _OBSTACLE, _TRIAL_LOGITS = (
+    "template",
+    "difference",
+    "obstacle",
+    "trial_logits",
+)
+_STORED_TRIALS = 512
+_LONGEST_OBSTACLE = 1_000
+
+
+class ModuleNetwork(nn.Module):
+    """It shares the module with its owner, and so follows the module's training."""
+
+    def __init__(self, module: nn.Module, config: NetworkConfig | None = None) -> None:
+        super().__init__()
+        self.module = module
+        self.config = config or NetworkConfig(architecture="module", name=type(module).__name__)
+        self._tracer = _Tracer(self.config.name)
+        with _in_eval_mode(module):
+            self.has_values = check_outputs(module, self.config.name)
+
+    @property
+    def device(self) -> torch.device:
+        return _device_of(self.module)
+
+    def forward(self, info_states: InfoStates) -> tuple[Tensor, Tensor | None]:
+        """`Logits` as a tensor, and the module's values (B,) if it has any."""
+        logits, values = call_module(self.module, observations_of(info_states), self.config.name)
+        legal = torch.from_numpy(legal_by_slot(info_states)).to(logits.device)
+        by_slot = logits.gather(1, legal.clamp(min=0)).float()
+        return by_slot.masked_fill(legal == NO_CARD, MASKED_LOGIT), values
+
+    def logits(self, info_states: InfoStates) -> Logits:
+        with torch.no_grad(), _in_eval_mode(self.module):
+            logits: Logits = self(info_states)[0].cpu().numpy()
+        if not np.isfinite(logits).all():
+            raise BadInput(f"{self.config.name} gave a legal card a logit that is not finite.")
+        return logits
+
+    def for_play(self) -> Callable[[InfoStates], Logits]:
+        return self.logits
+
+    def graph(self) -> ObservationGraph:
+        """Its ONNX graph, with the weights that it has now."""
+        return self._tracer.graph_of(self.module)
+
+    def attachments(self) -> dict[str, Tensor]:
+        with torch.no_grad(), _in_eval_mode(self.module), torch.random.fork_rng(devices=[]):
+            trial_logits = self(trial_info_states(_STORED_TRIALS))[0]
+        return self._tracer.attachments_of(self.module) | {_TRIAL_LOGITS: trial_logits}
+
+
+class GraphNetwork:
+    """An ONNX graph. It plays and exports, and cannot be trained.
+
+    Given a policy file's parts in place of `graph`, it makes the graph when that is first needed:
+    fine-tuning wants only the weights.
+    """
+
+    def __init__(
+        self,
+        graph: ObservationGraph | None,
+        config: NetworkConfig,
+        weights: Mapping[str, Tensor] | None = None,
+        attachments: Mapping[str, Tensor] | None = None,
+        path: Path | None = None,
+    ) -> None:
+        self._graph, self.config, self._path = graph, config, path
+        self._weights, self._attachments = dict(weights or {}), dict(attachments or {})
+        self.is_from_module = graph is None
+        self.difference = float(self._attachments.get(_DIFFERENCE, torch.zeros(1)).sum())
+        """Between the graph's probabilities and PyTorch's, when it was saved."""
+
+    def logits(self, info_states: InfoStates) -> Logits:
+        return self.graph().logits(info_states)
+
+    def for_play(self) -> Callable[[InfoStates], Logits]:
+        return self.graph().logits
+
+    def graph(self) -> ObservationGraph:
+        if self._graph is None:
+            if _TEMPLATE not in self._attachments:
+                obstacle = self._bytes(_OBSTACLE)[:_LONGEST_OBSTACLE].decode(errors="replace")
+                raise BadInput(
+                    f"{self._path} has no graph to play or export, since {self.config.name} could "
+                    f"not be exported: {obstacle}. Its weights are whole. Mend that and run kafa "
+                    "train --resume, or play it in Python through kafa.train.load_network."
+                )
+            name = str(self._path)
+            model = fill_template(self._bytes(_TEMPLATE), self._weights, name)
+            self._graph = ObservationGraph(model, name)
+        return self._graph
+
+    def attachments(self) -> dict[str, Tensor]:
+        return dict(self._attachments)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return dict(self._weights)
+
+    def _bytes(self, name: str) -> bytes:
+        tensor = self._attachments.get(name, torch.empty(0))
+        return tensor.flatten().view(torch.uint8).numpy().tobytes()
+
+
+@contextmanager
+def _in_eval_mode(module: nn.Module) -> Iterator[None]:
+    """Each layer gets its own mode back, since the module may be in the midst of training."""
+    training = [layer for layer in module.modules() if layer.training]
+    if training:
+        module.eval()
+    try:
+        yield
+    finally:
+        for layer in training:
+            layer.training = True
+
+
+# Making a module, in this process or in a worker.
+
+
+def trainable_network(config: NetworkConfig) -> ModuleNetwork:
+    network = ModuleNetwork(make_module(config), config)
+    _check_trainable(network.module, config.name)
+    return network
+
+
+def make_module(config: NetworkConfig) -> nn.Module:
+    """A module of our own on the CPU, even where the user gave, or always returns, the same one."""
+    maker = config.maker
+    if maker is None:
+        if config.factory is None:
+            raise BadInput(
+                f"The network {config.name} was given as a Python object, which a run cannot "
+                f"keep. Give it again: network={config.name}, or --network FILE.py:{config.name}."
+            )
+        with torch.random.fork_rng(devices=[]):  # Only the first import would draw, or seed.
+            maker = find_factory(config.factory, "a torch module")
+    with users_code(f"Calling {config.name}()"):
+        module = maker if isinstance(maker, nn.Module) else maker()
+    if not isinstance(module, nn.Module):
+        raise BadInput(f"{config.name}() must return a torch.nn.Module, not {quote(module)}.")
+    with users_code(f"Copying {config.name}"):
+        return copy.deepcopy(module).cpu()
+
+
+def pickle_for_workers(content: object, maker: Any) -> bytes:
+    """`content` holds `maker`, whose code goes with it unless a worker could import that."""
+    parts = maker.modules() if isinstance(maker, nn.Module) else [maker]
+    with ExitStack() as cleanup:
+        for name in {getattr(part, "__module__", None) for part in parts}:
+            if name in sys.modules and not PathFinder.find_spec(name.partition(".")[0]):
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                cleanup.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        return bytes(cloudpickle.dumps(content))
+
+
+# Calling a module, and refusing one that is not a policy.
 
 _TRIAL_SIZE = 67  # No size of the game's, so that no axis can pass for the batch.
 _MOST_BYTES = 480 << 20  # A policy file must also have room for the graph and the critic.
 _EXPECTED = f"logits of shape (B, {NUM_CARDS}), or (logits, values of shape (B,))"
 
 
-class Answer(NamedTuple):
+class Outputs(NamedTuple):
     logits: Tensor  # (B, 52)
     values: Tensor | None  # (B,)
 
 
-def device_of(module: nn.Module) -> torch.device:
+def _device_of(module: nn.Module) -> torch.device:
     return next(chain(module.parameters(), module.buffers(), [torch.empty(0)])).device
 
 
-def ask(module: nn.Module, observations: Observation, name: str) -> Answer:
+def call_module(module: nn.Module, observations: Observation, name: str) -> Outputs:
+    """Its outputs, or one message that says how they are not a policy's."""
     size, has_gradients = len(observations), torch.is_grad_enabled()
     doing = f"On observations of shape {observations.shape}, {name}"
     # Not in inference mode: what the module caches there could not be trained with afterwards.
     with torch.inference_mode(False), torch.set_grad_enabled(has_gradients), users_code(doing):
-        output = module(torch.from_numpy(observations).to(device_of(module)))
+        output = module(torch.from_numpy(observations).to(_device_of(module)))
     logits, values = (
         output if isinstance(output, tuple | list) and len(output) == 2 else (output, None)
     )
@@ -64,19 +224,19 @@ def ask(module: nn.Module, observations: Observation, name: str) -> Answer:
         values = values[None]  # A bare `squeeze()` takes the batch axis too.
     if not _is_floats(logits, size, NUM_CARDS) or not (values is None or _is_floats(values, size)):
         raise BadInput(f"{doing} returned {_describe(output)}. It must return {_EXPECTED}.")
-    return Answer(logits, values)
+    return Outputs(logits, values)
 
 
 @torch.no_grad()
-def check_answers(module: nn.Module, name: str) -> bool:
+def check_outputs(module: nn.Module, name: str) -> bool:
     """Try it on a batch and on one position. Gives whether it returns values."""
     for size in (_TRIAL_SIZE, 1):
-        answer = ask(module, observations_of(trial_info_states(size)), name)
-        _check_finite(answer, name)
-    return answer.values is not None
+        outputs = call_module(module, observations_of(trial_info_states(size)), name)
+        _check_finite(outputs, name)
+    return outputs.values is not None
 
 
-def check_trainable(module: nn.Module, name: str) -> None:
+def _check_trainable(module: nn.Module, name: str) -> None:
     weights = [weight for weight in module.parameters() if weight.requires_grad]
     if not weights:
         raise BadInput(f"{name} has no trainable weights.")
@@ -88,16 +248,16 @@ def check_trainable(module: nn.Module, name: str) -> None:
         raise BadInput(f"{name} is too large for a policy: the limit is {_MOST_BYTES >> 20} MB.")
     trial = copy.deepcopy(module).train()  # Training mode would move its running statistics.
     with torch.enable_grad():
-        answer = ask(trial, observations_of(trial_info_states(_TRIAL_SIZE)), name)
-        _check_finite(answer, name)
-        if not answer.logits.requires_grad:
+        outputs = call_module(trial, observations_of(trial_info_states(_TRIAL_SIZE)), name)
+        _check_finite(outputs, name)
+        if not outputs.logits.requires_grad:
             raise BadInput(f"{name} has no trainable weights that its logits depend on.")
         with users_code(f"The backward pass of {name}"):
-            answer.logits.sum().backward()
+            outputs.logits.sum().backward()
 
 
-def _check_finite(answer: Answer, name: str) -> None:
-    for part, tensor in answer._asdict().items():
+def _check_finite(outputs: Outputs, name: str) -> None:
+    for part, tensor in outputs._asdict().items():
         if tensor is not None and not tensor.isfinite().all():
             raise BadInput(
                 f"{name} returned {part} that are not finite. It must return {_EXPECTED}, "
@@ -118,10 +278,7 @@ def _describe(output: object) -> str:
     return f"a {type(output).__name__}"
 
 
-# Keeps an ONNX graph in step with a module that is being trained.
-
-TEMPLATE, DIFFERENCE, OBSTACLE = "template", "difference", "obstacle"
-"""A policy file's attachments: the first two, or else the last."""
+# Tracing a module to ONNX.
 
 _TRACE_SIZE = 256
 # Past this, rounding does not explain it, and the graph is another player than the module.
@@ -148,20 +305,23 @@ class _LogitsOnly(nn.Module):
         return (output if isinstance(output, Tensor) else output[0]).float()
 
 
-class Tracer:
-    """The copies of one network share it, and so share one trace."""
+class _Tracer:
+    """Keeps an ONNX graph in step with a module that is being trained.
+
+    The copies of one network share it, and so share one trace.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
         self._template: bytes | None = None
         self._obstacle: str | None = None
 
-    def __deepcopy__(self, _memo: dict[int, Any]) -> "Tracer":
+    def __deepcopy__(self, _memo: dict[int, Any]) -> "_Tracer":
         return self
 
     def graph_of(self, module: nn.Module) -> ObservationGraph:
         try:
-            return self._follow(module).graph
+            return self._trace(module).graph
         except BadInput as obstacle:
             raise BadInput(f"{self._name} cannot be exported: {_clause(obstacle)}.") from obstacle
 
@@ -169,20 +329,20 @@ class Tracer:
         """Never refuses: a policy without a graph still keeps its weights."""
         if self._obstacle is None:
             try:
-                template, _, difference = self._follow(module)
-                return {TEMPLATE: _as_tensor(template), DIFFERENCE: torch.tensor(difference)}
+                template, _, difference = self._trace(module)
+                return {_TEMPLATE: _as_tensor(template), _DIFFERENCE: torch.tensor(difference)}
             except BadInput as obstacle:
                 self._obstacle = _clause(obstacle)
                 logging.getLogger("kafa").warning(
                     f"{self._name} cannot be exported: {self._obstacle}. Training goes on and is "
                     "saved, but until that is mended the run plays only through load_network."
                 )
-        return {OBSTACLE: _as_tensor(self._obstacle.encode())}
+        return {_OBSTACLE: _as_tensor(self._obstacle.encode())}
 
-    def _follow(self, module: nn.Module) -> _Traced:
+    def _trace(self, module: nn.Module) -> _Traced:
         if not all(map(find_spec, _NEEDED)):
             raise BadInput("it needs the 'export' extra (pip install \".[export]\")")
-        from kafa.agents.nets.tracing import trace_template
+        from kafa.agents.nets.tracing import trace_template  # Its imports take seconds.
 
         with torch.random.fork_rng(devices=[]):
             network = _LogitsOnly(module).eval()
@@ -205,7 +365,7 @@ class Tracer:
     def _compare(self, template: bytes, network: _LogitsOnly) -> _Traced:
         name, info_states = "its graph", trial_info_states(_TRACE_SIZE)
         graph = ObservationGraph(fill_template(template, network.state_dict(), name), name)
-        wanted = ask(network, observations_of(info_states), self._name).logits.numpy()
+        wanted = call_module(network, observations_of(info_states), self._name).logits.numpy()
         both = np.stack([logits_by_slot(wanted, info_states), graph.logits(info_states)])
         ours, theirs = torch.from_numpy(both).softmax(2)
         return _Traced(template, graph, float((ours - theirs).abs().max()))
@@ -217,187 +377,3 @@ def _clause(obstacle: BadInput) -> str:
 
 def _as_tensor(content: bytes) -> Tensor:
     return torch.frombuffer(bytearray(content), dtype=torch.uint8)
-
-
-# A user's module, or a graph of one, behind the interface that train, play and export share.
-
-
-class ObservationInputs(NamedTuple):
-    observations: Observation
-    legal: Cards  # (B, 13)
-
-
-class ObservationNetwork(Network):
-    """It reads the env's observation, and the critic cannot look inside it."""
-
-    shape: ModuleShape
-    widths = None
-
-    @abstractmethod
-    def answer(self, observations: Observation) -> Answer: ...
-
-    @abstractmethod
-    def graph(self) -> ObservationGraph:
-        """Its ONNX graph, with the weights that it has now."""
-
-    def inputs_of(self, info_states: InfoStates, *, in_bfloat16: bool = False) -> ObservationInputs:
-        return ObservationInputs(observations_of(info_states), legal_by_slot(info_states))
-
-    def forward(self, inputs: ObservationInputs) -> tuple[Tensor, Tensor | None]:
-        logits, values = self.answer(inputs.observations)
-        legal = torch.from_numpy(inputs.legal).to(logits.device)
-        by_slot = logits.gather(1, legal.clamp(min=0)).float()
-        return by_slot.masked_fill(legal == NO_CARD, MASKED_LOGIT), values
-
-    def card_logits(self, known: Known) -> Tensor:
-        return self.answer(observation_of(known).numpy()).logits
-
-
-class ModuleNetwork(ObservationNetwork):
-    def __init__(self, module: nn.Module, shape: ModuleShape) -> None:
-        super().__init__()
-        self.module, self.shape = module, shape
-        self._tracer = Tracer(shape.name)
-        with _in_eval_mode(module):
-            self.has_values = check_answers(module, shape.name)
-
-    def answer(self, observations: Observation) -> Answer:
-        return ask(self.module, observations, self.shape.name)
-
-    def logits(self, info_states: InfoStates) -> Logits:
-        with torch.no_grad(), _in_eval_mode(self.module):
-            card_logits = self.answer(observations_of(info_states)).logits.float().cpu().numpy()
-        logits = logits_by_slot(card_logits, info_states)
-        if not np.isfinite(logits).all():
-            raise BadInput(f"{self.shape.name} gave a legal card a logit that is not finite.")
-        return logits
-
-    def graph(self) -> ObservationGraph:
-        return self._tracer.graph_of(self.module)
-
-    def attachments(self) -> dict[str, Tensor]:
-        return self._tracer.attachments_of(self.module)
-
-    def switches(self) -> list[nn.Module]:
-        return list(self.modules())  # We cannot tell what a stranger's silent unit is for.
-
-
-class GraphNetwork(ObservationNetwork):
-    """It plays and exports, and cannot be trained."""
-
-    def __init__(self, graph: ObservationGraph | None, shape: ModuleShape) -> None:
-        super().__init__()
-        self._graph, self.shape = graph, shape
-
-    def answer(self, observations: Observation) -> Answer:
-        return Answer(torch.from_numpy(self.graph().card_logits(observations)), None)
-
-    def logits(self, info_states: InfoStates) -> Logits:
-        return self.graph().logits(info_states)
-
-    def for_play(self) -> Callable[[InfoStates], Logits]:
-        return self.graph().logits
-
-    def graph(self) -> ObservationGraph:
-        assert self._graph is not None
-        return self._graph
-
-
-@contextmanager
-def _in_eval_mode(module: nn.Module) -> Iterator[None]:
-    """Each layer gets its own mode back, since the module may be in the midst of training."""
-    training = [layer for layer in module.modules() if layer.training]
-    if training:
-        module.eval()
-    try:
-        yield
-    finally:
-        for layer in training:
-            layer.training = True
-
-
-# A user's network as a policy file has it: weights and a graph, and none of the user's code.
-
-_LONGEST_OBSTACLE = 1_000
-
-
-class StoredNetwork(GraphNetwork):
-    """Its graph is made when first needed: fine-tuning wants only the weights."""
-
-    def __init__(
-        self,
-        shape: ModuleShape,
-        weights: Mapping[str, Tensor],
-        attachments: Mapping[str, Tensor],
-        path: Path,
-    ) -> None:
-        super().__init__(None, shape.model_copy(update={"factory": None}))
-        self._weights, self._attachments, self._path = dict(weights), dict(attachments), path
-
-    @property
-    def difference(self) -> float:
-        """Between its graph's probabilities and PyTorch's, when it was saved."""
-        return float(self._attachments.get(DIFFERENCE, torch.zeros(1)).sum())
-
-    def state_dict(self, *_: Any, **__: Any) -> Any:
-        return dict(self._weights)
-
-    def attachments(self) -> dict[str, Tensor]:
-        return dict(self._attachments)
-
-    def graph(self) -> ObservationGraph:
-        if self._graph is None:
-            if TEMPLATE not in self._attachments:
-                obstacle = self._bytes(OBSTACLE)[:_LONGEST_OBSTACLE].decode(errors="replace")
-                raise BadInput(
-                    f"{self._path} has no graph to play or export, since {self.shape.name} could "
-                    f"not be exported: {obstacle}. Its weights are whole. Mend that and run kafa "
-                    "train --resume, or play it in Python through kafa.train.load_network."
-                )
-            name = str(self._path)
-            model = fill_template(self._bytes(TEMPLATE), self._weights, name)
-            self._graph = ObservationGraph(model, name)
-        return self._graph
-
-    def _bytes(self, name: str) -> bytes:
-        tensor = self._attachments.get(name, torch.empty(0))
-        return tensor.flatten().view(torch.uint8).numpy().tobytes()
-
-
-# Makes a user's module for training, in this process or in another.
-
-
-def make_network(shape: ModuleShape) -> ModuleNetwork:
-    network = ModuleNetwork(make_module(shape), shape)
-    check_trainable(network.module, shape.name)
-    return network
-
-
-def make_module(shape: ModuleShape) -> nn.Module:
-    """A module of our own on the CPU, even where the user gave, or always returns, the same one."""
-    maker = shape.maker
-    if maker is None:
-        if shape.factory is None:
-            raise BadInput(
-                f"The network {shape.name} was given as a Python object, which a run cannot "
-                f"keep. Give it again: network={shape.name}, or --network FILE.py:{shape.name}."
-            )
-        with torch.random.fork_rng(devices=[]):  # Only the first import would draw, or seed.
-            maker = find_factory(shape.factory, "a torch module")
-    with users_code(f"Calling {shape.name}()"):
-        module = maker if isinstance(maker, nn.Module) else maker()
-    if not isinstance(module, nn.Module):
-        raise BadInput(f"{shape.name}() must return a torch.nn.Module, not {quote(module)}.")
-    with users_code(f"Copying {shape.name}"):
-        return copy.deepcopy(module).cpu()
-
-
-def pickle_for_workers(content: object, maker: Any) -> bytes:
-    """`content` holds `maker`, whose code goes with it unless a worker could import that."""
-    parts = maker.modules() if isinstance(maker, nn.Module) else [maker]
-    with ExitStack() as cleanup:
-        for name in {getattr(part, "__module__", None) for part in parts}:
-            if name in sys.modules and not PathFinder.find_spec(name.partition(".")[0]):
-                cloudpickle.register_pickle_by_value(sys.modules[name])
-                cleanup.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        return bytes(cloudpickle.dumps(content))

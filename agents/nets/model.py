@@ -1,56 +1,51 @@
-"""The policy network: one tower for every suit, a trunk, and one head for every legal card."""
+"""`PolicyNet`: one tower for every suit, a trunk, and one head for every legal card.
+
+It is one network that runs in three ways, and a test holds them equal:
+
+- `forward` and `slot_logits`, for learning: features from numba, and layers in torch;
+- `for_play`, for rollouts and agents: features and layers in numba (compiled.py);
+- `card_logits`, for export: features and layers in torch.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
-from kafa.agents.nets.belief_net import BeliefNetwork, CompiledBeliefNetwork, Reading
-from kafa.agents.nets.beliefs import (
+from kafa.agents.logits import MASKED_LOGIT, Logits
+from kafa.agents.nets.belief_net import BeliefNetwork, CompiledBeliefNetwork
+from kafa.agents.nets.compiled import CompiledPolicy
+from kafa.agents.nets.config import NetworkConfig
+from kafa.agents.nets.features.beliefs import (
     CARD_BELIEFS,
     HOLDING_BELIEFS,
     NUM_OUTPUTS,
-    belief_tensors,
+    belief_features,
     beliefs_of,
 )
-from kafa.agents.nets.compiled import CompiledNetwork
-from kafa.agents.nets.features import (
-    CARD_FEATURES,
-    MATCH_FEATURES,
-    SUIT_FEATURES,
-    TABLE_FEATURES,
-    Encoding,
+from kafa.agents.nets.features.cards import card_features
+from kafa.agents.nets.features.encoder import (
+    LAYOUTS,
     Features,
+    card_indices,
+    decode,
     features_of,
+    keep_masks,
+    on_cpu,
 )
-from kafa.agents.nets.layout import NUM_RIVALS, as_vectors, width_of
-from kafa.agents.nets.match_features import (
-    MATCH_INPUTS,
-    PRICED_COLUMNS,
-    match_features_of,
-    match_tensors,
-)
-from kafa.agents.nets.network import (
-    MASKED_LOGIT,
-    SUIT_KINDS,
-    Embeddings,
-    Logits,
-    Network,
-    arrays_of,
-    dense,
-    for_each_suit,
-    pool_suits,
-)
-from kafa.agents.nets.shape import NetworkShape
-from kafa.agents.nets.tensors import SUIT_OF, Known
-from kafa.envs.cards import HAND_SIZE, NUM_SUITS
-from kafa.envs.engine.table import InfoStates
-
-_CARD_STEP = 512  # Cards come in multiples of this in bfloat16, where each new size is costly.
+from kafa.agents.nets.features.layout import Floats, Layout, layout_of
+from kafa.agents.nets.features.match import CARD_DELTAS, MATCH_DELTAS, delta_features, deltas_of
+from kafa.agents.nets.features.rivals import BeliefInputTensors, belief_inputs_of
+from kafa.agents.nets.features.suits import suit_features
+from kafa.agents.nets.features.table import match_features, table_features
+from kafa.agents.nets.features.tensors import SUIT_OF, InfoTensors, one_hot
+from kafa.agents.nets.layers import SUIT_KINDS, dense, for_each_suit, pool_suits
+from kafa.configs.errors import BadInput
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SUITS
+from kafa.envs.engine.table import PASSING, InfoStates
 
 
 class FeatureTensors(NamedTuple):
@@ -63,56 +58,89 @@ class FeatureTensors(NamedTuple):
     card_suits: Tensor
     card_slots: Tensor
 
-    def in_bfloat16(self) -> "FeatureTensors":
-        """With spare cards, which all go to the last info state."""
-        spare = -len(self.cards) % _CARD_STEP
-        return FeatureTensors(
-            self.table.bfloat16(),
-            self.match.bfloat16(),
-            self.suits.bfloat16(),
-            pad(self.cards.bfloat16(), (0, 0, 0, spare)),
-            pad(self.card_suits, (0, spare)),
-            pad(self.card_slots, (0, spare), value=len(self.table) * HAND_SIZE - 1),
-        )
+
+class Embeddings(NamedTuple):
+    """What the network makes of B positions. The card head and the critic both read it."""
+
+    suits: Tensor  # (B, 4, suit_width)
+    trunk: Tensor  # (B, trunk_width)
 
 
-class PolicyNetwork(Network):
-    extra_inputs: tuple[int, ...] = (0, 0, 0)
-    """How many a later architecture appends to the features of a suit, the match and a card."""
+def layouts_of(config: NetworkConfig) -> Mapping[str, Layout]:
+    """The features that a network, and its critic, read. `v2` appends its own to those of `v1`."""
+    if config.architecture != "v2":
+        return LAYOUTS
+    suit_beliefs = {
+        f"belief_{rival}_{name}": size
+        for rival in ("left", "across", "right")
+        for name, size in layout_of(HOLDING_BELIEFS).items()
+    }
+    card_beliefs = {f"belief_{name}": size for name, size in layout_of(CARD_BELIEFS).items()}
+    return {
+        "table": LAYOUTS["table"],
+        "match": {**LAYOUTS["match"], **layout_of(MATCH_DELTAS)},
+        "suits": {**LAYOUTS["suits"], **suit_beliefs},
+        "cards": {**LAYOUTS["cards"], **card_beliefs, **layout_of(CARD_DELTAS)},
+    }
 
-    def __init__(self, shape: NetworkShape) -> None:
+
+class PolicyNet(nn.Module):
+    """From (B, 532) observations to (B, 52) logits. A card that is not legal gets -1e9.
+
+    It takes the keys of a recipe's `network`, as in `PolicyNet(trunk_width=256, drop=["void"])`.
+    """
+
+    def __init__(self, config: NetworkConfig | str | None = None, **keys: Any) -> None:
         super().__init__()
-        self.shape = shape
-        suit, trunk, card = shape.suit_width, shape.trunk_width, shape.card_width
-        self.widths = suit, trunk
-        more_suit, more_match, more_card = self.extra_inputs
-        self.suit_tower = dense(width_of(SUIT_FEATURES) + more_suit, suit)
-        self.trunk_input = dense(SUIT_KINDS * suit + width_of(TABLE_FEATURES), trunk)
+        given = NetworkConfig.of(config or {}).model_dump() | keys
+        self.config = config = NetworkConfig.read(given, "PolicyNet")
+        if config.is_module:
+            raise BadInput("The architecture of a PolicyNet is 'v1' or 'v2'.")
+        layouts = layouts_of(config)
+        self._masks = keep_masks(layouts, config.drop)
+
+        inputs = {group: sum(layout.values()) for group, layout in layouts.items()}
+        suit, trunk, card = config.suit_width, config.trunk_width, config.card_width
+        self.suit_tower = dense(inputs["suits"], suit)
+        self.trunk_input = dense(SUIT_KINDS * suit + inputs["table"], trunk)
         # Zero until matches are trained on, so totals cannot derail a policy that never saw any.
-        self.match_input = dense(width_of(MATCH_FEATURES) + more_match, trunk, 0, bias=False)
+        self.match_input = dense(inputs["match"], trunk, 0, bias=False)
         self.trunk_blocks = nn.ModuleList(
-            dense(trunk, trunk, 0.5) for _ in range(shape.trunk_blocks)
+            dense(trunk, trunk, 0.5) for _ in range(config.trunk_blocks)
         )
         self.trunk_to_cards = dense(trunk, SUIT_KINDS * card, 0.5)
         self.suit_to_cards = dense(suit, card, 0.5, bias=False)
-        self.card_input = dense(width_of(CARD_FEATURES) + more_card, card, bias=False)
+        self.card_input = dense(inputs["cards"], card, bias=False)
         self.card_hidden = dense(card, card)
         self.card_logit = dense(card, 1, 0.01, bias=False)
 
-    def encoder(self) -> Callable[[InfoStates], Features]:
-        """What gives its features, each record as a vector, while its weights stay as they are."""
-        return vectors_of
+        is_v2 = config.architecture == "v2"
+        # A card's worth is about linear in the win-chance deltas, so they set the last layer.
+        self.match_to_logit = dense(inputs["match"], card, 0, bias=False) if is_v2 else None
+        self.reader = BeliefNetwork(NUM_OUTPUTS) if is_v2 else None  # Its name in stored files.
+        self._stock_layers = repr(self)
 
-    def encoding_of(self, known: Known) -> Encoding:
-        """The same, for export."""
-        return Encoding(known)
+    @property
+    def belief_net(self) -> BeliefNetwork | None:
+        return self.reader
 
-    def inputs_of(self, info_states: InfoStates, *, in_bfloat16: bool = False) -> FeatureTensors:
-        features, device = self.encoder()(info_states), self.device
-        inputs = FeatureTensors(*(torch.from_numpy(array).to(device) for array in features))
-        return inputs.in_bfloat16() if in_bfloat16 else inputs
+    @property
+    def device(self) -> torch.device:
+        return self.card_logit.weight.device
 
-    def understand(self, table: Tensor, match: Tensor, suits: Tensor) -> Embeddings:
+    @property
+    def stock_config(self) -> NetworkConfig | None:
+        """None once it is subclassed, hooked or given other layers: it is then a user's module."""
+        is_changed = any(
+            layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer)
+            for layer in self.modules()
+        )
+        is_stock = type(self) is PolicyNet and repr(self) == self._stock_layers and not is_changed
+        return self.config if is_stock else None
+
+    # The layers.
+
+    def embed(self, table: Tensor, match: Tensor, suits: Tensor) -> Embeddings:
         suits = self.suit_tower(suits.flatten(0, 1)).relu_().unflatten(0, (-1, NUM_SUITS))
         trunk = self.trunk_input(torch.cat([*pool_suits(suits), table], 1))
         trunk = trunk.add_(self.match_input(match)).relu_()
@@ -120,114 +148,141 @@ class PolicyNetwork(Network):
             trunk = trunk + block(trunk).relu_()
         return Embeddings(suits, trunk)
 
-    def suit_contexts(self, seen: Embeddings) -> Tensor:
-        """What each suit's cards are told of the position: (B, 4, card_width)."""
-        by_kind = for_each_suit(self.trunk_to_cards(seen.trunk))
-        contexts: Tensor = self.suit_to_cards(seen.suits)
+    def _suit_contexts(self, embeddings: Embeddings) -> Tensor:
+        """(B, 4, card_width): what each suit's cards are told of the position."""
+        by_kind = for_each_suit(self.trunk_to_cards(embeddings.trunk))
+        contexts: Tensor = self.suit_to_cards(embeddings.suits)
         return contexts + by_kind
 
-    def read_cards(self, cards: Tensor, contexts: Tensor) -> Tensor:
-        """What it makes of each card, from its features and its suit's context."""
+    def _card_units(self, cards: Tensor, contexts: Tensor) -> Tensor:
+        """(C, card_width), from each card's features and its suit's context."""
         hidden: Tensor = self.card_hidden(self.card_input(cards).add_(contexts).relu_())
         return hidden.relu_()
 
-    def score_cards(self, hidden: Tensor, match: Tensor, card_suits: Tensor | None) -> Tensor:
-        """One logit a card. Without `card_suits`, each info state has 13 cards."""
-        logits: Tensor = self.card_logit(hidden)
-        return logits.squeeze(-1)
+    def _score(self, features: FeatureTensors) -> tuple[Tensor, Embeddings]:
+        """(C,): a logit for each legal card."""
+        embeddings = self.embed(features.table, features.match, features.suits)
+        contexts = self._suit_contexts(embeddings).flatten(0, 1)
+        units = self._card_units(features.cards, contexts.index_select(0, features.card_suits))
+        if self.match_to_logit is None:
+            return self.card_logit(units).squeeze(1), embeddings
+        weights = self.match_to_logit(features.match) + self.card_logit.weight
+        return (units * weights.index_select(0, features.card_suits // NUM_SUITS)).sum(
+            1
+        ), embeddings
 
-    def forward(self, inputs: FeatureTensors) -> tuple[Tensor, Embeddings]:
-        seen = self.understand(inputs.table, inputs.match, inputs.suits)
-        contexts = self.suit_contexts(seen).flatten(0, 1).index_select(0, inputs.card_suits)
-        hidden = self.read_cards(inputs.cards, contexts)
-        scores = self.score_cards(hidden, inputs.match, inputs.card_suits)
-        logits = scores.new_full((len(inputs.table) * HAND_SIZE,), MASKED_LOGIT)
-        return logits.index_copy_(0, inputs.card_slots, scores).view(-1, HAND_SIZE), seen
+    # For learning.
 
-    def card_logits(self, known: Known) -> Tensor:
-        features = self.encoding_of(known)
-        seen = self.understand(features.table, features.match, features.suits)
-        contexts = (features.slots @ SUIT_OF) @ self.suit_contexts(seen)
-        hidden = self.read_cards(features.cards.flatten(0, 1), contexts.flatten(0, 1))
-        scores = self.score_cards(hidden, features.match, None)
-        return (scores.reshape(-1, 1, HAND_SIZE) @ features.slots).flatten(1)
+    def forward(self, observation: Tensor) -> Tensor:
+        return self.logits_and_embeddings(observation)[0]
+
+    def logits_and_embeddings(self, observation: Tensor) -> tuple[Tensor, Embeddings]:
+        """`forward`, and the activations on which to put a head of your own, such as a value."""
+        info_states = decode(observation)
+        if info_states is None:
+            info = InfoTensors.from_observation(on_cpu(observation))
+            logits, embeddings = self._in_torch(info)
+            return logits.masked_fill(info.legal.to(self.device) == 0, MASKED_LOGIT), embeddings
+        features = self.encoder()(info_states)
+        scores, embeddings = self._score(self.as_tensors(features))
+        indices = torch.from_numpy(card_indices(info_states, features.card_slots))
+        return _spread(scores, indices.to(self.device), len(info_states), NUM_CARDS), embeddings
+
+    def slot_logits(self, features: FeatureTensors) -> tuple[Tensor, Embeddings]:
+        """`Logits` as a tensor. The trainer has info states at hand, and skips the observation."""
+        scores, embeddings = self._score(features)
+        return _spread(scores, features.card_slots, len(features.table), HAND_SIZE), embeddings
+
+    @torch.inference_mode()
+    def logits(self, info_states: InfoStates) -> Logits:
+        features = self.as_tensors(self.encoder()(info_states))
+        return np.asarray(self.slot_logits(features)[0].cpu().numpy())
+
+    def encoder(self) -> Callable[[InfoStates], Features]:
+        """What gives its features, for as long as its belief network stays as it is."""
+        belief_net = None if self.belief_net is None else CompiledBeliefNetwork(self.belief_net)
+        return partial(_features_for, belief_net, self._masks)
+
+    def as_tensors(self, features: Features) -> FeatureTensors:
+        weight, tensors = self.card_logit.weight, [*map(torch.from_numpy, features)]
+        return FeatureTensors._make(
+            part.to(weight if part.is_floating_point() else weight.device) for part in tensors
+        )
+
+    # For play.
 
     def for_play(self) -> Callable[[InfoStates], Logits]:
+        """The quickest way to its logits, for as long as its weights stay as they are."""
         if self.device.type != "cpu":
             return self.logits
-        return partial(_play, self.compiled(), self.encoder())
+        return partial(_play, CompiledPolicy(self), self.encoder())
 
-    def compiled(self) -> CompiledNetwork:
-        return CompiledNetwork(arrays_of(self.state_dict()), len(self.trunk_blocks))
+    # For export.
 
-    def switches(self) -> list[nn.Module]:
-        return [self.trunk_to_cards]  # Each output switches a card unit off for one kind of suit.
+    def card_logits(self, info: InfoTensors) -> Tensor:
+        """(B, 52) by tensor operations alone. Only those of legal cards mean anything."""
+        return self._in_torch(info)[0]
+
+    def _in_torch(self, info: InfoTensors) -> tuple[Tensor, Embeddings]:
+        # (B, 13, 52), one-hot: the head runs on the legal cards' slots, not on all 52.
+        slots = one_hot(info.legal.cumsum(1) * info.legal - 1, HAND_SIZE).transpose(1, 2)
+        weight = self.card_logit.weight
+        table, match, suits, cards = (part.to(weight) for part in self.torch_features(info, slots))
+        embeddings = self.embed(table, match, suits)
+        contexts = (slots @ SUIT_OF).to(weight) @ self._suit_contexts(embeddings)
+        units = self._card_units(cards.flatten(0, 1), contexts.flatten(0, 1))
+        if self.match_to_logit is not None:
+            weight = self.match_to_logit(match) + weight
+        scores = weight.unsqueeze(1) @ units.unflatten(0, (-1, HAND_SIZE)).transpose(1, 2)
+        return (scores @ slots.to(scores)).flatten(1), embeddings
+
+    def torch_features(self, info: InfoTensors, slots: Tensor) -> list[Tensor]:
+        """The first four of `Features`, with the cards' by slot: (B, 13, width)."""
+        parts = {
+            "table": table_features(info),
+            "match": match_features(info),
+            "suits": suit_features(info),
+            "cards": slots @ card_features(info),
+        }
+        if self.belief_net is not None:
+            inputs = BeliefInputTensors(info)
+            predicted = self.belief_net.predict(inputs.holdings, inputs.suits, inputs.rivals)
+            suit_beliefs, card_beliefs = belief_features(info, predicted.to(info.hand))
+            match_deltas, card_deltas = delta_features(info, parts["cards"])
+            parts["match"] = torch.cat([parts["match"], match_deltas], 1)
+            parts["suits"] = torch.cat([parts["suits"], suit_beliefs], 2)
+            parts["cards"] = torch.cat([parts["cards"], slots @ card_beliefs, card_deltas], 2)
+        for group, mask in self._masks.items():
+            parts[group] = parts[group] * torch.tensor(mask.tolist())
+        return list(parts.values())
 
 
-def vectors_of(info_states: InfoStates) -> Features:
-    """The features, with each record as a vector."""
-    *records, card_suits, card_slots = features_of(info_states)
-    table, match, suits, cards = map(as_vectors, records)
-    return Features(table, match, suits, cards, card_suits, card_slots)
+def _features_for(
+    belief_net: CompiledBeliefNetwork | None, masks: Mapping[str, Floats], info_states: InfoStates
+) -> Features:
+    features = features_of(info_states)
+    if belief_net is not None:
+        in_play = InfoStates(info_states.compress(info_states["phase"] != PASSING))
+        predicted = belief_net(belief_inputs_of(in_play))
+        suit_beliefs, card_beliefs = beliefs_of(info_states, predicted, len(features.cards))
+        match_deltas, card_deltas = deltas_of(info_states, features.cards)
+        features = features._replace(
+            match=np.concatenate([features.match, match_deltas], 1),
+            suits=np.concatenate([features.suits, suit_beliefs], 2),
+            cards=np.concatenate([features.cards, card_beliefs, card_deltas], 1),
+        )
+    for group, mask in masks.items():
+        getattr(features, group)[:] *= mask
+    return features
+
+
+def _spread(scores: Tensor, indices: Tensor, rows: int, width: int) -> Tensor:
+    """(rows, width): the scores at their flat indices, and masked elsewhere."""
+    floor = max(MASKED_LOGIT, torch.finfo(scores.dtype).min)
+    return scores.new_full((rows * width,), floor).index_copy_(0, indices, scores).view(-1, width)
 
 
 def _play(
-    compiled: CompiledNetwork, encoder: Callable[[InfoStates], Features], info_states: InfoStates
+    compiled: CompiledPolicy, encoder: Callable[[InfoStates], Features], info_states: InfoStates
 ) -> Logits:
     return compiled(encoder(info_states))
-
-
-# The layers of v1, told also what a reader believes of the hidden hands, and the prices.
-
-
-class MatchNetwork(PolicyNetwork):
-    extra_inputs = (
-        NUM_RIVALS * width_of(HOLDING_BELIEFS),
-        MATCH_INPUTS,
-        width_of(CARD_BELIEFS) + len(PRICED_COLUMNS),
-    )
-
-    def __init__(self, shape: NetworkShape) -> None:
-        super().__init__(shape)
-        # A card's worth is about linear in the prices, so they set the weights of the last layer.
-        self.match_to_logit = dense(self.match_input.in_features, shape.card_width, 0, bias=False)
-        self.reader = BeliefNetwork(NUM_OUTPUTS)
-
-    def adopted(self, weights: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
-        """A v1 network's weights get zeros for the new inputs, so it plays as it did."""
-        own = self.state_dict()
-        return own | {
-            name: pad(tensor, (0, own[name].shape[-1] - tensor.shape[-1]))
-            for name, tensor in weights.items()
-        }
-
-    def encoder(self) -> Callable[[InfoStates], Features]:
-        return partial(_vectors_of, CompiledBeliefNetwork(arrays_of(self.reader.state_dict())))
-
-    def encoding_of(self, known: Known) -> Encoding:
-        features, reading = Encoding(known), Reading(known)
-        odds = self.reader.read(reading.holdings, reading.suits, reading.rivals)
-        suits, cards = belief_tensors(odds, known)
-        match, card_prices = match_tensors(known)
-        priced = features.cards[:, :, PRICED_COLUMNS] * card_prices.unsqueeze(1)
-        features.suits = torch.cat([features.suits, suits], 2)
-        features.match = torch.cat([features.match, match], 1)
-        features.cards = torch.cat([features.cards, features.slots @ cards, priced], 2)
-        return features
-
-    def score_cards(self, hidden: Tensor, match: Tensor, card_suits: Tensor | None) -> Tensor:
-        weights: Tensor = self.match_to_logit(match) + self.card_logit.weight
-        if card_suits is None:
-            return (hidden.reshape(-1, HAND_SIZE, hidden.shape[1]) @ weights.unsqueeze(2)).flatten()
-        return (hidden * weights.index_select(0, card_suits // NUM_SUITS)).sum(1)
-
-
-def _vectors_of(reader: CompiledBeliefNetwork, info_states: InfoStates) -> Features:
-    features = vectors_of(info_states)
-    suits, cards = beliefs_of(reader, info_states, len(features.cards))
-    match, priced = match_features_of(info_states, features.cards)
-    return features._replace(
-        suits=np.concatenate([features.suits, suits], 2),
-        match=np.concatenate([features.match, match], 1),
-        cards=np.concatenate([features.cards, cards, priced], 1),
-    )

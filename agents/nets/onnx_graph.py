@@ -1,4 +1,7 @@
-"""ONNX graphs: reading them safely, and running them. None of it needs torch."""
+"""ONNX graphs: reading them safely, and running them. None of it needs torch.
+
+What is unsound is refused before onnxruntime sees it.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -18,10 +21,13 @@ from kafa.envs.observation import OBSERVATION_SIZE, Observation
 if TYPE_CHECKING:
     from torch import Tensor
 
-# Reads an ONNX file. What is unsound is refused before onnxruntime sees it.
-
 MAX_ONNX_BYTES = 512 << 20
 STANDARD_DOMAINS = ("", "ai.onnx")
+BATCH_AXIS = "batch"
+
+_FATAL_ERRORS_ONLY = 4
+_TRIAL_SIZE = 37
+_WANTED = f"one float32 input of shape (B, {OBSERVATION_SIZE}) and logits of shape (B, {NUM_CARDS})"
 
 
 def read_file(path: Path) -> bytes:
@@ -97,11 +103,6 @@ def parts_of(message: Any) -> Iterator[Any]:
                 yield from parts_of(part)
 
 
-# Runs an ONNX graph.
-
-_FATAL_ERRORS_ONLY = 4
-
-
 class Session:
     """onnxruntime's, except that it can be copied and that its errors are `BadInput`."""
 
@@ -134,13 +135,12 @@ class Session:
         return Session, (self.content, self.name)
 
 
-# A template is a graph that takes a module's weights as inputs, named as in its `state_dict`.
-#
-# Tracing takes seconds and filling a template takes none, so one trace serves a whole run.
-
-
 def fill_template(template: bytes, weights: "Mapping[str, Tensor]", name: str) -> Any:
-    """The ONNX model that has these weights."""
+    """The ONNX model that has these weights.
+
+    A template is a graph that takes a module's weights as inputs, named as in its `state_dict`.
+    Tracing takes seconds and filling a template takes none, so one trace serves a whole run.
+    """
     model = parse_model(template, name)
     from onnx.numpy_helper import from_array
 
@@ -152,16 +152,11 @@ def fill_template(template: bytes, weights: "Mapping[str, Tensor]", name: str) -
     return model
 
 
-# Any ONNX graph from the env's observation to 52 logits. Running one needs no torch.
-
-BATCH_AXIS = "batch"
-
-_TRIAL_SIZE = 37
-_WANTED = f"one float32 input of shape (B, {OBSERVATION_SIZE}) and logits of shape (B, {NUM_CARDS})"
-
-
 class ObservationGraph:
-    """It takes `model` over, and drops any outputs but the logits, such as values."""
+    """Any graph from the observation to 52 logits.
+
+    It takes `model` over, and drops any other outputs, such as values.
+    """
 
     def __init__(self, model: Any, name: str) -> None:
         if outside_weights(model):

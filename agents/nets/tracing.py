@@ -1,4 +1,4 @@
-"""Traces a torch module into a template (see templates.py), with torch's own exporter."""
+"""Traces a torch module into a template (see `fill_template`), with torch's own exporter."""
 
 import io
 import logging

@@ -1,35 +1,20 @@
-"""The policy as an agent, its facts, and its file."""
+"""A policy as an agent, and the policies that ship."""
 
 import dataclasses
-import json
-import pickle
 
 import numpy as np
 import pytest
-import safetensors.torch
-import torch
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.nets.features import features_of
-from kafa.agents.nets.layout import as_vectors
-from kafa.agents.nets.policy_file import FORMAT, Policy, load_policy, pack, save_policy, unpack
-from kafa.agents.nets.shape import NetworkShape
-from kafa.agents.policy import PolicyAgent
+from kafa.agents.nets.policy_file import load_policy
 from kafa.agents.pretrained import FOLDERS, SHIPPED, pretrained_path
-from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.engine.rng import derive_range
 from kafa.envs.position import parse_position
 from kafa.eval.arena import measure_margin
 
 STORED = DATA / "run-v1" / "policy.safetensors"
-FOLLOWING_CLUBS = {
-    "seat": 1,
-    "pass_direction": "hold",
-    "plays": [[0, "2C"]],
-    "hand": "3C 9C KC 4D JD 2H 7H TH AH 3S 5S 8S QS",
-}
 
 
 def info_states_of_views(views):
@@ -44,29 +29,6 @@ def test_single_and_batched_moves_agree_and_are_the_most_probable(rules):
         probabilities = agent.probabilities(view)
         assert agent.act(view) == card == probabilities.argmax()
         assert probabilities[list(view.legal)].sum() == pytest.approx(1)
-
-
-@pytest.mark.parametrize(
-    "widths",
-    [
-        {"trunk_blocks": 0},
-        {"suit_width": 80, "trunk_width": 160, "trunk_blocks": 2},
-        {"suit_width": 5, "trunk_width": 131, "card_width": 4},
-    ],
-)
-def test_compiled_play_matches_torch_and_does_not_depend_on_the_batch(widths):
-    network, generator = NetworkShape(**widths).build(), torch.Generator().manual_seed(0)
-    for weights in network.requires_grad_(False).parameters():
-        weights.normal_(0, 0.15, generator=generator)
-    agent = PolicyAgent(Policy(network, Rules()))
-    info_states = info_states_of_views(random_views(seed=4, is_match=True))
-    np.testing.assert_allclose(
-        agent.logits(info_states), network.logits(info_states), rtol=1e-4, atol=1e-4
-    )
-    singly = np.concatenate(
-        [agent.logits(info_states[row : row + 1]) for row in range(len(info_states))]
-    )
-    assert np.array_equal(singly, agent.logits(info_states))
 
 
 @pytest.mark.parametrize("temperature", [1.0, 4.0])
@@ -96,24 +58,6 @@ def test_clubs_and_diamonds_are_alike_to_the_network():
         for hand in hands
     )
     assert first == pytest.approx(swapped, abs=1e-5)
-
-
-def test_features_of_a_worked_position():
-    features = features_of(parse_position(FOLLOWING_CLUBS).info_states())
-    table, (clubs, _, hearts, _) = features.table[0], features.suits[0]
-    assert table["winning_rival"].tolist() == [0, 0, 1]
-    assert table["points_held"] == pytest.approx(17 / 26)
-    assert clubs["holds_top"].tolist() == [0, 1, 0, 0, 0]
-    assert hearts["held_more_than"].tolist() == [1, 1, 1, 1, 0, 0]
-    assert (features.cards["unseen_above"] * 4).tolist() == [9, 4, 1]
-    assert features.cards["is_lowest_overtake"].tolist() == [1, 0, 0]
-
-
-@pytest.mark.parametrize("rules", ["spot", "omnibus"])
-def test_features_stay_small_through_a_match(rules):
-    features = features_of(info_states_of_views(random_views(rules, 4, is_match=True)))
-    for part in (features.table, features.match, features.suits, features.cards):
-        assert np.abs(as_vectors(part)).max() <= 3.25
 
 
 @pytest.mark.parametrize("rules", SHIPPED)
@@ -150,6 +94,12 @@ def test_other_rules_get_the_nearest_policy_and_a_notice(caplog, rules, nearest,
     assert f"Using the nearest, {nearest}, whose rules differ in {difference}." in caplog.text
 
 
+def test_rules_that_no_observation_shows_need_no_notice(caplog):
+    rules = Rules(pass_cycle=["left"], tie_break=True, reset_totals={100: 50})
+    load_agent("pretrained", rules), load_agent(pretrained_path("maca-kizi"), rules)
+    assert not caplog.text
+
+
 @pytest.mark.parametrize("edition", FOLDERS)
 def test_rules_that_a_shipped_policy_has_learnt_need_no_notice(caplog, edition):
     recipe = load_policy(pretrained_path("maca-kizi", edition)).training["recipe"]
@@ -157,58 +107,6 @@ def test_rules_that_a_shipped_policy_has_learnt_need_no_notice(caplog, edition):
         caplog.clear()
         assert pretrained_path(rules, edition).stem == "maca-kizi"
         assert bool(caplog.text) == (rules not in recipe.get("other_rules", {}))
-
-
-def test_a_stored_policy_of_version_1_still_gives_its_probabilities():
-    stored = json.loads((DATA / "policy-v1-probabilities.json").read_text())
-    agent = load_agent(DATA / "policy-v1.safetensors")
-    for case in stored:
-        view = parse_position(case["position"])
-        probabilities = agent.probabilities(view)[list(view.legal)]
-        assert probabilities == pytest.approx(case["probabilities"], abs=1e-5)
-
-
-def test_saving_a_loaded_policy_gives_the_same_tensors_and_steady_bytes(tmp_path):
-    policy = load_policy(STORED)
-    for name in ("first", "second"):
-        save_policy(policy, tmp_path / name)
-    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
-    saved = safetensors.torch.load_file(tmp_path / "first")
-    torch.testing.assert_close(saved, safetensors.torch.load_file(STORED))
-
-
-def test_loading_leaves_the_global_generator_alone():
-    before = torch.get_rng_state()
-    load_policy(STORED)
-    assert torch.equal(torch.get_rng_state(), before)
-
-
-def repacked(tensors=None, **metadata):
-    stored_tensors, stored_metadata = unpack(STORED.read_bytes(), STORED, FORMAT, 1)
-    return pack(stored_tensors | (tensors or {}), stored_metadata | metadata)
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (lambda: b"", "is damaged, or is not a safetensors policy"),
-        (lambda: STORED.read_bytes()[:-100], "is damaged, or is not a safetensors policy"),
-        (lambda: pickle.dumps({"weights": 1}), "is damaged, or is not a safetensors policy"),
-        (lambda: STORED.read_bytes()[:-2] + b"??", "do not match their checksum"),
-        (lambda: safetensors.torch.save({"w": torch.zeros(1)}), "but not a kafa policy"),
-        (lambda: repacked(format_version="2"), "format version '2'; this kafa reads 1"),
-        (lambda: repacked(env_version="hearts_v9"), "was trained on 'hearts_v9'"),
-        (lambda: repacked(network='{"architecture": "v9"}'), "Unknown architecture 'v9'"),
-        (lambda: repacked(rules="{"), "rules or network shape cannot be read"),
-        (lambda: repacked(network='{"card_width": 12}'), "do not fit its network shape"),
-        (lambda: repacked(network='{"trunk_width": 1000000}'), "trunk_width cannot be"),
-        (lambda: repacked({"actor.card_logit.weight": torch.full((1, 8), torch.nan)}), "finite"),
-    ],
-)
-def test_a_bad_policy_file_names_its_fault(tmp_path, content, message):
-    (tmp_path / "bad.safetensors").write_bytes(content())
-    with pytest.raises(BadInput, match=message):
-        PolicyAgent.load(tmp_path / "bad.safetensors")
 
 
 def holds_its_own(name, rules):

@@ -1,29 +1,42 @@
-"""Features that follow from the belief network's predictions."""
+"""Features that follow from the belief network's predictions: layout, numba form and torch form.
+
+A holding is one rival's cards of one suit. For each, the belief network gives logits for its shape
+(its length, with and without Q♠ in that rival's hand) and for the ranks of its lowest and highest
+card. What the rules exclude is masked out. During the pass, all these features are zero.
+"""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from kafa.agents.nets.belief_net import CompiledBeliefNetwork, belief_inputs_of, by_holding
-from kafa.agents.nets.layout import COUNT_UNIT, NUM_RIVALS, as_vectors, new_records, record_of
-from kafa.agents.nets.tensors import (
+from kafa.agents.nets.features.layout import (
+    NUM_RIVALS,
+    ONE_CARD,
+    Floats,
+    as_vectors,
+    new_records,
+    record_of,
+    width_of,
+)
+from kafa.agents.nets.features.tensors import (
     ABOVE,
     BELOW,
-    ONE_CARD,
     QUEEN_MASK,
     SAME_SUIT,
     SUIT_OF,
-    Known,
+    InfoTensors,
+    by_suit,
     count_above,
     count_below,
-    mask_count,
-    mask_highest,
-    mask_lowest,
+    highest_of,
+    join,
+    lowest_of,
     none,
+    size_by_suit,
+    size_of,
     steps,
 )
 from kafa.envs.cards import (
@@ -37,7 +50,6 @@ from kafa.envs.cards import (
     CardSet,
 )
 from kafa.envs.engine.bitboards import (
-    ALL_CARDS,
     PENALTY_CARDS,
     QUEEN,
     above,
@@ -52,24 +64,26 @@ from kafa.envs.engine.bitboards import (
     suit_of,
     without_lowest,
 )
-from kafa.envs.engine.jit import inline_kernel, kernel, lean_kernel
+from kafa.envs.engine.jit import inline_kernel, lean_kernel
 from kafa.envs.engine.scoring import points_in
-from kafa.envs.engine.table import PASSING, InfoState, InfoStates, cards_in_trick, seat_after
-
-# What a v2 policy's reader foretells, and the features that follow. All are in the policy format.
-#
-# A holding is one rival's cards of one suit. For each the reader gives the log-odds of its shape
-# (its length, with and without Q♠ in that rival's hand), and, if it is not empty, of its lowest
-# and its highest card. What the rules exclude has no chance. During the pass every fact is zero.
+from kafa.envs.engine.table import (
+    PASSING,
+    InfoState,
+    InfoStates,
+    cards_in_trick,
+    may_hold,
+    seat_after,
+    unseen_cards,
+)
 
 LENGTHS = 6  # The last stands for that many cards or more.
 WITH_QUEEN = LENGTHS  # Where each kind of output starts, after the lengths without her.
 LOWEST = 2 * LENGTHS
 HIGHEST = LOWEST + NUM_RANKS
 NUM_OUTPUTS = HIGHEST + NUM_RANKS
-LARGEST_ODDS = 20.0  # As a logarithm.
+LARGEST_LOGIT = 20.0
 
-# Chances, but for the two counts.
+# For each rival in each suit. All are probabilities, but for the two counts.
 HOLDING_BELIEFS = record_of(
     at_most=4,  # 0, 1, 2 or 3 cards.
     queen=1,
@@ -100,47 +114,38 @@ CARD_BELIEFS = record_of(
 )
 
 
-# The features of layout.py, for play and training. A test holds them to the tensor form.
-
-Floats: TypeAlias = NDArray[np.float32]
+# The numba form.
 
 
-def beliefs_of(
-    reader: CompiledBeliefNetwork, info_states: InfoStates, num_cards: int
-) -> tuple[Floats, Floats]:
-    """(B, 4, width) for the suits, rival after rival, and (C, width) for the legal cards."""
-    odds = reader(
-        belief_inputs_of(InfoStates(info_states.compress(info_states["phase"] != PASSING)))
-    )
-    holdings = new_records(HOLDING_BELIEFS, len(info_states) * NUM_SUITS * NUM_RIVALS)
+def beliefs_of(info_states: InfoStates, logits: Floats, num_cards: int) -> tuple[Floats, Floats]:
+    """(B, 4, width) for the suits, rival after rival, and (C, width) for the legal cards.
+
+    `logits` are the belief network's for the info states past the pass, and are overwritten.
+    """
+    holdings = new_records(HOLDING_BELIEFS, len(info_states), NUM_SUITS, NUM_RIVALS)
     cards = new_records(CARD_BELIEFS, num_cards)
-    _write_beliefs(info_states, odds, holdings.reshape(-1, NUM_SUITS, NUM_RIVALS), cards)
-    return as_vectors(holdings).reshape(len(info_states), NUM_SUITS, -1), as_vectors(cards)
+    _write_beliefs(info_states, logits, holdings, cards)
+    width = NUM_RIVALS * width_of(HOLDING_BELIEFS)
+    return as_vectors(holdings).reshape(-1, NUM_SUITS, width), as_vectors(cards)
 
 
-@kernel
-def _write_beliefs(info_states: InfoStates, odds: Floats, holdings: Any, cards: Any) -> None:
-    """`odds` are those of the info states after the pass, and become chances."""
+@lean_kernel
+def _write_beliefs(info_states: InfoStates, logits: Floats, holdings: Any, cards: Any) -> None:
     read = written = 0
     for row in range(len(info_states)):
         info = info_states[row]
         if info.phase != PASSING:
-            write_beliefs(info, odds[read], holdings[row], cards[written:])
+            _write_one(info, logits[read], holdings[row], cards[written:])
             read += 1
         written += count(info.legal)
 
 
 @lean_kernel
-def write_beliefs(info: InfoState, chances: Floats, holdings: Any, cards: Any) -> None:
-    """For one info state past the pass. The reader's odds come in as `chances`, and become them."""
-    hand = info.hands[info.turn]
-    unseen = ALL_CARDS & ~hand
-    for seat in range(NUM_SEATS):
-        unseen &= ~info.played[seat]
+def _write_one(info: InfoState, chances: Floats, holdings: Any, cards: Any) -> None:
+    """`chances` (3, 4, NUM_OUTPUTS) come in as logits."""
+    hand, unseen = info.hands[info.turn], unseen_cards(info)
     for rival in range(NUM_RIVALS):
-        possible = unseen & ~info.voids[seat_after(info.turn, rival + 1)]
-        if info.direction != rival + 1:
-            possible &= ~info.passed[info.turn]
+        possible = may_hold(info, seat_after(info.turn, rival + 1))
         for suit in range(NUM_SUITS):
             own, in_suit = chances[rival, suit], suit_cards(suit)
             _to_chances(own, possible & in_suit, possible & QUEEN != 0)
@@ -152,29 +157,29 @@ def write_beliefs(info: InfoState, chances: Floats, holdings: Any, cards: Any) -
 
 
 @lean_kernel
-def _to_chances(odds: Floats, possible: CardSet, may_hold_queen: bool) -> None:
+def _to_chances(logits: Floats, possible: CardSet, may_hold_queen: bool) -> None:
     """In place. The chances of the lowest card, like those of the highest, leave out a void's."""
     lengths = (2 << min(count(possible), LENGTHS - 1)) - 1
     ranks = 0
     while possible:
         ranks, possible = ranks | 1 << rank_of(lowest(possible)), without_lowest(possible)
-    _share_out(odds[:LOWEST], lengths | lengths * may_hold_queen << WITH_QUEEN, 1.0)
-    has_any = 1.0 - odds[0] - odds[WITH_QUEEN]
-    _share_out(odds[LOWEST:HIGHEST], ranks, has_any)
-    _share_out(odds[HIGHEST:], ranks, has_any)
+    _softmax(logits[:LOWEST], lengths | lengths * may_hold_queen << WITH_QUEEN, 1.0)
+    has_any = 1.0 - logits[0] - logits[WITH_QUEEN]
+    _softmax(logits[LOWEST:HIGHEST], ranks, has_any)
+    _softmax(logits[HIGHEST:], ranks, has_any)
 
 
 @inline_kernel
-def _share_out(odds: Floats, allowed: int, whole: float) -> None:
-    """A softmax over the places whose bit is set."""
-    total, limit, left = np.float32(1e-30), np.float32(LARGEST_ODDS), allowed
+def _softmax(logits: Floats, allowed: int, whole: float) -> None:
+    """In place, over the places whose bit is set in `allowed`, and scaled to sum to `whole`."""
+    total, limit, left = np.float32(1e-30), np.float32(LARGEST_LOGIT), allowed
     while left:
         place, left = lowest(left), without_lowest(left)
-        odds[place] = math.exp(min(max(odds[place], -limit), limit))
-        total += odds[place]
+        logits[place] = math.exp(min(max(logits[place], -limit), limit))
+        total += logits[place]
     scale = np.float32(whole) / total
-    for place in range(len(odds)):
-        odds[place] *= scale * np.float32(allowed >> place & 1)
+    for place in range(len(logits)):
+        logits[place] *= scale * np.float32(allowed >> place & 1)
 
 
 @lean_kernel
@@ -194,7 +199,7 @@ def _write_holding(chances: Floats, held: CardSet, unseen: CardSet, out: Any) ->
         under += chances[LOWEST + rank] * lower
         over += chances[HIGHEST + rank] * count(left)
         out.has_top = chances[HIGHEST + rank]
-    out.unseen_below, out.unseen_above = under / COUNT_UNIT, over / COUNT_UNIT
+    out.unseen_below, out.unseen_above = under * ONE_CARD, over * ONE_CARD
     if held:
         out.must_overtake_our_lowest = _among(chances, LOWEST, unseen & above(lowest(held)))
         out.can_overtake_our_highest = _among(chances, HIGHEST, unseen & above(highest(held)))
@@ -239,36 +244,36 @@ def _write_card(
     out.wins_points = out.wins_if_ducked * points / points_in(info.rules, PENALTY_CARDS)
 
 
-# The features of layout.py by tensor operations, for export.
+# The torch form.
 
 _SPADES, _OVER_QUEEN = QUEEN_MASK @ SAME_SUIT, QUEEN_MASK @ ABOVE
 _UP_TO = torch.ones(LENGTHS, LENGTHS).triu()
 
 
-def chances_of(odds: Tensor, possible: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def chances_of(logits: Tensor, possible: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Of each holding's shape and, were it not empty, of its lowest and highest card.
 
-    `odds` are the reader's, and `possible` (B, 3, 52) is what each rival may hold.
+    `logits` are the belief network's, and `possible` (B, 3, 52) is what each rival may hold.
     """
 
-    def shared_out(part: slice, allowed: Tensor) -> Tensor:
-        weights = odds[..., part].clamp(-LARGEST_ODDS, LARGEST_ODDS).exp() * allowed
+    def softmax(part: slice, allowed: Tensor) -> Tensor:
+        weights = logits[..., part].clamp(-LARGEST_LOGIT, LARGEST_LOGIT).exp() * allowed
         # The ONNX optimiser would drop so small a number if it were added.
-        return weights / mask_count(weights).clamp(min=1e-30)
+        return weights / size_of(weights).clamp(min=1e-30)
 
-    ranks = by_holding(possible)
-    lengths = (mask_count(ranks) + 1 > steps(LENGTHS).to(odds.device)).float()
-    may_hold_queen = mask_count(possible * QUEEN_MASK.to(odds.device)).unsqueeze(3)
+    ranks = by_suit(possible)
+    lengths = (size_of(ranks) + 1 > steps(LENGTHS).to(logits.device)).float()
+    may_hold_queen = size_of(possible * QUEEN_MASK.to(logits.device)).unsqueeze(3)
     return (
-        shared_out(slice(0, LOWEST), torch.cat([lengths, lengths * may_hold_queen], 3)),
-        shared_out(slice(LOWEST, HIGHEST), ranks),
-        shared_out(slice(HIGHEST, None), ranks),
+        softmax(slice(0, LOWEST), torch.cat([lengths, lengths * may_hold_queen], 3)),
+        softmax(slice(LOWEST, HIGHEST), ranks),
+        softmax(slice(HIGHEST, None), ranks),
     )
 
 
-def belief_tensors(odds: Tensor, known: Known) -> tuple[Tensor, Tensor]:
+def belief_features(info: InfoTensors, logits: Tensor) -> tuple[Tensor, Tensor]:
     """(B, 4, width) for the suits, and (B, 52, width) for the cards."""
-    shapes, *ends = chances_of(odds, known.possible)
+    shapes, *ends = chances_of(logits, info.possible)
     queen_and_at_most = shapes[..., WITH_QUEEN:] @ _UP_TO
     at_most = shapes[..., :WITH_QUEEN] @ _UP_TO + queen_and_at_most
     low, high = (
@@ -277,49 +282,49 @@ def belief_tensors(odds: Tensor, known: Known) -> tuple[Tensor, Tensor]:
     )
     must, can = low @ BELOW, high @ BELOW
 
-    def by_suit(chances: Tensor, weights: Tensor) -> Tensor:
-        return ((chances * weights.unsqueeze(1)) @ SUIT_OF).unsqueeze(3)
+    def in_suit(chances: Tensor, weights: Tensor) -> Tensor:
+        return size_by_suit(chances * weights.unsqueeze(1))
 
-    holdings = [
-        at_most[..., :4],
-        queen_and_at_most[..., -1:],
-        queen_and_at_most[..., :3],
-        by_suit(high, mask_highest(known.unseen)),
-        by_suit(low, count_below(known.unseen)) * ONE_CARD,
-        by_suit(high, count_above(known.unseen)) * ONE_CARD,
-        by_suit(must, mask_lowest(known.hand)),
-        by_suit(can, mask_highest(known.hand)),
-    ]
-    suits = torch.cat(holdings, 3).transpose(1, 2).flatten(2)
-    cards = _card_beliefs(known, must, can, at_most, queen_and_at_most)
-    is_playing = (1 - known.is_passing).unsqueeze(2)
+    holdings = {
+        "at_most": at_most[..., :4],
+        "queen": queen_and_at_most[..., -1:],
+        "queen_and_at_most": queen_and_at_most[..., :3],
+        "has_top": in_suit(high, highest_of(info.unseen)),
+        "unseen_below": in_suit(low, count_below(info.unseen)) * ONE_CARD,
+        "unseen_above": in_suit(high, count_above(info.unseen)) * ONE_CARD,
+        "must_overtake_our_lowest": in_suit(must, lowest_of(info.hand)),
+        "can_overtake_our_highest": in_suit(can, highest_of(info.hand)),
+    }
+    suits = join(holdings, HOLDING_BELIEFS).transpose(1, 2).flatten(2)
+    cards = _card_beliefs(info, must, can, at_most, queen_and_at_most)
+    is_playing = (1 - info.is_passing).unsqueeze(2)
     return suits * is_playing, cards * is_playing
 
 
 def _card_beliefs(
-    known: Known, must: Tensor, can: Tensor, at_most: Tensor, queen_and_at_most: Tensor
+    info: InfoTensors, must: Tensor, can: Tensor, at_most: Tensor, queen_and_at_most: Tensor
 ) -> Tensor:
-    contends = (none(known.trick_size) + known.above_winner).unsqueeze(1)
+    contends = (none(info.trick_size) + info.above_winner).unsqueeze(1)
 
     def nobody(chances: Tensor) -> Tensor:
         left, across, right = (1 - chances).unsqueeze(2).unbind(1)
         return left * across * right
 
     def among_later(by_length: Tensor, length: int) -> Tensor:
-        by_suit = (by_length[..., length] * known.plays_later).sum(1, keepdim=True)
-        return contends * (by_suit @ SUIT_OF.T)
+        summed = (by_length[..., length] * info.plays_later).sum(1, keepdim=True)
+        return contends * (summed @ SUIT_OF.T)
 
-    wins, voids = contends * nobody(must * known.plays_later), among_later(at_most, 0)
+    wins, voids = contends * nobody(must * info.plays_later), among_later(at_most, 0)
     meets_queen = among_later(queen_and_at_most, 0) * (1 - _SPADES)
     meets_queen = meets_queen + among_later(queen_and_at_most, LENGTHS - 1) * _OVER_QUEEN
-    points = mask_count(known.trick * known.constants.points) + known.constants.points
+    points = size_of(info.trick * info.points) + info.points
     features = {
         "must_overtake": must,
         "can_overtake": can,
         "none_must_overtake": nobody(must),
         "none_can_overtake": nobody(can),
         "wins_if_ducked": wins,
-        "wins_anyway": contends * nobody(can * known.plays_later),
+        "wins_anyway": contends * nobody(can * info.plays_later),
         "voids": voids,
         "meets_queen": meets_queen,
         "forces_queen": among_later(queen_and_at_most, 1) * (_SPADES - _OVER_QUEEN),
@@ -327,4 +332,4 @@ def _card_beliefs(
         "wins_queen": wins * meets_queen,
         "wins_points": wins * points.unsqueeze(1),
     }
-    return torch.cat([features[name] for name in CARD_BELIEFS.names or ()], 1).transpose(1, 2)
+    return join(features, CARD_BELIEFS, 1).transpose(1, 2)

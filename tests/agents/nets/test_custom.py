@@ -1,4 +1,4 @@
-"""A user's module as an agent, the observation in tensors, and the networks that are refused."""
+"""A user's module as an agent, and the networks that are refused."""
 
 import pickle
 import sys
@@ -10,14 +10,10 @@ from torch import nn
 
 from helpers import DATA, random_views
 from kafa.agents import load_agent
-from kafa.agents.logits import observations_of
-from kafa.agents.nets.shape import choose_shape
-from kafa.agents.nets.tensors import Constants, Known, Plain, observation_of
-from kafa.agents.onnx import graph_inputs_of
+from kafa.agents.nets.config import NetworkConfig
+from kafa.agents.nets.policy_file import build_network
 from kafa.agents.policy import NetworkAgent
 from kafa.configs.errors import BadInput
-from kafa.envs import Rules
-from kafa.export.checking import match_positions
 from kafa.train import load_network
 from own_networks import Answering, Awkward, Small
 
@@ -52,7 +48,7 @@ def test_an_agent_follows_its_modules_training():
 
 def test_an_agent_is_pickled_with_code_that_no_other_process_could_import(tmp_path, monkeypatch):
     (tmp_path / "net.py").write_text("from own_networks import Small\nclass Net(Small): pass")
-    module = choose_shape(f"{tmp_path / 'net.py'}:Net").build().module
+    module = build_network(NetworkConfig.of(f"{tmp_path / 'net.py'}:Net")).module
     agent, views = NetworkAgent(module, 3, 1.0), list(random_views())
     content = pickle.dumps(agent)
     monkeypatch.delitem(sys.modules, type(module).__module__)
@@ -64,21 +60,6 @@ def test_the_stored_policy_of_version_1_plays_as_its_module_does():
     path, views = DATA / "module-policy-v1.safetensors", list(random_views())
     agent, module = load_agent(path), load_network(path, Small)
     assert [agent.act(view) for view in views] == [best_card(module, view) for view in views]
-
-
-@pytest.mark.parametrize(
-    "rules",
-    [
-        *map(Rules.load, ("maca-kizi", "spot", "classic", "omnibus")),
-        Rules(passing=False, moon="none", must_break_hearts=False, queen_points=0, match_points=30),
-    ],
-    ids=lambda rules: rules.name,
-)
-def test_the_observation_in_tensors_equals_the_envs(rules):
-    info_states = match_positions(load_agent("random"), rules, 1_000, seed=1)
-    plain = Plain(*map(torch.from_numpy, graph_inputs_of(info_states).values()))
-    found = observation_of(Known(plain, Constants(rules)))
-    np.testing.assert_array_equal(found, observations_of(info_states))
 
 
 @pytest.mark.parametrize(
@@ -95,7 +76,7 @@ def test_the_observation_in_tensors_equals_the_envs(rules):
         (Answering(lambda it: it.long()), "returned int64"),
         (Answering(lambda it: it / 0), r"logits that are not finite.*\(B, 52\)"),
         (Answering(lambda it: (it, it[:, 0] * torch.nan)), "values that are not finite"),
-        (Answering(lambda it: it.view(7)), r"test_user_network\.py, line"),
+        (Answering(lambda it: it.view(7)), r"test_custom\.py, line"),
         (Answering(torch.detach), "no trainable weights that its logits depend on"),
         (Answering(lambda it: it.sigmoid().mul_(2)), "The backward pass of Answering raised"),
         (Small().requires_grad_(False), "Small has no trainable weights"),
@@ -108,7 +89,7 @@ def test_the_observation_in_tensors_equals_the_envs(rules):
 )
 def test_an_unfit_network_is_refused(network, cause):
     with pytest.raises(BadInput, match=cause):
-        choose_shape(network).build()
+        build_network(NetworkConfig.of(network))
 
 
 def test_an_agent_needs_a_module_and_not_its_class():

@@ -1,0 +1,5 @@
+"""The named features that networks read. docs/features.md lists them, and shows how to add one.
+
+Each of table.py, suits.py and cards.py holds its features' layout, numba form and torch form.
+The numba form runs in training and play. The torch form, a hundred times slower, is what exports.
+"""
