@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from kafa.agents.base import BuiltInAgent, info_states_to_act
+from kafa.agents.base import BuiltInAgent, checks_input, info_states_to_act
 from kafa.agents.logits import Logits, by_card, check_temperature, choose_cards
 from kafa.agents.nets.custom import ModuleNetwork, pickle_for_workers
 from kafa.agents.nets.policy_file import Policy, load_policy
@@ -44,6 +44,7 @@ class PolicyAgent(BuiltInAgent):
             policy.warn_unless_trained_for(Rules.load(rules), source)
         return cls(policy, seed, temperature)
 
+    @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         return choose_cards(info_states, self.logits, self.temperature, keys)
 

@@ -154,13 +154,11 @@ class Critic(nn.Module):
         suits = self.suit_tower(torch.cat([embeddings.suits, hands], 2).flatten(0, 1)).relu_()
         pooled = pool_suits(suits.unflatten(0, (-1, NUM_SUITS)))
         units = self.hidden(torch.cat([*pooled, embeddings.trunk], 1)).relu_()
-        values: Tensor
         if self.match_to_value is None:
-            values = self.value(units).squeeze(1)
-        else:
-            change = self.match_to_value(match)
-            weights, bias = change[:, 1:] + self.value.weight, change[:, 0] + self.value.bias
-            values = (units * weights).sum(1) + bias
+            return torch.squeeze(self.value(units), 1)
+        change = self.match_to_value(match)
+        weights, bias = change[:, 1:] + self.value.weight, change[:, 0] + self.value.bias
+        values: Tensor = (units * weights).sum(1) + bias
         return values
 
 

@@ -123,7 +123,7 @@ def keep_masks(layouts: Mapping[str, Layout], drop: Iterable[str]) -> dict[str, 
     wanted = {str(name).strip().lower() for name in ([drop] if isinstance(drop, str) else drop)}
     if not wanted:
         return {}
-    masks, valid = {}, set()
+    masks, valid = {}, set[str]()
     for group, layout in layouts.items():
         spellings = [_spellings(group, column) for column in column_names(layout)]
         valid.update(*spellings)
@@ -155,7 +155,8 @@ def decode(observation: Tensor) -> InfoStates | None:
     if not isinstance(observation, Tensor) or observation.shape[1:] != (OBSERVATION_SIZE,):
         found = f"{type(observation).__name__} of shape {tuple(getattr(observation, 'shape', ()))}"
         raise BadInput(f"Observations are a torch.Tensor of shape (B, 532), not a {found}.")
-    is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined]
+    is_jit: bool = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    is_traced = is_jit or torch.compiler.is_compiling()
     if is_traced or (observation.requires_grad and torch.is_grad_enabled()):
         return None
     info_states, bad_row = _decode(on_cpu(observation).detach().contiguous().numpy(), None)

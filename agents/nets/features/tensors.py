@@ -104,7 +104,7 @@ def highest_of(cards: Tensor) -> Tensor:
 
 def by_suit(cards: Tensor) -> Tensor:
     """(..., 52) as (..., 4, 13): by suit, then rank."""
-    return cards.unflatten(-1, (NUM_RANKS, NUM_SUITS)).transpose(-1, -2)
+    return torch.unflatten(cards, -1, (NUM_RANKS, NUM_SUITS)).transpose(-1, -2)
 
 
 def join(features: Mapping[str, Tensor], record: np.dtype[Any], axis: int = -1) -> Tensor:
