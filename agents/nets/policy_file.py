@@ -110,7 +110,8 @@ def save_policy(module: nn.Module, path: str | Path, rules: RulesLike = DEFAULT_
     that the file plays without its code; that needs the `export` extra.
     """
     if isinstance(module, Policy):  # Until its callers have switched.
-        return module.save(path)
+        module.save(path)
+        return
     if not isinstance(module, nn.Module):
         raise BadInput(f"save_policy takes a torch module, as in Net(), not {quote(module)}.")
     check_writable(path)

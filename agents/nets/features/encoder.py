@@ -32,7 +32,7 @@ from kafa.agents.nets.features.table import (
 from kafa.agents.nets.features.tensors import InfoTensors
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SUITS
-from kafa.envs.decoding import _decode
+from kafa.envs.decoding import decode_info_states
 from kafa.envs.engine.bitboards import count, lowest, suit_of, without_lowest
 from kafa.envs.engine.jit import lean_kernel
 from kafa.envs.engine.table import Indices, InfoStates
@@ -159,7 +159,7 @@ def decode(observation: Tensor) -> InfoStates | None:
     is_traced = is_jit or torch.compiler.is_compiling()
     if is_traced or (observation.requires_grad and torch.is_grad_enabled()):
         return None
-    info_states, bad_row = _decode(on_cpu(observation).detach().contiguous().numpy(), None)
+    info_states, bad_row = decode_info_states(on_cpu(observation).detach().contiguous().numpy())
     return info_states if bad_row < 0 else None
 
 
