@@ -60,7 +60,7 @@ from kafa.envs.view import View
 
 LEVELS = {"easy": 0.0, "medium": 0.5, "hard": 1.0}
 
-TEMPERATURE_WITH_MOON, TEMPERATURE_WITHOUT_MOON = 1.04, 1.72
+TEMPERATURE_WITH_MOON, TEMPERATURE_WITHOUT_MOON = 1.16, 1.85
 """Easy's, in units of the policy's `logit_spread`. With no moons to overlook, it takes more.
 
 scripts/calibrate_levels.py finds the values that put easy level with `heuristic`.
