@@ -47,3 +47,23 @@ def test_chances_agree_with_played_matches():
     for low, high in ((0, 0.1), (0.1, 0.4), (0.4, 1)):
         within = (low <= predicted) & (predicted < high)
         assert won[within].mean() == pytest.approx(predicted[within].mean(), abs=0.05)
+
+
+def test_finishing_hand_by_hand_agrees_with_the_sums():
+    unreachable = Rules(reset_totals={9_999: 0})
+    assert win_chances([60, 50, 70, 95], unreachable) == win_chances([60, 50, 70, 95])
+
+
+def test_a_tie_break_plays_on_past_the_limit():
+    tied, rival, other, behind = win_chances([40, 100, 40, 41], Rules(tie_break=True))
+    assert tied == other > behind > 0.2 > 0.02 > rival
+
+
+def test_a_reset_within_reach_is_worth_something():
+    plain, reset = (win_chances([80, 80, 80, 99], Rules(reset_totals=to)) for to in ({}, {100: 0}))
+    assert reset[3] > plain[3] + 0.05
+
+
+def test_a_chosen_moon_no_longer_hands_the_leader_the_match():
+    added, chosen = (win_chances([20, 70, 70, 90], Rules(moon=moon)) for moon in ("add", "choose"))
+    assert chosen[0] < added[0]
