@@ -16,8 +16,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from kafa.agents.nets.belief_net import NUM_CLUES, BeliefNetwork, Clues, belief_inputs_of
-from kafa.agents.nets.layout import NUM_RIVALS
+from kafa.agents.nets.belief_net import BeliefNetwork
+from kafa.agents.nets.features.layout import NUM_RIVALS
+from kafa.agents.nets.features.rivals import NUM_CLUES, Clues, belief_inputs_of
 from kafa.agents.registry import load_agent
 from kafa.agents.search.hidden_model import (
     CLUE_ODDS,
@@ -37,6 +38,7 @@ from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
 from kafa.configs.files import check_outputs, user_path
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, NUM_SUITS, PASS_SIZE
+from kafa.envs.dealer import deal_rows
 from kafa.envs.engine.bitboards import lowest, rank_of, suit_of, without_lowest
 from kafa.envs.engine.jit import kernel, lean_kernel
 from kafa.envs.engine.rng import Key, Stream, check_seed, derive, derive_range, root_key
@@ -45,7 +47,6 @@ from kafa.envs.engine.table import PLAYING, InfoStates, Tables, info_states_of, 
 from kafa.envs.protocols import Agent
 from kafa.envs.rollout import apply_cards, ask_agent, play_out
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.envs.stepping import deal_rows
 from kafa.eval.report.console import progress_display
 from kafa.train.soap import Soap
 

@@ -18,8 +18,9 @@ import torch
 from numpy.typing import NDArray
 
 from kafa import __version__
-from kafa.agents.nets.belief_net import NUM_CLUES, BeliefNetwork, Clues, belief_inputs_of
-from kafa.agents.nets.layout import NUM_RIVALS
+from kafa.agents.nets.belief_net import BeliefNetwork
+from kafa.agents.nets.features.layout import NUM_RIVALS
+from kafa.agents.nets.features.rivals import NUM_CLUES, Clues, belief_inputs_of
 from kafa.agents.nets.policy_file import load_weights, pack, under_prefix, unpack, with_prefix
 from kafa.configs.errors import BadInput
 from kafa.configs.files import read_bytes, user_path, write_atomically

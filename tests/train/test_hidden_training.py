@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kafa.agents import load_agent
-from kafa.agents.nets.belief_net import belief_inputs_of
+from kafa.agents.nets.features.rivals import belief_inputs_of
 from kafa.agents.search.hidden_model import NUM_ODDS, Beliefs, HiddenModel
 from kafa.agents.search.lookahead import LookAhead
 from kafa.envs.engine.sampling import count_deals

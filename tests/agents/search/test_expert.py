@@ -9,12 +9,12 @@ from kafa.agents.search.expert import ExpertAgent, best_slots, could_be_best, re
 from kafa.agents.search.lookahead import LookAhead
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
+from kafa.envs.dealer import deal_rows
 from kafa.envs.engine.table import new_tables
 from kafa.envs.hidden import HiddenCards
 from kafa.envs.position import read_position
 from kafa.envs.rollout import apply_cards, ask_agent, finish_hands, play_out
 from kafa.envs.rules import Rules
-from kafa.envs.stepping import deal_rows
 
 ODD_RULES = Rules(
     passing=False,
