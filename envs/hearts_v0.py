@@ -48,7 +48,6 @@ four agents, and plays the action of `info["active_agent"]` alone.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 from typing import Any, NoReturn, TypeAlias, cast
 
 import numba
@@ -92,7 +91,8 @@ ByAgent: TypeAlias = dict[str, Any]
 
 # A step's outcome is one integer, which is the cheapest to return: the seat to act, plus these.
 _PAID, _ENDED, _REFUSED = 4, 8, 16
-_FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
+_empty, _FLOAT32, _INT8 = np.empty, np.dtype(np.float32), np.dtype(np.int8)  # Looked up once.
+_play_directly: Callable[..., int] | None = None
 
 
 class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
@@ -121,12 +121,14 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
         self._checker = ActionChecker(illegal)
         self.render_mode = check_render_mode(render_mode)
         self._dealer = Dealer(rules, episode)
+        self._tables = self._dealer.tables
         self._paid = np.zeros(NUM_SEATS, np.float32)
-        self._has_paid = False
-        self._next_observation: ByAgent = {}  # Handed out at most once, as it is the caller's.
+        self._is_plain = False  # The rewards are all 0, and there are no infos to keep.
+        self._unread: ByAgent = {}  # The last step's observation, until a caller takes it.
         self.rules = self._dealer.rules
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []
+        self.agent_selection = AGENTS[0]
         self.observation_spaces = {agent: observation_space() for agent in AGENTS}
         self.action_spaces = {agent: action_space() for agent in AGENTS}
         self.state_space = state_space()
@@ -141,7 +143,8 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         """Deal. Without a seed, the next episode of the last seed follows."""
         self._dealer.reset(seed, options)
-        self._next_observation = {}
+        self._unread.clear()
+        self._is_plain = not self._checker.substitutes
         self.agents = list(AGENTS)
         self.rewards = dict.fromkeys(AGENTS, 0.0)
         self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
@@ -150,53 +153,53 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
         self.infos = {
             agent: {ILLEGAL_FLAG: False} if self._checker.substitutes else {} for agent in AGENTS
         }
-        self.agent_selection = AGENTS[self._dealer.tables["turn"][0]]
+        self.agent_selection = AGENTS[self._tables["turn"][0]]
         if self.render_mode == "human":
             self.render()
 
     def step(self, action: Any) -> None:
-        with self._lock:  # `@exclusive` would add a tenth to a step's time.
-            if not self.agents:
-                self._ask_for_reset()
+        self._lock.acquire()  # `@exclusive`, or even `with`, would add a tenth to a step's time.
+        try:
             agent = self.agent_selection
-            if self.terminations[agent] or self.truncations[agent]:
-                if action is not None:
-                    raise IllegalAction(f"The episode is over, so {agent}'s only action is None.")
-                self._was_dead_step(action)
+            if not self.agents or self.terminations[agent] or self.truncations[agent]:
+                self._step_finished_agent(action)
                 return
-
-            card, tables, play = action_to_card(action), self._dealer.tables, _compiled_play()
-            vector, mask = np.empty(OBSERVATION_SIZE, _FLOAT32), np.empty(NUM_CARDS, _INT8)
-            outcome = play(tables, card, self._reward, self._paid, vector, mask)
-            if is_illegal := outcome == _REFUSED:
-                card = self._checker.substitute(tables[0], card)
-                outcome = play(tables, card, self._reward, self._paid, vector, mask)
-            if self._checker.substitutes:
-                self.infos[agent] = {ILLEGAL_FLAG: is_illegal}
-
-            self._cumulative_rewards[agent] = 0.0
-            if outcome >= _PAID or self._has_paid:
-                self._pay(outcome)
-            self.agent_selection = agent = AGENTS[outcome & 3]
-            self._next_observation = {agent: {"observation": vector, "action_mask": mask}}
+            if type(action) is not int or not 0 <= action < NUM_CARDS:
+                action = action_to_card(action)
+            vector, mask = _empty(OBSERVATION_SIZE, _FLOAT32), _empty(NUM_CARDS, _INT8)
+            play = _play_directly or _compile_play()
+            outcome = play(self._tables, action, self._reward, self._paid, vector, mask)
+            if outcome < _PAID and self._is_plain:
+                self._cumulative_rewards[agent] = 0.0
+                self.agent_selection = agent = AGENTS[outcome]
+            else:
+                if is_illegal := outcome == _REFUSED:
+                    card = self._checker.substitute(self._tables[0], action)
+                    outcome = play(self._tables, card, self._reward, self._paid, vector, mask)
+                agent = self._finish_step(outcome, is_illegal)
+            if self._unread:
+                self._unread.clear()
+            self._unread[agent] = {"observation": vector, "action_mask": mask}
             if self.render_mode == "human":
                 self.render()
+        finally:
+            self._lock.release()
 
     def observe(self, agent: str) -> dict[str, Any]:
         seat = _seat_of(agent)
-        ready: dict[str, Any] | None = self._next_observation.pop(agent, None)
+        ready: dict[str, Any] | None = self._unread.pop(agent, None)
         if ready:
             return ready
         with self._lock:
             self._dealer.require_reset()
-            return observe_seat(self._dealer.tables, seat)
+            return observe_seat(self._tables, seat)
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
             self._ask_for_reset()
         agent = self.agent_selection
         return (
-            (self._next_observation.pop(agent, None) or self.observe(agent)) if observe else None,
+            (self._unread.pop(agent, None) or self.observe(agent)) if observe else None,
             self._cumulative_rewards[agent],
             self.terminations[agent],
             self.truncations[agent],
@@ -212,28 +215,41 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
         """What `agent` knows, as plain values; by default, the agent to act."""
         self._dealer.require_reset()
         seat = _seat_of(self.agent_selection if agent is None else agent)
-        return View.from_table(self._dealer.tables[0], seat)
+        return View.from_table(self._tables[0], seat)
 
     @exclusive
     def state(self) -> Any:
         """Everything, hidden cards included; `kafa.envs.STATE_LAYOUT` names its slices."""
         self._dealer.require_reset()
-        return states_of(self._dealer.tables)[0]
+        return states_of(self._tables)[0]
 
     def render(self) -> Any:
         self._dealer.require_reset()
-        return render_table(self._dealer.tables[0], self.render_mode)
+        return render_table(self._tables[0], self.render_mode)
 
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _pay(self, outcome: int) -> None:
-        """Most steps pay nothing, and leave the last step's zeros in place."""
+    def _step_finished_agent(self, action: Any) -> None:
+        if not self.agents:
+            self._ask_for_reset()
+        if action is not None:
+            agent = self.agent_selection
+            raise IllegalAction(f"The episode is over, so {agent}'s only action is None.")
+        self._was_dead_step(action)
+
+    def _finish_step(self, outcome: int, is_illegal: bool) -> str:
+        """Rewards, endings and infos, which most steps leave as they are. Gives the next agent."""
+        if self._checker.substitutes:
+            self.infos[self.agent_selection] = {ILLEGAL_FLAG: is_illegal}
+        self._cumulative_rewards[self.agent_selection] = 0.0
         self.rewards = dict(zip(AGENTS, self._paid.tolist(), strict=True))
         self._accumulate_rewards()
-        self._has_paid = bool(outcome & _PAID)
         if outcome & _ENDED:
             self.terminations = dict.fromkeys(AGENTS, True)
+        self._is_plain = not (outcome & _PAID or self._checker.substitutes)
+        self.agent_selection = AGENTS[outcome & 3]
+        return self.agent_selection
 
     def _ask_for_reset(self) -> NoReturn:
         self._dealer.require_reset()
@@ -265,13 +281,15 @@ def _play(
     return outcome
 
 
-@cache
-def _compiled_play() -> Callable[..., int]:
-    """`_play` without numba's dispatch, which takes longer than the kernel to find the types."""
+def _compile_play() -> Callable[..., int]:
+    """`_play` without numba's dispatch, which takes longer than the kernel itself."""
+    global _play_directly
     floats, mask = np.empty(0, _FLOAT32), np.empty(0, _INT8)
     examples = (new_tables(Rules()), 0, 0, floats, floats, mask)
-    compiled: Callable[..., int] = cast(Any, _play).compile(tuple(map(numba.typeof, examples)))
-    return compiled
+    dispatcher = cast(Any, _play)
+    dispatcher.targetoptions["nogil"] = False  # Releasing the GIL costs as much as the move.
+    _play_directly = dispatcher.compile(tuple(map(numba.typeof, examples)))
+    return cast(Callable[..., int], _play_directly)
 
 
 def _seat_of(agent: str) -> Seat:
