@@ -23,8 +23,7 @@ def command(
     json: JsonOption = None,
 ) -> None:
     """Measure speed, beside OpenSpiel if it is installed."""
-    from kafa.eval.speed import measure_speed
-    from kafa.eval.speed.terminal import print_speed
+    from kafa.eval.speed.measuring import measure_speed, print_speed
 
     check_outputs([json])
     result = measure_speed(

@@ -4,26 +4,32 @@ import logging
 import subprocess
 import sys
 import time
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from importlib.util import find_spec
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from kafa.agents.registry import load_agent
 from kafa.configs.counts import check_count, describe_machine, usable_cores
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.batch import MAX_THREADS, BatchEnv
 from kafa.envs.dealer import MAX_TABLES
 from kafa.envs.engine.rng import check_seed
-from kafa.eval.speed import env_subjects
-from kafa.eval.speed.env_subjects import OPPONENTS
-from kafa.eval.speed.memory import bytes_per_game, bytes_per_table
-from kafa.eval.speed.timing import Entry, Stopwatch, median_ratio
+from kafa.eval.speed import subjects
+from kafa.eval.speed.subjects import OPPONENTS, Stopwatch, Subject, bytes_per_game, bytes_per_table
 
 FORMAT_VERSION = 1
 BATCH_SIZES = (1, 10, 100, 1_024, 10_000, 100_000)
 USUAL_SIZE = 1_024
 MAX_ROUNDS = 1_000
 MAX_SECONDS = 60
+
+Row = dict[str, Any]
 
 _FIRST_HAND = """
 from kafa.envs import hearts_v0
@@ -33,6 +39,46 @@ for _ in env.agent_iter():
     observation, _, terminated, _, _ = env.last()
     env.step(None if terminated else observation["action_mask"].argmax())
 """
+
+
+@dataclass(eq=False)
+class _Entry:
+    """A subject, and its rate in each round."""
+
+    name: str
+    run: Subject
+    tables: int = 1
+    threads: int = 1
+    cpu_rates: list[float] = field(default_factory=list)
+    wall_rates: list[float] = field(default_factory=list)
+
+    def sample(self, seconds: float) -> None:
+        self.run(Stopwatch())  # The last subject has left its own data in the caches.
+        stopwatch, steps = Stopwatch(), 0
+        while stopwatch.wall < seconds or stopwatch.cpu <= 0:
+            steps += self.run(stopwatch)
+        self.cpu_rates.append(steps / stopwatch.cpu)
+        self.wall_rates.append(steps / stopwatch.wall)
+
+    def ratio_to(self, peer: "_Entry | None") -> float | None:
+        """Per CPU-second."""
+        return _median_ratio(self.cpu_rates, peer.cpu_rates) if peer else None
+
+
+class _Comparison(NamedTuple):
+    ours: _Entry
+    peer: _Entry | None
+    unit: str
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "name": self.ours.name,
+            "unit": self.unit,
+            "per_cpu_second": median(self.ours.cpu_rates),
+            "peer": self.peer.name if self.peer else None,
+            "peer_per_cpu_second": median(self.peer.cpu_rates) if self.peer else None,
+            "ratio": self.ours.ratio_to(self.peer),
+        }
 
 
 def measure_speed(
@@ -52,9 +98,6 @@ def measure_speed(
     if not 0 < seconds <= MAX_SECONDS:
         raise BadInput(f"Seconds must be above 0 and at most {MAX_SECONDS}, not {quote(seconds)}.")
 
-    # It imports torch, which takes seconds, so it waits until the options have been checked.
-    from kafa.eval.speed.comparisons import search_comparisons
-
     logging.getLogger("kafa").info("Warming up.")
     sizes = [size for size in BATCH_SIZES if size < max_tables]
     usual_size = min(USUAL_SIZE, max_tables)
@@ -63,7 +106,7 @@ def measure_speed(
     threaded = _batch_entries(max_tables, _thread_counts(threads), seed)
     batches = [*(_batch_entries(size, [1], seed)[0] for size in sizes), threaded[0]]
     usual = next(entry for entry in batches if entry.tables == usual_size)
-    comparisons = search_comparisons(usual_size, baseline, seed)
+    comparisons = _search_comparisons(usual_size, baseline, seed)
     pairs = [entry for each in comparisons for entry in (each.ours, each.peer)]
     entries = [*envs, baseline, usual, limit, *pairs, *batches, *threaded]
     _sample_in_turn(list(filter(None, dict.fromkeys(entries))), rounds, seconds)
@@ -86,41 +129,66 @@ def measure_speed(
         ],
         "threads": [
             _summary(entry, baseline)
-            | {"speedup": median_ratio(entry.wall_rates, threaded[0].wall_rates)}
+            | {"speedup": _median_ratio(entry.wall_rates, threaded[0].wall_rates)}
             for entry in threaded
         ],
         "first_hand_seconds": median(_time_first_hand() for _ in range(min(rounds, 3))),
     }
 
 
-def _openspiel_entry(seed: int) -> Entry | None:
+def _openspiel_entry(seed: int) -> _Entry | None:
     if find_spec("pyspiel") is None:
         return None
-    return Entry(f"OpenSpiel {version('open_spiel')}", env_subjects.openspiel_subject(seed))
+    return _Entry(f"OpenSpiel {version('open_spiel')}", subjects.openspiel_subject(seed))
 
 
-def _env_entries(size: int, seed: int) -> list[Entry]:
+def _env_entries(size: int, seed: int) -> list[_Entry]:
     return [
-        Entry("PettingZoo AEC", env_subjects.aec_subject(seed)),
-        Entry(f"Gymnasium, against {OPPONENTS}", env_subjects.single_seat_subject(seed)),
-        Entry(
-            f"Gymnasium vector, against {OPPONENTS}", env_subjects.vector_subject(size, seed), size
-        ),
-        Entry("The limit: only writing observations", env_subjects.limit_subject(size), size),
+        _Entry("PettingZoo AEC", subjects.aec_subject(seed)),
+        _Entry(f"Gymnasium, against {OPPONENTS}", subjects.single_seat_subject(seed)),
+        _Entry(f"Gymnasium vector, against {OPPONENTS}", subjects.vector_subject(size, seed), size),
+        _Entry("The limit: only writing observations", subjects.limit_subject(size), size),
     ]
 
 
-def _batch_entries(size: int, thread_counts: list[int], seed: int) -> list[Entry]:
+def _search_comparisons(size: int, openspiel: _Entry | None, seed: int) -> list[_Comparison]:
+    agents = {name: load_agent(name) for name in ("random", "pretrained", "pretrained-v1")}
+    games = subjects.staggered_games(size, agents["pretrained"], seed)
+    playouts = [
+        _Entry(f"play_out({name})", subjects.playout_subject(size, agent, seed))
+        for name, agent in agents.items()
+    ]
+    inference = [
+        _Entry(name, subjects.inference_subject(games, agents[name]))
+        for name in ("pretrained", "pretrained-v1")
+    ]
+    unobserved = openspiel and _Entry(
+        "OpenSpiel, no observer", subjects.openspiel_subject(seed, observes=False)
+    )
+    arrays = _Entry("act_observations", subjects.observations_subject(games, agents["pretrained"]))
+    views = _Entry("act(view(i)) in a loop", subjects.views_subject(games, agents["pretrained"]))
+    return [
+        _Comparison(
+            _Entry("GameBatch.sample", subjects.sample_subject(games, seed)), None, "deals"
+        ),
+        _Comparison(playouts[0], unobserved, "steps"),
+        *(_Comparison(entry, openspiel, "steps") for entry in playouts),
+        *(_Comparison(entry, None, "positions") for entry in inference),
+        _Comparison(arrays, views, "moves"),
+    ]
+
+
+def _batch_entries(size: int, thread_counts: list[int], seed: int) -> list[_Entry]:
     """One batch, timed with each number of threads."""
     batch = BatchEnv(size, threads=thread_counts[-1])
-    play = env_subjects.batch_subject(batch, seed)
+    play = subjects.batch_subject(batch, seed)
 
-    def with_threads(threads: int) -> Entry:
+    def with_threads(threads: int) -> _Entry:
         def run(stopwatch: Stopwatch) -> int:
             batch.threads = threads
             return play(stopwatch)
 
-        return Entry("BatchEnv", run, size, threads)
+        return _Entry("BatchEnv", run, size, threads)
 
     return [with_threads(threads) for threads in thread_counts]
 
@@ -129,7 +197,7 @@ def _thread_counts(most: int) -> list[int]:
     return sorted({2**power for power in range(most.bit_length())} | {most})
 
 
-def _summary(entry: Entry, baseline: Entry | None) -> dict[str, Any]:
+def _summary(entry: _Entry, baseline: _Entry | None) -> dict[str, Any]:
     return {
         "name": entry.name,
         "tables": entry.tables,
@@ -140,7 +208,11 @@ def _summary(entry: Entry, baseline: Entry | None) -> dict[str, Any]:
     }
 
 
-def _sample_in_turn(entries: list[Entry], rounds: int, seconds: float) -> None:
+def _median_ratio(rates: list[float], peer_rates: list[float]) -> float:
+    return median(rate / other for rate, other in zip(rates, peer_rates, strict=True))
+
+
+def _sample_in_turn(entries: list[_Entry], rounds: int, seconds: float) -> None:
     import torch
 
     # Torch's idle threads spin, which the CPU clock would charge to it and to the next subject.
@@ -160,3 +232,80 @@ def _time_first_hand() -> float:
     start = time.perf_counter()
     subprocess.run([sys.executable, "-P", "-c", _FIRST_HAND], check=True)
     return time.perf_counter() - start
+
+
+# The result as tables for the terminal.
+
+
+def print_speed(result: dict[str, Any]) -> None:
+    console, machine = Console(highlight=False, markup=False), result["machine"]
+    console.print(
+        f"{machine['processor']}, {machine['cores']} cores; Python {machine['python']}, "
+        f"numba {machine['numba']}. Medians of {result['rounds']} rounds."
+    )
+    console.print(_envs_table(result))
+    console.print(f"BatchEnv reaches {result['share_of_limit']:.0%} of the limit.")
+    for table in (_search_table(result), _sizes_table(result), _threads_table(result)):
+        console.print(table)
+    if result["openspiel"] is None:
+        console.print('For ratios, install OpenSpiel: pip install ".[openspiel]"')
+    console.print(f"Import and first hand: {result['first_hand_seconds']:.2f} s")
+    if trainer := result.get("trainer"):
+        console.print(
+            f"Trainer, {trainer['workers']:.0f} workers in {trainer['bits']:.0f}-bit floats: "
+            f"{trainer['decisions_per_second']:,.0f} decisions a second; "
+            f"{trainer['gflops']:.0f} GFLOP/s, {trainer['share_of_matmul']:.0%} of a plain "
+            f"matrix product's {trainer['matmul_gflops']:.0f}"
+        )
+
+
+def _envs_table(result: dict[str, Any]) -> Table:
+    *envs, limit = result["envs"]
+    usual = [row for row in result["batch_sizes"] if row["tables"] <= USUAL_SIZE][-1]
+    table = _table("Environment", "Tables", "Steps/CPU-s", "× OpenSpiel")
+    table.columns[0].justify = "left"
+    for row in filter(None, [result["openspiel"], *envs, usual, limit]):
+        table.add_row(row["name"], *_rate_cells(row))
+    return table
+
+
+def _search_table(result: dict[str, Any]) -> Table:
+    table = _table("For search", "Per CPU-s", "Against", "×")
+    table.columns[0].justify = table.columns[2].justify = "left"
+    for row in result["search"]:
+        rate = f"{row['per_cpu_second']:,.0f} {row['unit']}"
+        table.add_row(row["name"], rate, row["peer"] or "-", _ratio_cell(row))
+    return table
+
+
+def _sizes_table(result: dict[str, Any]) -> Table:
+    table = _table("Tables", "Steps/CPU-s", "× OpenSpiel", "ns/step", "Bytes/table", "Bytes/game")
+    table.caption = "BatchEnv; the last column is GameBatch's"
+    for row in result["batch_sizes"]:
+        figures = (1e9 / row["steps_per_cpu_second"], row["bytes_per_table"], row["bytes_per_game"])
+        table.add_row(*_rate_cells(row), *(f"{figure:,.0f}" for figure in figures))
+    return table
+
+
+def _threads_table(result: dict[str, Any]) -> Table:
+    table = _table("Threads", "Tables", "Steps/s (wall)", "× one thread")
+    for row in result["threads"]:
+        rate, speedup = f"{row['steps_per_second']:,.0f}", f"{row['speedup']:.2f}"
+        table.add_row(str(row["threads"]), f"{row['tables']:,}", rate, speedup)
+    return table
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    for header in headers:
+        table.add_column(header, justify="right")
+    return table
+
+
+def _rate_cells(row: Row) -> tuple[str, str, str]:
+    return f"{row['tables']:,}", f"{row['steps_per_cpu_second']:,.0f}", _ratio_cell(row)
+
+
+def _ratio_cell(row: Row) -> str:
+    ratio = row["ratio"]
+    return "-" if ratio is None else f"{ratio:,.{2 if ratio < 100 else 0}f}"

@@ -5,11 +5,9 @@ import json
 import pytest
 
 from kafa.agents import load_agent
-from kafa.eval.speed import env_subjects, search_subjects
 from kafa.eval.speed import measuring as speed
-from kafa.eval.speed.memory import bytes_per_game, bytes_per_table
-from kafa.eval.speed.terminal import print_speed
-from kafa.eval.speed.timing import Stopwatch
+from kafa.eval.speed import subjects
+from kafa.eval.speed.subjects import Stopwatch, bytes_per_game, bytes_per_table
 
 QUICK = ("--rounds", 1, "--seconds", 0.001, "--max-tables", 20, "--threads", 2, "--no-trainer")
 
@@ -30,7 +28,8 @@ def test_the_command_reports_rates_and_their_ratios(kafa, tmp_path):
     assert result["share_of_limit"] == pytest.approx(ours["ratio"] / limit["ratio"])
     assert {row["unit"] for row in result["search"]} == {"deals", "steps", "positions", "moves"}
     for row in result["search"]:
-        assert row["ratio"] == pytest.approx(row["per_cpu_second"] / row["peer_per_cpu_second"])
+        peer = row["peer_per_cpu_second"]
+        assert row["ratio"] == (peer and pytest.approx(row["per_cpu_second"] / peer))
         assert f"{row['per_cpu_second']:,.0f}" in text
 
 
@@ -39,17 +38,17 @@ def test_without_openspiel_there_are_rates_and_a_hint(monkeypatch, capsys):
     monkeypatch.setattr(speed, "_time_first_hand", lambda: 0.0)
     result = speed.measure_speed(rounds=1, seconds=0.001, max_tables=1, threads=1)
     assert result["batch_sizes"][0]["ratio"] is None
-    print_speed(result)
+    speed.print_speed(result)
     assert 'pip install ".[openspiel]"' in capsys.readouterr().out
 
 
 def test_playouts_count_cards_only():
-    steps = search_subjects.playout_subject(200, load_agent("random"), 0)(Stopwatch())
+    steps = subjects.playout_subject(200, load_agent("random"), 0)(Stopwatch())
     assert 60 < steps / 200 < 62
 
 
 def test_positions_come_from_every_stage_of_a_hand():
-    games = search_subjects.staggered_games(200, load_agent("duck"), 0)
+    games = subjects.staggered_games(200, load_agent("duck"), 0)
     assert not games.is_over.any()
     assert {len(games.view(index).plays) // 4 for index in range(200)} == set(range(13))
 
@@ -59,11 +58,11 @@ def test_memory_grows_linearly(measure):
     assert measure(20_000) == pytest.approx(measure(2_000), rel=0.1)
 
 
-@pytest.mark.parametrize("subject", [env_subjects.openspiel_subject, env_subjects.aec_subject])
+@pytest.mark.parametrize("subject", [subjects.openspiel_subject, subjects.aec_subject])
 def test_both_sides_count_cards_only(subject):
     pytest.importorskip("pyspiel")
     steps = subject(0)(Stopwatch())
-    assert 58 < steps / env_subjects.RECORDED_HANDS < 64  # Three hands in four have a pass.
+    assert 58 < steps / subjects.RECORDED_HANDS < 64  # Three hands in four have a pass.
 
 
 @pytest.mark.parametrize(
