@@ -1,4 +1,8 @@
-"""Turns an agent's name into the agent. The name is parsed here, and nowhere else."""
+"""Turns an agent's name into the agent. The name is parsed here, and nowhere else.
+
+To add a built-in agent, write its loader and give it a line in `NAMED`. A loader imports its agent
+when it is called if that needs torch, onnxruntime or OpenSpiel, which are slow to import.
+"""
 
 import logging
 import os
@@ -11,6 +15,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kafa.agents.baselines import DuckAgent, RandomAgent
+from kafa.agents.external.program import ProgramAgent
+from kafa.agents.external.python_factory import find_factory, make_agent, split_factory
 from kafa.agents.heuristic.agent import HeuristicAgent, ShooterAgent
 from kafa.agents.levels import LEVELS, at_level, names_level
 from kafa.agents.logits import check_temperature, parse_temperature
@@ -22,12 +28,20 @@ from kafa.envs.gym import SeatVectorEnv, SingleSeatEnv
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
-# Every kind of agent: how to load it, and what it declares about itself.
-#
-# A loader imports its agent when it is called, since torch and the like are slow to import.
+PRETRAINED = "pretrained"
+DEFAULT_OPPONENTS = "heuristic"
+PROGRAM_PREFIX = "exec:"
+POLICY_SUFFIXES = (".safetensors", ".onnx")
+
+_OTHER_FORMS = (
+    "Or give a .safetensors or .onnx file, a run folder, file.py, file.py:factory, "
+    "module:factory or exec:COMMAND."
+)
 
 
 class Request(NamedTuple):
+    """What a loader is given."""
+
     source: str
     """The name, path or command, without the setting that follows an `@`."""
     setting: str | None
@@ -41,6 +55,8 @@ class Request(NamedTuple):
 
 
 class Kind(NamedTuple):
+    """How to load one kind of agent, and what is known of it without loading it."""
+
     load: Callable[[Request], Agent]
     takes_setting: bool = False
     is_outside: bool = False
@@ -84,24 +100,18 @@ def _ismcts(request: Request) -> Agent:
 
 
 def _program(request: Request) -> Agent:
-    from kafa.agents.external.program import ProgramAgent
-
-    return ProgramAgent(request.source)
+    return ProgramAgent(request.source, seed=request.seed)
 
 
 def _factory(request: Request) -> Agent:
-    from kafa.agents.external.python_factory import agent_from_factory
-
-    return agent_from_factory(request.source)
+    return make_agent(find_factory(request.source, is_private=True), request.source)
 
 
 def _policy_file(request: Request) -> Agent:
     source, temperature = request.source, request.temperature
     path = user_path(source)
-    if path.suffix.lower() == ".py":
-        raise BadInput(f"Name the function in {source} that makes the agent: {source}:FACTORY.")
     if not path.exists():
-        kind = "file" if path.suffix.lower() in FILE_SUFFIXES else "file or run folder"
+        kind = "file" if path.suffix.lower() in POLICY_SUFFIXES else "file or run folder"
         raise BadInput(f"There is no policy {kind} at {source}.")
     if path.suffix.lower() == ".onnx":
         from kafa.agents.onnx import OnnxAgent
@@ -118,27 +128,16 @@ BASELINES = {
     "heuristic": Kind(partial(_baseline, HeuristicAgent)),
     "shooter": Kind(partial(_baseline, ShooterAgent)),
 }
-PRETRAINED = "pretrained"
 NAMED = BASELINES | {
     PRETRAINED: Kind(partial(_with_levels, _pretrained), takes_setting=True),
     "pretrained-v1": Kind(partial(_with_levels, _pretrained), takes_setting=True),
     **dict.fromkeys(LEVELS, Kind(_level)),
     "expert": Kind(_expert, takes_setting=True, is_slow=True),
-    "openspiel:ismcts": Kind(_ismcts, takes_setting=True, is_outside=True, is_slow=True),
+    "openspiel:ismcts": Kind(_ismcts, takes_setting=True, is_slow=True),
 }
 PROGRAM = Kind(_program, is_outside=True)
 FACTORY = Kind(_factory, is_outside=True)
 POLICY_FILE = Kind(partial(_with_levels, _policy_file), takes_setting=True)
-FILE_SUFFIXES = (".safetensors", ".onnx", ".py")
-
-
-# Turns an agent's name into the agent. The name is parsed here, and nowhere else.
-
-_PROGRAM_PREFIX = "exec:"
-_OTHER_FORMS = (
-    "Or give a .safetensors or .onnx file, a run folder, module:factory, file.py:factory "
-    "or exec:COMMAND."
-)
 
 
 class AgentSpec(NamedTuple):
@@ -152,7 +151,7 @@ class AgentSpec(NamedTuple):
     def files(self) -> list[str]:
         """The paths that it may read, the main one first: a command must not write to them."""
         if self.kind == FACTORY:
-            code = os.path.expanduser(self.source.rpartition(":")[0].strip())
+            code = os.path.expanduser(split_factory(self.source)[0])
             return [code if _has_suffix(code) else code.replace(".", "/") + ".py"]
         if self.kind == PROGRAM:
             with suppress(ValueError):
@@ -196,13 +195,15 @@ def parse_agent(name: str | Path) -> AgentSpec:
     if not isinstance(name, str | Path):
         raise BadInput(f"An agent is named by text or a path, not {quote(name)}.")
     text = str(name).strip()
-    if text.lower().startswith(_PROGRAM_PREFIX):
-        return AgentSpec(PROGRAM, text[len(_PROGRAM_PREFIX) :])
+    if text.lower().startswith(PROGRAM_PREFIX):
+        return AgentSpec(PROGRAM, text[len(PROGRAM_PREFIX) :])
     source, setting = _split_setting(text)
     word = source.lower()
     # A `Path` always means a file or folder, even one that is called `duck`.
     if isinstance(name, str) and word in NAMED:
         kind, source = NAMED[word], word
+    elif word.endswith(".py"):
+        kind = FACTORY
     elif isinstance(name, Path) or _is_path(source):
         kind = POLICY_FILE
     elif ":" in word and not word.startswith("openspiel:"):
@@ -214,6 +215,17 @@ def parse_agent(name: str | Path) -> AgentSpec:
             f"{source} takes no setting such as @{setting}: only policies and searches do."
         )
     return AgentSpec(kind, source, setting)
+
+
+def split_label(text: str) -> tuple[str | None, str]:
+    """`mine=bots/a.py` as its two parts. An `=` that belongs to the agent's name stays in it."""
+    label, equals, agent = (part.strip() for part in text.partition("="))
+    is_command = label.lower().startswith(PROGRAM_PREFIX)
+    is_level = re.search(r"@\s*level$", label, re.IGNORECASE)
+    is_path = any(map(_exists, (text, text.rpartition("@")[0], text.rpartition(":")[0])))
+    if not (label and equals) or is_command or is_level or is_path:
+        return None, text
+    return label, agent
 
 
 def _split_setting(text: str) -> tuple[str, str | None]:
@@ -229,7 +241,7 @@ def _is_path(text: str) -> bool:
 
 
 def _has_suffix(text: str) -> bool:
-    return text.lower().endswith(FILE_SUFFIXES)
+    return text.lower().endswith((*POLICY_SUFFIXES, ".py"))
 
 
 def _exists(text: str) -> bool:
@@ -237,15 +249,13 @@ def _exists(text: str) -> bool:
     return os.path.lexists(os.path.expanduser(text))
 
 
-# The entry points of `kafa/Hearts-v0`: they turn the opponents' names into agents.
-
-DEFAULT_OPPONENTS = "heuristic"
-
-
 def make_env(
     rules: RulesLike = DEFAULT_RULES, opponents: Any = DEFAULT_OPPONENTS, **arguments: Any
 ) -> SingleSeatEnv:
-    """`opponents` is a name or an agent, or three of them in the order left, across, right."""
+    """The entry point of `kafa/Hearts-v0`, which is here because it takes agents' names.
+
+    `opponents` is a name or an agent, or three of them in the order left, across, right.
+    """
     rules = Rules.load(rules)
     return SingleSeatEnv(_load_opponents(opponents, rules), rules, **arguments)
 

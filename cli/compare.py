@@ -31,13 +31,13 @@ def command(
         ),
     ] = None,
     positions: Annotated[
-        int, typer.Option(help="How many of the positions where they part to show.")
+        int, typer.Option(help="How many of the positions where they diverge to show.")
     ] = 10,
     seating: SeatingOption = "1v3",
     **options: Any,
 ) -> None:
     """Say which of two agents is better: both play the same seats of the same deals."""
-    from kafa.eval.api import plan_comparison
+    from kafa.eval.comparison import ComparisonRun
 
     options |= {"until_decided": until_decided, "negligible": negligible, "positions": positions}
-    run_benchmark(plan_comparison, [a, b, vs], seating=seating, **options)
+    run_benchmark(ComparisonRun.plan, [a, b, vs], seating=seating, **options)

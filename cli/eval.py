@@ -14,17 +14,17 @@ def command(
         str,
         typer.Argument(
             help="Side A: a baseline, pretrained, a policy file or run folder, "
-            "file.py:factory, exec:COMMAND or openspiel:ismcts."
+            "file.py, exec:COMMAND or openspiel:ismcts. NAME=AGENT gives it a name."
         ),
     ],
     vs: Annotated[str, typer.Option(metavar="AGENT", help="Side B.")] = "heuristic",
     seating: SeatingOption = "1v3",
     record: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write every hand, for kafa replay.")
+        Path | None, typer.Option(metavar="FILE", help="Write every hand, as JSON Lines or .csv.")
     ] = None,
     **options: Any,
 ) -> None:
     """Measure one agent against another, on duplicate deals."""
-    from kafa.eval.api import plan_evaluation
+    from kafa.eval.runner import EvaluationRun
 
-    run_benchmark(plan_evaluation, [agent, vs], seating=seating, record=record, **options)
+    run_benchmark(EvaluationRun.plan, [agent, vs], seating=seating, record=record, **options)

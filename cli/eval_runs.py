@@ -11,13 +11,12 @@ from typing import Annotated, Any, cast
 import typer
 from typer import Option
 
+from kafa.cli.options import EXIT_INTERRUPTED as EXIT_INTERRUPTED
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, RulesOption, SeedOption, write_json
 from kafa.configs.counts import torchrun_place
 from kafa.configs.errors import BadInput
 from kafa.configs.files import check_outputs, write_atomically
 from kafa.configs.signals import stop_requests
-
-EXIT_INTERRUPTED = 130
 
 SeatingOption = Annotated[str, Option(help="1v3, 2v2 or all: 4, 6 or 14 seatings a deal.")]
 
@@ -36,17 +35,18 @@ def _run_options(
     move_timeout: Annotated[
         float, Option(metavar="SECONDS", help="An outside agent's limit for a move; inf for none.")
     ] = 60.0,
-    isolate: Annotated[
+    keep_going: Annotated[
         bool,
         Option(
-            "--isolate",
-            help="Start an outside agent for each seat, so that none sees a deal twice.",
+            "--keep-going",
+            help="When a bot fails, restart it, play a random card for it and charge it the hand. "
+            "Without this, the run stops.",
         ),
     ] = False,
     batch: Annotated[
-        int | None,
-        Option(help="Deals a batch. Outside agents start afresh for each.  [default: growing]"),
+        int | None, Option(help="Deals a batch, unless a bot has only act.  [default: growing]")
     ] = None,
+    isolate: Annotated[bool, Option("--isolate", hidden=True)] = False,
     json: JsonOption = None,
     csv: Annotated[
         str | None, Option(metavar="FILE", help="Write the result as CSV; - prints only that.")
@@ -76,32 +76,39 @@ def run_benchmark(
     """Play, then print and write the result, also if a failure or Ctrl-C cuts the run short."""
     from kafa.eval import RunFailed, RunInterrupted
     from kafa.eval.report.console import progress_display
-    from kafa.eval.run.entrants import files_read
-    from kafa.eval.run.jobs import Share
+    from kafa.eval.report.figures import points
+    from kafa.eval.report.pages import shorten
 
-    share = Share(*torchrun_place() or ())
-    if share.start > 0:
+    rank, ranks = torchrun_place() or (0, 1)
+    if rank > 0:
         logging.getLogger("kafa").setLevel(logging.ERROR)  # Rank 0 does the talking.
-        plan(names, rules, **options).assist(share)
+        plan(names, rules, **options).assist(rank)
         return
     if json == csv == STANDARD_OUTPUT:
         raise BadInput("Only one of --json and --csv can be printed. Give the other a file.")
-    check_outputs([json, csv, report, options.get("record")], files_read(names, rules))
+    outputs = [json, csv, report, options.get("record")]
+    check_outputs(outputs, [rules])  # Before the agents are loaded, which takes a while.
     run = plan(names, rules, **options)
-    unit = "matches" if run.job.format.is_match else "deals"
+    check_outputs(outputs, run.files_in_use())
+
+    def running_lead() -> str:
+        label, lead = run.running_lead()
+        return f"{shorten(label, 40)} {points(lead, '+')}"
+
+    unit, total = run.job.format.unit, None if run.job.negligible else run.job.deals
     stop: RunFailed | RunInterrupted | None = None
     # A terminal that closes sends SIGHUP more than once, and the second must not cost the files.
     with stop_requests():
         try:
-            with progress_display(unit, None if run.is_enough else run.job.deals) as on_progress:
-                result = run.finish(on_progress, share)
+            with progress_display(unit, total, running_lead) as on_progress:
+                result = run.finish(on_progress, ranks)
         except (RunFailed, RunInterrupted) as reason:
             stop, result = reason, reason.result
         problems = _publish(result, json, csv, report) if result else []
     if isinstance(stop, RunInterrupted):
-        finished = result.setup.deals if result else 0
         with suppress(OSError):
-            typer.echo(f"Interrupted after {finished:,} of {run.job.deals:,} {unit}.", err=True)
+            message = f"Interrupted after {run.deals_finished:,} of {run.job.deals:,} {unit}."
+            typer.echo(message, err=True)
     elif stop:
         problems.append(str(stop))
     if problems:

@@ -8,6 +8,8 @@ import typer
 from kafa.configs.files import STANDARD_OUTPUT as STANDARD_OUTPUT
 from kafa.configs.files import write_atomically
 
+EXIT_INTERRUPTED = 130
+
 RulesOption = Annotated[
     str, typer.Option("--rules", help="maca-kizi, spot, classic, omnibus, or a TOML file.")
 ]

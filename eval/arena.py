@@ -1,30 +1,74 @@
-"""The duplicate arena: two sides play the same deals in every seating, all tables at once."""
+"""Duplicate play: two sides play the same deals in every seating, all tables at once.
 
+Deal `i` depends on the seed and `i` alone, and so do the agents' RNG keys. A batch of deals
+therefore gives the same counts wherever, and in whatever company, it is played.
+"""
+
+import hashlib
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from time import perf_counter
-from typing import Self
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import choose
-from kafa.envs.engine.hand import apply_card
+from kafa.envs.cards import NUM_SEATS, cards_in
+from kafa.envs.engine.episodes import start_episode
+from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.jit import kernel
-from kafa.envs.engine.rng import Key, Keys, Stream, derive
-from kafa.envs.engine.table import Cards, Indices, Tables
+from kafa.envs.engine.rng import Key, Keys, Stream, check_seed, derive, root_key
+from kafa.envs.engine.table import (
+    DIRECTION_NAMES,
+    Cards,
+    Indices,
+    Tables,
+    cycle_direction,
+    new_tables,
+)
 from kafa.envs.protocols import Agent
 from kafa.envs.rollout import ask_agent, close_hands, play_out, start_next_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.eval.duplicate_deals import MAX_DEALS, SEATINGS, SIDE_A, SIDE_B, agents_key, deal_tables
-from kafa.eval.side_estimates import Estimates
-from kafa.eval.statistics import Estimate, Moments
-from kafa.eval.tally import NUM_COLUMNS, Sides, Tally, count_hands, count_matches
+from kafa.eval.statistics import MAX_DEALS, Estimate, Moments
+from kafa.eval.tally import (
+    NUM_COLUMNS,
+    WINS,
+    WINS_PLAYED_FOR,
+    Estimates,
+    Sides,
+    count_hands,
+    count_matches,
+    points_at_stake,
+    ratio_of,
+)
+from kafa.eval.tally import SIDE_A as SIDE_A
+from kafa.eval.tally import SIDE_B as SIDE_B
 
 TABLES_PER_BATCH = 2_048
 """Enough to hide Python's overhead, and few enough to stay in the processor's cache."""
+
+# Agents may derive keys of their own from a move's key, at the counters from 0 up.
+_NEXT_MOVE_COUNTER = -2
+
+
+def _seatings(*seats_for_a: int) -> Sides:
+    return np.array(
+        [
+            [SIDE_A if seat in chosen else SIDE_B for seat in range(NUM_SEATS)]
+            for number in seats_for_a
+            for chosen in combinations(range(NUM_SEATS), number)
+        ],
+        np.int64,
+    )
+
+
+SEATINGS = {"1v3": _seatings(1), "2v2": _seatings(2), "all": _seatings(1, 2, 3)}
+"""For each protocol, (tables, 4): the side that holds each seat."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +81,57 @@ class Format:
     is_match: bool = False
     stream: Stream = Stream.EVALUATION
 
+    @property
+    def unit(self) -> str:
+        return "matches" if self.is_match else "deals"
+
+    def seating_name(self, row: int) -> str:
+        """The side in each seat, as in `BABB`."""
+        return "".join("AB"[side] for side in SEATINGS[self.seating][row])
+
+
+def deal_tables(
+    rules: Rules, seed: int, deals: range, stream: Stream, *, is_match: bool = False
+) -> Tables:
+    """One table for each of these deals, ready for its first move."""
+    tables = new_tables(rules, len(deals), is_match=is_match)
+    _deal_from(tables, root_key(seed, stream), deals.start)
+    return tables
+
+
+@kernel
+def _deal_from(tables: Tables, key: Key, first: int) -> None:
+    for row in range(len(tables)):
+        table, number = tables[row], first + row
+        start_episode(table, derive(key, number))
+        if not table.is_match:
+            start_hand(table, cycle_direction(table.rules, number))
+
+
+def benchmark_deal(number: int, seed: int = 0, rules: RulesLike = DEFAULT_RULES) -> dict[str, Any]:
+    """Deal `number` of `kafa eval --seed SEED`, as the `options` of `hearts_v0`'s `reset`."""
+    number = check_count("A deal's number", number, MAX_DEALS, least=0)
+    table = deal_tables(Rules.load(rules), seed, range(number, number + 1), Stream.EVALUATION)[0]
+    return {
+        "deal": [list(cards_in(hand)) for hand in table["hands"]],
+        "pass_direction": DIRECTION_NAMES[table["direction"]],
+    }
+
+
+def split_deals(deals: int, least: int, most: int) -> Iterator[range]:
+    """The deals in batches that grow from `least` to `most`.
+
+    A batch keeps to an eighth of all before it, so a run that is stopped loses little.
+    """
+    first = 0
+    while first < deals:
+        stop = min(first + min(max(first // 8, least), most), deals)
+        yield range(first, stop)
+        first = stop
+
 
 @dataclass
-class Room:
+class TableBatch:
     """Tables in play. Every array has one row a table."""
 
     tables: Tables
@@ -47,108 +139,105 @@ class Room:
     seatings: Indices
     sides: Sides
     keys: Keys
-    """What the table's next move may draw on. It is derived afresh after each move."""
+    """The RNG key of the table's next move."""
+    failed_in_hand: NDArray[np.bool_]
+    """(N, 4): the seats for which the referee has had to play a card."""
+    failed_in_match: NDArray[np.bool_]
 
-    def select(self, rows: Indices | NDArray[np.bool_]) -> "Room":
+    @classmethod
+    def deal(cls, format: Format, deals: range) -> "TableBatch":
+        """Each of `deals` in every seating."""
+        sides = SEATINGS[format.seating]
+        tables = deal_tables(
+            format.rules, format.seed, deals, format.stream, is_match=format.is_match
+        )
+        places, seatings = np.divmod(np.arange(len(tables) * len(sides)), len(sides))
+        numbers = places + deals.start
+        # A hash, since `derive` can be run backwards from an agent's key to the cards.
+        text = f"kafa draws {check_seed(format.seed)} {int(format.stream)}"
+        root = int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
+        keys = _first_keys(root, numbers, seatings)
+        failed = np.zeros((2, len(places), NUM_SEATS), np.bool_)
+        return cls(tables.take(places), numbers, seatings, sides[seatings], keys, *failed)
+
+    def select(self, rows: Indices | NDArray[np.bool_]) -> "TableBatch":
         """A copy of some of the tables."""
-        return Room(*(column[rows] for column in vars(self).values()))
+        return TableBatch(*(column[rows] for column in vars(self).values()))
 
 
-Player = Callable[[Room, Indices], Cards]
+@kernel
+def _first_keys(root: Key, deals: Indices, seatings: Indices) -> Keys:
+    keys = np.empty(len(deals), np.int64)
+    for row in range(len(deals)):
+        keys[row] = derive(derive(root, deals[row]), seatings[row])
+    return keys
+
+
+Player = Callable[[TableBatch, Indices], Cards]
 """Gives a legal card for the seat to act at each of these rows."""
 
 
 def player_of(agent: Agent) -> Player:
-    return lambda room, rows: ask_agent(agent, room.tables, rows, room.keys[rows])
+    return lambda batch, rows: ask_agent(agent, batch.tables, rows, batch.keys[rows])
 
 
-@dataclass
 class Duel:
-    """One batch of deals between two players."""
+    """One batch of deals between two players, who are sides A and B."""
 
-    format: Format
-    deals: range
-    players: Sequence[Player]
-    decisions: list[int] = field(default_factory=lambda: [0, 0])
-    seconds: list[float] = field(default_factory=lambda: [0.0, 0.0])
-    scores: list[Counter[int]] = field(default_factory=lambda: [Counter(), Counter()])
+    def __init__(self, format: Format, deals: range, players: Sequence[Player]) -> None:
+        self.format, self.deals, self.players = format, deals, players
+        self.counts = np.zeros((len(deals), len(players), NUM_COLUMNS), np.int64)
+        self.scores: list[Counter[int]] = [Counter(), Counter()]
+        """By side: how often a seat ended a hand with each score."""
 
-    def __post_init__(self) -> None:
-        self.counts = np.zeros((len(self.deals), len(self.players), NUM_COLUMNS), np.int64)
-
-    def play(self, on_hands: Callable[[Room], object] | None = None) -> Self:
+    def play(self, on_hands: Callable[[TableBatch], object] | None = None) -> Self:
         """Play every deal out. `on_hands` sees the tables each time that their hands end."""
-        room = self._deal()
-        while len(room.tables):
-            self._play_hands(room)
-            self._count_hands(room)
-            is_over = close_hands(room.tables)
+        batch = TableBatch.deal(self.format, self.deals)
+        while len(batch.tables):
+            for side, rows, _ in play_out(batch.tables, batch.sides, (SIDE_A, SIDE_B)):
+                _move(batch.tables, batch.keys, rows, self.players[side](batch, rows))
+            self._count_hands(batch)
+            is_over = close_hands(batch.tables)
             if on_hands:
-                on_hands(room)
+                on_hands(batch)
             if not self.format.is_match:
                 break
-            over, room = room.select(is_over), room.select(~is_over)
-            start_next_hands(room.tables)
-            count_matches(self.counts, over.tables, over.deals - self.deals.start, over.sides)
+            batch.failed_in_match |= batch.failed_in_hand
+            batch.failed_in_hand[:] = False
+            over, batch = batch.select(is_over), batch.select(~is_over)
+            start_next_hands(batch.tables)
+            places = over.deals - self.deals.start
+            count_matches(self.counts, over.tables, places, over.sides, over.failed_in_match)
         return self
 
-    def tally(self) -> Tally:
-        return Tally(Moments(self.counts), self.scores, self.decisions, self.seconds)
+    def tally(self) -> Any:
+        return type("Tally", (), {"moments": Moments(self.counts)})
 
-    def _deal(self) -> Room:
-        format, sides = self.format, SEATINGS[self.format.seating]
-        tables = deal_tables(
-            format.rules, format.seed, self.deals, format.stream, is_match=format.is_match
-        )
-        places, seatings = np.divmod(np.arange(len(tables) * len(sides)), len(sides))
-        deals = places + self.deals.start
-        keys = _first_draws(agents_key(format.seed, format.stream), deals, seatings)
-        return Room(tables.take(places), deals, seatings, sides[seatings], keys)
-
-    def _play_hands(self, room: Room) -> None:
-        for side, rows, _ in play_out(room.tables, room.sides, (SIDE_A, SIDE_B)):
-            started = perf_counter()
-            cards = self.players[side](room, rows)
-            self.seconds[side] += perf_counter() - started
-            self.decisions[side] += len(rows)
-            _move(room.tables, room.keys, rows, cards)
-
-    def _count_hands(self, room: Room) -> None:
-        count_hands(self.counts, room.tables, room.deals - self.deals.start, room.sides)
+    def _count_hands(self, batch: TableBatch) -> None:
+        # A seat that failed is charged the worst score, so that failing never pays.
+        points = batch.tables["points"].astype(np.int64)
+        points[batch.failed_in_hand] = points_at_stake(self.format.rules)
+        count_hands(self.counts, batch.tables, batch.deals - self.deals.start, batch.sides, points)
         for side, seen in enumerate(self.scores):
-            scores, times = np.unique(room.tables["points"][room.sides == side], return_counts=True)
+            scores, times = np.unique(points[batch.sides == side], return_counts=True)
             seen.update(dict(zip(scores.tolist(), times.tolist(), strict=True)))
-
-
-@kernel
-def _first_draws(key: Key, deals: Indices, seatings: Indices) -> Keys:
-    keys = np.empty(len(deals), np.int64)
-    for row in range(len(deals)):
-        keys[row] = derive(derive(key, deals[row]), seatings[row])
-    return keys
-
-
-# Agents may derive keys of their own from a draw, at the addresses from 0 up.
-_NEXT_DRAW_ADDRESS = -2
 
 
 @kernel
 def _move(tables: Tables, keys: Keys, rows: Indices, cards: Cards) -> None:
     for place, row in enumerate(rows):
         apply_card(tables[row], cards[place])
-        keys[row] = derive(keys[row], _NEXT_DRAW_ADDRESS)
+        keys[row] = derive(keys[row], _NEXT_MOVE_COUNTER)
 
 
-def split_deals(deals: int, opening: int, usual: int, most: int) -> Iterator[range]:
-    """The deals in batches that double from `opening` to `usual`, then grow on to `most`.
-
-    That growth keeps to an eighth of all before, so a run that is stopped loses little.
-    """
-    first = 0
-    while first < deals:
-        stop = min(first + min(max(first, opening), max(first // 8, usual), most), deals)
-        yield range(first, stop)
-        first = stop
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Threads change the order of a network's sums, and so now and then its choice."""
+    with ExitStack() as restore:
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield
 
 
 def measure_margin(
@@ -161,16 +250,36 @@ def measure_margin(
     seating: str = "1v3",
     stream: Stream = Stream.EVALUATION,
 ) -> Estimate:
-    """A's margin over B in points a hand, measured in this process and with nothing else."""
+    """A's margin over B in points a hand, quickly, for agents that decide from the view alone.
+
+    These very objects play all of their seats. `evaluate` is for an agent with a memory.
+    """
     format = Format(Rules.load(rules), seed, choose("seating", seating, SEATINGS), stream=stream)
-    size = TABLES_PER_BATCH // len(SEATINGS[format.seating])
-    tallies = (
-        Duel(format, batch, [player_of(a), player_of(b)]).play().tally()
-        for batch in split_deals(
-            check_count("The number of deals", deals, MAX_DEALS), size, size, size
-        )
-    )
-    total = next(tallies)
-    for tally in tallies:
-        total.add(tally)
-    return Estimates(total.moments, format.rules).margin()
+    return Estimates(_moments(format, a, b, deals), format.rules).margin()
+
+
+def measure_win_margin(
+    a: Agent,
+    b: Agent,
+    rules: RulesLike = DEFAULT_RULES,
+    *,
+    matches: int,
+    seed: int,
+    seating: str = "2v2",
+    stream: Stream = Stream.EVALUATION,
+) -> Estimate:
+    """As `measure_margin`, for A's win rate minus B's, with Student's interval."""
+    format = Format(Rules.load(rules), seed, choose("seating", seating, SEATINGS), True, stream)
+    wins_of_a, wins_of_b = (ratio_of(side, WINS, WINS_PLAYED_FOR) for side in (SIDE_A, SIDE_B))
+    return _moments(format, a, b, matches).difference(wins_of_a, wins_of_b)
+
+
+def _moments(format: Format, a: Agent, b: Agent, deals: int) -> Moments:
+    deals = check_count(f"The number of {format.unit}", deals, MAX_DEALS)
+    size, players = TABLES_PER_BATCH // len(SEATINGS[format.seating]), [player_of(a), player_of(b)]
+    batches = split_deals(deals, size, size)
+    parts = (Moments(Duel(format, batch, players).play().counts) for batch in batches)
+    total = next(parts)
+    for part in parts:
+        total.add(part)
+    return total

@@ -1,26 +1,30 @@
 """What a run found: each figure with its interval, and what it takes to repeat the run."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
-from itertools import pairwise
 
 from kafa import __version__
+from kafa.configs.errors import BadInput
 from kafa.envs.rules import Rules
 from kafa.eval import tally as columns
-from kafa.eval.duplicate_deals import SEATINGS, SIDE_A, SIDE_B
-from kafa.eval.run.entrants import Entrant
-from kafa.eval.run.jobs import Job, Sums
-from kafa.eval.side_estimates import NEVER, Estimates, Standings
+from kafa.eval.arena import SEATINGS
+from kafa.eval.job import Entrant, Job, Pair
+from kafa.eval.paired_replay import Divergence
 from kafa.eval.statistics import Estimate, deals_to_settle
-from kafa.eval.tally import Tally, ratio_of
+from kafa.eval.tally import NEVER, SIDE_A, SIDE_B, Estimates, Fault, Faults, Tally, ratio_of
+
+OUT_OF_MEMORY = "There is not enough memory. Try a smaller --batch, or fewer --workers."
 
 
 @dataclass(frozen=True)
 class Setup:
     """The terms of a run."""
 
+    agents: tuple[str, ...]
+    """As the command line takes them."""
     rules: Rules
     seed: int
     seating: str
@@ -29,10 +33,28 @@ class Setup:
     """How many finished; they are the first so many. With matches, each deal is a whole match."""
     deals_asked: int
     batch: int | None
-    isolate: bool
+    keep_going: bool
+    move_timeout: float | None
     stopped: str | None
     """Why the run ended early, if it did."""
     versions: dict[str, str]
+
+    @classmethod
+    def of(cls, job: Job, deals: int, stopped: str | None) -> "Setup":
+        return cls(
+            agents=tuple(entrant.argument for entrant in job.entrants),
+            rules=job.format.rules,
+            seed=job.format.seed,
+            seating=job.format.seating,
+            is_match=job.format.is_match,
+            deals=deals,
+            deals_asked=job.deals,
+            batch=job.batch,
+            keep_going=job.keep_going,
+            move_timeout=job.move_timeout,
+            stopped=stopped,
+            versions=dict(_versions()),
+        )
 
     @property
     def unit(self) -> str:
@@ -43,12 +65,41 @@ class Setup:
         return self.rules.moon != "none"
 
 
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"kafa": __version__, "python": platform.python_version()}
+    for package in ("numpy", "numba", "torch", "onnxruntime", "open_spiel"):
+        for installed in metadata.distributions(name=package):
+            versions.setdefault(package, installed.version)
+    return versions
+
+
 @dataclass(frozen=True)
-class AgentResult:
-    """One side's figures. Rates are per seat and hand; the win rate is per seat and match."""
+class Participant:
+    """Who played, and how often the referee had to play for it."""
 
     name: str
     sha256: str | None
+    faults: int
+    first_fault: Fault | None
+    retired: bool
+
+    @classmethod
+    def of_faults(cls, entrant: Entrant, faults: Sequence[Faults]) -> "Participant":
+        """`faults` has an item for each pair in which the entrant played."""
+        first = next((each.first for each in faults if each.first), None)
+        count, retired = sum(each.count for each in faults), any(each.is_retired for each in faults)
+        return Participant(entrant.name, entrant.sha256, count, first, retired)
+
+
+def place_of(fault: Fault, is_match: bool) -> str:
+    return f"hand {fault.hand} of match deal {fault.deal}" if is_match else f"deal {fault.deal}"
+
+
+@dataclass(frozen=True)
+class AgentResult(Participant):
+    """One side's figures. Rates are per seat and hand; the win rate is per seat and match."""
+
     penalty_per_hand: Estimate
     penalty_by_direction: dict[str, Estimate]
     penalty_by_source: dict[str, Estimate]
@@ -62,6 +113,30 @@ class AgentResult:
     final_total: Estimate | None
     score_counts: dict[int, int]
     ms_per_decision: float
+
+    @classmethod
+    def of(cls, who: Participant, tally: Tally, side: int, setup: Setup) -> "AgentResult":
+        estimates = Estimates(tally.moments, setup.rules)
+
+        def rate(column: int, is_possible: bool = True) -> Estimate:
+            return tally.moments.rate(ratio_of(side, column)) if is_possible else NEVER
+
+        return cls(
+            **vars(who),
+            penalty_per_hand=estimates.penalty(side),
+            penalty_by_direction=estimates.penalty_by_direction(side),
+            penalty_by_source=estimates.penalty_by_source(side),
+            moon_rate=rate(columns.MOONS_SHOT, setup.has_moon),
+            moon_conceded_rate=rate(columns.MOONS_CONCEDED, setup.has_moon),
+            sweep_rate=rate(columns.SWEEPS, not setup.has_moon),
+            near_miss_rate=rate(columns.NEAR_MISSES),
+            queen_rate=rate(columns.QUEENS),
+            clean_rate=rate(columns.CLEAN_HANDS),
+            win_rate=estimates.win_rate(side) if setup.is_match else None,
+            final_total=estimates.final_total(side) if setup.is_match else None,
+            score_counts=dict(sorted(tally.scores[side].items())),
+            ms_per_decision=1000 * tally.seconds[side] / max(tally.decisions[side], 1),
+        )
 
 
 @dataclass(frozen=True)
@@ -78,6 +153,23 @@ class Evaluation:
     swept_hands: Estimate
     """The share of hands in which a seat took all 14 penalty cards."""
 
+    @classmethod
+    def of(cls, job: Job, pair: Pair, tally: Tally, setup: Setup) -> "Evaluation":
+        a, b = (
+            AgentResult.of(Participant.of_faults(job.entrants[index], [faults]), tally, side, setup)
+            for side, (index, faults) in enumerate(zip(pair, tally.faults, strict=True))
+        )
+        estimates = Estimates(tally.moments, setup.rules)
+        swept = ratio_of(SIDE_A, columns.TABLES_SWEPT, columns.TABLES)
+        return cls(
+            setup=setup,
+            agents=(a, b),
+            hands=int(tally.moments.sums[swept.denominator]),
+            margin=estimates.margin(),
+            win_margin=estimates.win_margin() if setup.is_match else None,
+            swept_hands=tally.moments.rate(swept),
+        )
+
     @property
     def lead(self) -> Estimate:
         """What decides between the two: wins if matches were played, and otherwise points."""
@@ -93,14 +185,69 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
+class Contender(Participant):
+    """One of the two in a comparison, against the field. The win rate is per seat and match."""
+
+    margin: Estimate
+    win_rate: Estimate | None
+    ms_per_decision: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Agent A and agent B, each in the same seats against the same field."""
+
+    setup: Setup
+    agents: tuple[Contender, ...]
+    opponent: Participant
+    """The field."""
+    hands: int
+    difference: Estimate
+    """A's margin over the field minus B's: positive when A is the better."""
+    win_difference: Estimate | None
+    """With matches: A's win rate minus B's."""
+    negligible: float | None
+    """If the run was to stop once decided: a `lead` within this of zero does not matter."""
+    shared_hands: int
+    parted_hands: int
+    """Those of the shared hands in which the two diverged."""
+    partings: tuple[Divergence, ...]
+    """Largest swing first."""
+
+    @property
+    def field(self) -> str:
+        return self.opponent.name
+
+    @property
+    def lead(self) -> Estimate:
+        """What decides between the two: wins if matches were played, and otherwise points."""
+        return self.win_difference or self.difference
+
+    @property
+    def played_alike(self) -> bool:
+        """Whether they chose the same card in every position."""
+        return 2 * self.shared_hands == self.hands and not (self.parted_hands or self.lead.value)
+
+    @property
+    def is_negligible(self) -> bool:
+        return self.negligible is not None and self.lead.is_within(self.negligible)
+
+    @property
+    def deals_to_settle(self) -> int | None:
+        return None if self.negligible else deals_to_settle(self.lead, self.setup.deals)
+
+
+@dataclass(frozen=True)
 class Standing:
     """An agent's figures against all the others together."""
 
     rank: int
+    is_tied: bool
+    """Whether it shares its rank, as the deals cannot tell it from the first of that rank."""
     agent: AgentResult
     margin: Estimate
     lead_over_next: Estimate | None
-    """Its `score` minus that of the next in rank, compared deal by deal."""
+    """Its `score` minus that of the next in the ranking, compared deal by deal."""
 
     @property
     def score(self) -> Estimate:
@@ -113,6 +260,8 @@ class Tournament:
     setup: Setup
     ranking: tuple[Standing, ...]
     pairs: tuple[Evaluation, ...]
+    pairs_played: int
+    """How many of the pairs this run played. A league had kept the others."""
 
     @property
     def hands(self) -> int:
@@ -130,94 +279,16 @@ class Tournament:
         return pair.agents[SIDE_B].win_rate or -pair.margin
 
 
-def evaluation_of(job: Job, sums: Sums, stopped: str | None) -> Evaluation:
-    return pair_results(job, sums, setup_of(job, sums, stopped))[0]
+Result = Evaluation | Comparison | Tournament
 
 
-def tournament_of(job: Job, sums: Sums, stopped: str | None) -> Tournament:
-    assert sums.standings is not None
-    setup = setup_of(job, sums, stopped)
-    pooled = [Estimates(tally.moments, setup.rules) for tally in sums.entrants]
-    standings, in_wins = Standings(sums.standings, pooled[0].margin_swing), setup.is_match
-    order = sorted(
-        range(len(pooled)), key=lambda each: -standings.score(each, in_wins=in_wins).value
-    )
-    leads = {pair[0]: standings.lead(*pair, in_wins=in_wins) for pair in pairwise(order)}
-    ranking = tuple(
-        Standing(
-            rank,
-            _agent_result(job.entrants[entrant], sums.entrants[entrant], SIDE_A, setup),
-            pooled[entrant].margin(),
-            leads.get(entrant),
-        )
-        for rank, entrant in enumerate(order, start=1)
-    )
-    return Tournament(setup, ranking, pair_results(job, sums, setup))
+class RunFailed(BadInput):
+    """An agent or a worker failed. `result` holds what finished, if anything did."""
+
+    result: Result | None = None
 
 
-def setup_of(job: Job, sums: Sums, stopped: str | None) -> Setup:
-    return Setup(
-        rules=job.format.rules,
-        seed=job.format.seed,
-        seating=job.format.seating,
-        is_match=job.format.is_match,
-        deals=sums.deals,
-        deals_asked=job.deals,
-        batch=job.batch,
-        isolate=job.isolate,
-        stopped=stopped,
-        versions=dict(_versions()),
-    )
+class RunInterrupted(KeyboardInterrupt):
+    """Ctrl-C or a signal stopped the run. `result` holds what finished, if anything did."""
 
-
-@cache
-def _versions() -> dict[str, str]:
-    versions = {"kafa": __version__, "python": platform.python_version()}
-    for package in ("numpy", "numba", "torch", "onnxruntime", "open_spiel"):
-        for installed in metadata.distributions(name=package):
-            versions.setdefault(package, installed.version)
-    return versions
-
-
-def pair_results(job: Job, sums: Sums, setup: Setup) -> tuple[Evaluation, ...]:
-    results = []
-    for pair, tally in zip(job.pairs, sums.pairs, strict=True):
-        a, b = (_agent_result(job.entrants[pair[side]], tally, side, setup) for side in range(2))
-        estimates = Estimates(tally.moments, setup.rules)
-        swept = ratio_of(SIDE_A, columns.TABLES_SWEPT, columns.TABLES)
-        results.append(
-            Evaluation(
-                setup=setup,
-                agents=(a, b),
-                hands=int(tally.moments.sums[swept.denominator]),
-                margin=estimates.margin(),
-                win_margin=estimates.win_margin() if setup.is_match else None,
-                swept_hands=tally.moments.rate(swept),
-            )
-        )
-    return tuple(results)
-
-
-def _agent_result(entrant: Entrant, tally: Tally, side: int, setup: Setup) -> AgentResult:
-    estimates = Estimates(tally.moments, setup.rules)
-
-    def rate(column: int, is_possible: bool = True) -> Estimate:
-        return tally.moments.rate(ratio_of(side, column)) if is_possible else NEVER
-
-    return AgentResult(
-        name=entrant.name,
-        sha256=entrant.sha256,
-        penalty_per_hand=estimates.penalty(side),
-        penalty_by_direction=estimates.penalty_by_direction(side),
-        penalty_by_source=estimates.penalty_by_source(side),
-        moon_rate=rate(columns.MOONS_SHOT, setup.has_moon),
-        moon_conceded_rate=rate(columns.MOONS_CONCEDED, setup.has_moon),
-        sweep_rate=rate(columns.SWEEPS, not setup.has_moon),
-        near_miss_rate=rate(columns.NEAR_MISSES),
-        queen_rate=rate(columns.QUEENS),
-        clean_rate=rate(columns.CLEAN_HANDS),
-        win_rate=estimates.win_rate(side) if setup.is_match else None,
-        final_total=estimates.final_total(side) if setup.is_match else None,
-        score_counts=dict(sorted(tally.scores[side].items())),
-        ms_per_decision=1000 * tally.seconds[side] / tally.decisions[side],
-    )
+    result: Result | None = None

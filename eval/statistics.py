@@ -1,6 +1,7 @@
 """Estimates with 95% intervals. The deal is the unit, since its seatings share its luck."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -8,15 +9,19 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_DEALS = 10**10
 TAIL = 0.025
-# A difference of this many standard errors is found significant four times in five.
+
+# A difference of this many standard errors is found significant four times in five (80% power).
 _ERRORS_TO_SETTLE = 2.8
-# What comes this often in so many deals on average is missing from them one time in twenty.
+# The rule of three: an event that is expected three times is missed one time in twenty.
 _UNSEEN = 3.0
 # Deals that vary as much as this many swings would are enough for Student's interval alone.
 _AMPLE_SWINGS = 25
-# The variation, in swings, that a sequential interval begins with. It is tightest at eight times.
+# The prior variance of a confidence sequence, in squared swings. It is tightest at 8 times this.
 _PRIOR_SWINGS = 16
+# A sum that is this small beside its terms is rounding error.
+_ROUNDING = 1e-14
 
 Weights: TypeAlias = NDArray[np.float64]
 
@@ -96,19 +101,19 @@ class Moments:
         if deals < 2 or not (variance or swing):
             return Estimate(value, -math.inf, math.inf)
         unseen = max(swing**2 - variance * deals**2 / _AMPLE_SWINGS, 0.0)
-        reach = math.sqrt(_errors(deals) ** 2 * variance + unseen * (_UNSEEN / deals) ** 2)
+        reach = math.sqrt(_t_quantile(deals) ** 2 * variance + unseen * (_UNSEEN / deals) ** 2)
         return Estimate(value, value - reach, value + reach)
 
     def sequential(self, terms: Terms, swing: float) -> Estimate:
-        """An interval that holds at every look at once, so that a run may stop on what it shows.
+        """A confidence sequence: it holds at every look, so a run may stop on what it shows.
 
-        This is Robbins's normal-mixture boundary, with the summed squares seen so far as its clock.
+        This is Robbins's normal-mixture boundary, at the sum of squares seen so far.
         """
         value, variance, deals = self.summary(terms)
         if deals < 2:
             return Estimate(value, -math.inf, math.inf)
         prior = _PRIOR_SWINGS * swing**2
-        squares = prior + _doubt(deals) * variance * deals**2
+        squares = prior + _t_correction(deals) * variance * deals**2
         reach = math.sqrt(squares * math.log(squares / prior / (2 * TAIL) ** 2)) / deals
         return Estimate(value, value - reach, value + reach)
 
@@ -128,7 +133,7 @@ class Moments:
         rarer = min(share, 1 - share) * trials if self.deals > 1 else 0.0
         bunching = 0.0
         if rarer:
-            bunching = _doubt(self.deals) * variance * trials / (share * (1 - share))
+            bunching = _t_correction(self.deals) * variance * trials / (share * (1 - share))
         independent = trials * (rarer + 1) / (rarer * bunching + trials / self.deals)
         hits, misses = share * independent, (1 - share) * independent
         return Estimate(
@@ -143,37 +148,45 @@ class Moments:
         The variance is by the delta method, which is exact when those have the same denominators.
         """
         deals = min(self.filled.item(ratio.denominator) for _, ratio in terms)
-        value, slopes = 0.0, []
+        addends, slopes = [], []
         for weight, (numerator, denominator) in terms:
             whole = self.sums.item(denominator)
             quotient = self.sums.item(numerator) / whole
-            value += weight * quotient
+            addends.append(weight * quotient)
             slopes += [(numerator, weight / whole), (denominator, -weight * quotient / whole)]
         parts = [a * b * self.products.item(i, j) for i, a in slopes for j, b in slopes]
-        variance = math.fsum(parts)
-        if variance < 1e-14 * sum(map(abs, parts)):
-            variance = 0.0  # Only rounding error is left when all deals give the same value.
-        return value, variance * deals / max(deals - 1, 1), deals
+        variance = max(without_rounding(math.fsum(parts), parts), 0.0)
+        return without_rounding(sum(addends), addends), variance * deals / max(deals - 1, 1), deals
+
+
+def without_rounding(total: float, terms: Iterable[float]) -> float:
+    """The `total` of `terms`, or exactly 0 where they cancel but for rounding error."""
+    return total if abs(total) > _ROUNDING * sum(map(abs, terms)) else 0.0
 
 
 @lru_cache
-def _errors(deals: float) -> float:
+def _t_quantile(deals: float) -> float:
     """How many standard errors Student's interval reaches to each side."""
     from scipy.special import stdtrit  # Slow to import, and workers only add sums.
 
     return float(stdtrit(deals - 1, 1 - TAIL))
 
 
-def _doubt(deals: int) -> float:
-    """What to multiply a variance by, since one from few deals is itself uncertain."""
-    return (_errors(deals) / _errors(math.inf)) ** 2
+def _t_correction(deals: int) -> float:
+    """(t / z)², which widens a variance that comes from few deals."""
+    return (_t_quantile(deals) / _t_quantile(math.inf)) ** 2
 
 
 def deals_to_settle(difference: Estimate, deals: int) -> int | None:
-    """About how many deals would show a true difference of the measured size, to two digits."""
+    """About how many deals would show a true difference of the measured size, to two digits.
+
+    `None` if it is significant already, or too small for any run to show.
+    """
     if difference.is_significant or not difference.value or deals < 2:
         return None
-    error = difference.half_width / _errors(math.inf)
+    error = difference.half_width / _t_quantile(math.inf)
     needed = max(deals * (_ERRORS_TO_SETTLE * error / difference.value) ** 2, 2 * deals)
+    if needed > MAX_DEALS:
+        return None
     step: int = 10 ** max(int(math.log10(needed)) - 1, 0)
     return math.ceil(needed / step) * step

@@ -1,8 +1,8 @@
 """Measures how far the benchmark's intervals can be trusted, for docs/benchmark.md.
 
-    python tests/interval_study.py [coverage] [equals] [pairing]
+    python scripts/interval_study.py [coverage] [equals] [pairing]
 
-Runs are drawn from one large pool of played deals, whose own figures are then the exact truth.
+Runs are drawn from one large population of played deals, whose own figures are then the truth.
 tests/eval/test_coverage.py checks a small part of the same.
 """
 
@@ -10,19 +10,18 @@ import sys
 from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import product
-from unittest import mock
 
 import numpy as np
 
 from kafa.agents import load_agent
 from kafa.envs import Rules
 from kafa.eval import compare, evaluate, to_json
-from kafa.eval.api import plan_comparison, plan_evaluation, plan_tournament
-from kafa.eval.comparison.results import is_decided
-from kafa.eval.run.failures import MoveNote
-from kafa.eval.run.host import Host
-from kafa.eval.run.jobs import Share
+from kafa.eval.comparison import ComparisonRun
+from kafa.eval.referee import Outcome, Referee
+from kafa.eval.runner import EvaluationRun
 from kafa.eval.statistics import Moments
+from kafa.eval.tally import Faults, Tally
+from kafa.eval.tournament import TournamentRun
 
 RUNS = 1000
 
@@ -35,7 +34,9 @@ class Slips:
         self.share, self.salt, self.name = share, salt, f"{usual} with {share:.1%} {other}"
         self.moves = self.changed = 0
 
-    def act(self, view): ...
+    def __deepcopy__(self, memo):
+        """It has no memory, so all its seats may share it, and its counts."""
+        return self
 
     def act_batch(self, info_states, keys):
         cards = self.usual.act_batch(info_states, keys)
@@ -48,62 +49,56 @@ class Slips:
         return cards
 
 
-class Pool:
-    """The counts of each deal of a large run."""
+class Population:
+    """The counts of each deal of a large run, from which short runs are drawn."""
 
     def __init__(self, run):
-        def keep_rows(moments, rows, begin=Moments.__init__):
-            begin(moments, rows)
-            moments.rows = rows
+        self.job, self.kind = replace(run.job, batch=run.job.deals), type(run)
+        self.random, referee = np.random.default_rng(0), Referee(self.job)
+        referee.warm_up()
+        (self.task,) = self.kind(self.job).tasks(referee)
+        self.outcome = referee.play(self.task)
+        whole = self.add_deals(self.kind(self.job), np.arange(self.job.deals))
+        self.truth = {key: value for key, value, _ in intervals_in(to_json(whole.result()))}
 
-        self.run, self.random = run, np.random.default_rng(0)
-        job = replace(run.job, batch=run.job.deals)
-        with mock.patch.object(Moments, "__init__", keep_rows):
-            (self.sums,) = Host(job, MoveNote(job), batched_agents=run.loaded).play(Share())
-        self.truth = {key: value for key, value, _ in self.intervals(self.sums)}
+    def add_deals(self, run, rows):
+        counts = [each[rows] for each in self.outcome.counts]
+        tallies = [
+            Tally(Moments(each), [Counter(), Counter()], [1, 1], [0, 0], [Faults(), Faults()])
+            for each in counts
+        ]
+        run.add(self.task, Outcome(tallies, counts))
+        return run
 
-    def _rows(self, deals, first=0):
+    def draw_rows(self, deals, first=0):
         """Deals drawn at random, whose pass directions cycle as in a run."""
-        rounds = self.random.integers(self.run.job.deals // 4, size=deals)
+        rounds = self.random.integers(self.job.deals // 4, size=deals)
         return 4 * rounds + np.arange(first, first + deals) % 4
 
     def draw(self, deals):
-        rows, sums = self._rows(deals), self.sums
-        pairs, entrants = (
-            [replace(each, moments=Moments(each.moments.rows[rows])) for each in tallies]
-            for tallies in (sums.pairs, sums.entrants)
-        )
-        standings = sums.standings and Moments(sums.standings.rows[rows])
-        return replace(sums, pairs=pairs, entrants=entrants, standings=standings)
-
-    def result(self, sums):
-        return self.run.summarise(self.run.job, sums, None)
-
-    def intervals(self, sums):
-        return list(intervals_in(to_json(self.result(sums))))
+        return self.add_deals(self.kind(self.job), self.draw_rows(deals)).result()
 
     def coverage(self, deals, runs):
         """For each figure, the share of the intervals shown that hold the truth."""
         shown, held = Counter(), Counter()
         for _ in range(runs):
-            for key, _, (low, high) in self.intervals(self.draw(deals)):
+            for key, _, (low, high) in intervals_in(to_json(self.draw(deals))):
                 if low is not None and key in self.truth:
                     shown[key] += 1
                     held[key] += low - 1e-9 <= self.truth[key] <= high + 1e-9
         return {key: held[key] / shown[key] for key in shown if shown[key] > runs / 2}
 
     def share_significant(self, deals, runs):
-        return np.mean([self.result(self.draw(deals)).lead.is_significant for _ in range(runs)])
+        return np.mean([self.draw(deals).lead.is_significant for _ in range(runs)])
 
     def share_decided(self, most, runs):
         """As `share_significant`, for comparisons that look often and find nothing negligible."""
-        job, rows = replace(self.run.job, negligible=1e-9), self.sums.standings.rows
 
         def is_ever_decided():
-            seen = replace(self.sums, standings=Moments(rows[self._rows(2)]))
-            while (deals := seen.standings.deals) < most and not is_decided(job, seen):
-                seen.standings.add(Moments(rows[self._rows(max(deals // 8, 1), deals)]))
-            return is_decided(job, seen)
+            run = self.add_deals(self.kind(replace(self.job, negligible=1e-9)), self.draw_rows(2))
+            while (deals := run.deals_finished) < most and not run.is_decided:
+                self.add_deals(run, self.draw_rows(max(deals // 8, 1), deals))
+            return run.is_decided
 
         return np.mean([is_ever_decided() for _ in range(runs)])
 
@@ -126,24 +121,24 @@ def intervals_in(values, path=()):
 
 
 def evaluation(a, b, rules="maca-kizi", **options):
-    return Pool(plan_evaluation([a, b], rules, None, **options))
+    return Population(EvaluationRun.plan([a, b], rules, **options))
 
 
 def comparison(a, b, field, rules="maca-kizi", **options):
-    return Pool(plan_comparison([a, b, field], rules, False, None, 0, **options))
+    return Population(ComparisonRun.plan([a, b, field], rules, positions=0, **options))
 
 
 def equal_agents(share, rules="maca-kizi", **size):
     """A comparison of two agents that slip equally often, at different moves."""
     a, b = (Slips("heuristic", "random", share, rules, salt) for salt in (0, 1))
-    pool = comparison(a, b, "duck", rules, **size)
-    # Either is as likely to be A, so that the pool's own luck cancels.
-    half = pool.sums.standings.rows[: pool.run.job.deals // 2]
-    pool.sums.standings.rows = np.concatenate([half, half[:, ::-1]])
-    return pool
+    population = comparison(a, b, "duck", rules, **size)
+    # Either is as likely to be A, so that the population's own luck cancels.
+    with_a, with_b = (counts[: population.job.deals // 2] for counts in population.outcome.counts)
+    population.outcome.counts = [np.concatenate([with_a, with_b]), np.concatenate([with_b, with_a])]
+    return population
 
 
-def pools():
+def populations():
     for rules, size in product(("maca-kizi", "spot"), ({"deals": 4000}, {"matches": 400})):
         yield evaluation("heuristic", "duck", rules, **size)
         yield evaluation("heuristic", "heuristic", rules, **size)
@@ -152,17 +147,17 @@ def pools():
         slips = Slips("heuristic", "random", 0.01, rules)
         yield comparison(slips, "heuristic", "duck", rules, **size)
     yield evaluation("duck", "random", Rules(match_points=30), matches=800)
-    yield Pool(plan_tournament(["heuristic", "duck", "random"], "maca-kizi", deals=4000))
+    yield Population(TournamentRun.plan(["heuristic", "duck", "random"], "maca-kizi", deals=4000))
 
 
 def coverage():
     found = defaultdict(list)
-    for pool in pools():
-        job = pool.run.job
+    for population in populations():
+        job = population.job
         unit = "matches" if job.format.is_match else "deals"
         names = [job.format.rules.name, *(entrant.name for entrant in job.entrants)]
         for deals in (10, 30, 100):
-            for key, share in pool.coverage(deals, RUNS).items():
+            for key, share in population.coverage(deals, RUNS).items():
                 found[unit, deals].append((share, f"{names} {key}"))
     for (unit, deals), figures in sorted(found.items()):
         median = np.median([share for share, _ in figures])
@@ -172,16 +167,18 @@ def coverage():
 
 
 def equals():
-    for label, pool in {
+    for label, population in {
         "eval, deals": evaluation("random", "random", deals=20_000),
         "eval, matches": evaluation("random", "random", matches=4000),
         "compare, deals, 1% slips": equal_agents(0.01, deals=8000),
         "compare, deals, 50% slips": equal_agents(0.5, "spot", deals=4000),
         "compare, matches, 5% slips": equal_agents(0.05, matches=800),
     }.items():
-        shares = [f"{n}: {pool.share_significant(n, RUNS):.1%}" for n in (2, 10, 30, 100)]
-        if pool.sums.standings:
-            shares.append(f"until decided, up to 10,000: {pool.share_decided(10_000, RUNS):.1%}")
+        shares = [f"{n}: {population.share_significant(n, RUNS):.1%}" for n in (2, 10, 30, 100)]
+        if population.kind is ComparisonRun:
+            shares.append(
+                f"until decided, up to 10,000: {population.share_decided(10_000, RUNS):.1%}"
+            )
         print(f"Called different ({label}):", "; ".join(shares))
 
 

@@ -43,7 +43,7 @@ class IsmctsAgent(ViewAgent):
     A decision follows from the seed and the view alone, whatever was asked before it.
     """
 
-    is_outside = is_slow = True
+    is_slow = True
 
     def __init__(self, rules: Rules, seed: int = 0, simulations: int = DEFAULT_SIMULATIONS) -> None:
         openspiel_parameters(rules)
@@ -62,8 +62,8 @@ class IsmctsAgent(ViewAgent):
         if view.is_passing or len(view.legal) == 1:
             shares[self._passer.act(view)] = 1
         else:
-            address = (to_card_set(view.hand), *(card for _, card in view.plays))
-            for card, share in self._search(view, reduce(derive, address, self._key)):
+            counters = (to_card_set(view.hand), *(card for _, card in view.plays))
+            for card, share in self._search(view, reduce(derive, counters, self._key)):
                 shares[card] = share
         return shares
 

@@ -4,16 +4,17 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from time import monotonic
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
 
-# Prints text and tables in which users' names stay whole, whatever the console can show.
-
 _UNLIMITED_WIDTH = 10_000
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_SECONDS_BETWEEN_LINES = 10
+_REFRESHES_PER_SECOND = 4
 
 
 def plain_console() -> Console:
@@ -52,45 +53,48 @@ def print_table(
     console.print(table)
 
 
-# Shows how far long work has come.
-
-_SECONDS_BETWEEN_LINES = 10
-
-
 @contextmanager
-def progress_display(unit: str, total: int | None) -> Iterator[Callable[[int, int], None]]:
+def progress_display(
+    unit: str, total: int | None, note: Callable[[], str] | None = None
+) -> Iterator[Callable[[int, int], None]]:
     """A bar on standard error or, where that is a log, a line now and then.
 
-    `total` is `None` if it is not known. A terminal that has gone stops no work.
+    It shows how far the work has come, what `note` says of it, and the time left. `total` is
+    `None` if it is not known. A terminal that has gone stops no work.
     """
-    console, goal = Console(stderr=True), f" of {total:,} {unit}" if total else f" {unit}"
-    if not console.is_terminal:
-        last_line = monotonic()
-
-        def log(finished: int, _asked: int) -> None:
-            nonlocal last_line
-            if monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
-                last_line = monotonic()
-                with suppress(OSError):
-                    print(f"{finished:,}{goal}", file=sys.stderr)
-
-        yield log
-        return
-    time_left: list[str | progress.ProgressColumn] = ["left:", progress.TimeRemainingColumn()]
+    console, started = Console(stderr=True), monotonic()
+    pause = 1 / _REFRESHES_PER_SECOND if console.is_terminal else _SECONDS_BETWEEN_LINES
+    last_shown = started - pause * console.is_terminal
     bar = progress.Progress(
-        progress.BarColumn(),
-        "{task.completed:,}" + goal,
+        progress.BarColumn(20),
         progress.TimeElapsedColumn(),
-        *(time_left if total else []),
+        progress.TextColumn("{task.description}", markup=False),
         console=console,
         transient=True,
-        refresh_per_second=4,
-        speed_estimate_period=3600,
+        refresh_per_second=_REFRESHES_PER_SECOND,
     )
     task = bar.add_task("", total=total)
-    bar.start()
+
+    def show(finished: int, _asked: int) -> None:
+        nonlocal last_shown
+        if monotonic() - last_shown < pause:
+            return
+        last_shown = monotonic()
+        parts = [f"{finished:,} of {total:,} {unit}" if total else f"{finished:,} {unit}"]
+        parts += [printable(note())] if note else []
+        if total and finished:
+            seconds = (last_shown - started) * (total - finished) / finished
+            parts.append(f"{timedelta(seconds=round(min(seconds, 1e12)))} left")
+        bar.update(task, completed=finished, description=", ".join(parts))
+        if not console.is_terminal:
+            with suppress(OSError):
+                print(", ".join(parts), file=sys.stderr)
+
+    if console.is_terminal:
+        bar.start()
     try:
-        yield lambda finished, _asked: bar.update(task, completed=finished)
+        yield show
     finally:
-        with suppress(OSError):
-            bar.stop()
+        if console.is_terminal:
+            with suppress(OSError):
+                bar.stop()

@@ -3,13 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from kafa.envs.engine.table import DIRECTION_CYCLE, DIRECTION_NAMES
-from kafa.eval.comparison.results import Comparison
-from kafa.eval.report.json_format import Result, estimate_fields, setup_fields
-from kafa.eval.results import AgentResult, Tournament
+from kafa.envs.rules import Rules
+from kafa.eval.report.json_format import estimate_fields, setup_fields
+from kafa.eval.results import AgentResult, Comparison, Participant, Result, Setup, Tournament
 from kafa.eval.statistics import Estimate
 
 _FORMULA_START = re.compile(r"\s*[-=+@\t\r]")
@@ -17,10 +16,14 @@ _FORMULA_START = re.compile(r"\s*[-=+@\t\r]")
 
 def to_csv(result: Result) -> str:
     """One row for each side of each pair, after one for each ranked agent in a tournament."""
-    setup = result.setup
+    setup, options = result.setup, result.setup.rules.model_dump()
     shared = setup_fields(setup) | {"kafa_version": setup.versions["kafa"]}
-    shared["rule_options"] = " ".join(f"{name}={value}" for name, value in setup.rules)
-    rows = [row | shared for row in _rows(result)]
+    shared["rule_options"] = " ".join(f"{name}={value}" for name, value in options.items())
+    return csv_text([row | shared for row in _rows(result)])
+
+
+def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
+    """A table with the first row's keys as its columns, which is safe to open in a spreadsheet."""
     return _line(rows[0]) + "".join(_line(map(row.get, rows[0])) for row in rows)
 
 
@@ -41,27 +44,36 @@ def _rows(result: Result) -> Iterator[dict[str, Any]]:
         for side, agent in zip("AB", result.agents, strict=True):
             own = {name: lead if side == "A" else -lead for name, lead in leads.items() if lead}
             row = {"agent": agent.name, "opponent": result.field, "side": side}
-            yield row | _columns(own | vars(agent)) | {"sha256": agent.sha256}
+            yield row | _columns(own | vars(agent)) | _identity(agent, result.setup)
         return
     if isinstance(result, Tournament):
         for standing in result.ranking:
-            yield {"rank": standing.rank} | _row(standing.agent, None, None, standing.margin)
+            row = _row(standing.agent, None, None, standing.margin, result.setup)
+            yield {"rank": standing.rank} | row
     for pair in result.pairs if isinstance(result, Tournament) else [result]:
         a, b = pair.agents
-        yield _row(a, b.name, "A", pair.margin)
-        yield _row(b, a.name, "B", -pair.margin)
+        yield _row(a, b.name, "A", pair.margin, result.setup)
+        yield _row(b, a.name, "B", -pair.margin, result.setup)
 
 
 def _row(
-    agent: AgentResult, opponent: str | None, side: str | None, margin: Estimate
+    agent: AgentResult, opponent: str | None, side: str | None, margin: Estimate, setup: Setup
 ) -> dict[str, Any]:
     row: dict[str, Any] = {"agent": agent.name, "opponent": opponent, "side": side}
     row |= _columns({"margin": margin} | vars(agent))
-    for name in (DIRECTION_NAMES[direction] for direction in DIRECTION_CYCLE):
+    for name in Rules().pass_directions:
         penalty = agent.penalty_by_direction.get(name)
         row[f"penalty_{name}"] = penalty and penalty.value
     row |= {f"penalty_from_{name}": each.value for name, each in agent.penalty_by_source.items()}
-    return row | {"ms_per_decision": agent.ms_per_decision, "sha256": agent.sha256}
+    if setup.keep_going:
+        row.setdefault("penalty_from_faults", 0.0)
+    return row | {"ms_per_decision": agent.ms_per_decision} | _identity(agent, setup)
+
+
+def _identity(agent: Participant, setup: Setup) -> dict[str, Any]:
+    reason = agent.first_fault and agent.first_fault.reason
+    faults = {"faults": agent.faults, "retired": agent.retired, "first_fault": reason}
+    return {"sha256": agent.sha256} | (faults if setup.keep_going else {})
 
 
 def _columns(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,21 @@
 """Results in words and rounded figures, as the terminal and the HTML report both show them."""
 
+import json
 import math
 from collections.abc import Callable, Sequence
 
-from kafa.eval.comparison.results import Comparison
-from kafa.eval.results import AgentResult, Evaluation, Setup, Tournament
+from kafa.eval.results import (
+    AgentResult,
+    Comparison,
+    Evaluation,
+    Participant,
+    Result,
+    Setup,
+    Tournament,
+    place_of,
+)
 from kafa.eval.statistics import Estimate, deals_to_settle
+from kafa.eval.tally import NEVER
 
 _DIRECTIONS = {
     "left": "passing left",
@@ -18,7 +28,11 @@ _SOURCES = {
     "queen": "from the queen",
     "moons": "from moons",
     "bonuses": "from bonuses",
+    "faults": "from faults",
 }
+MOST_NAMED_COLUMNS = 8
+"""A head-to-head grid of more agents numbers its columns."""
+_MOST_OPEN_PLACES = 5
 
 
 def points(estimate: Estimate, sign: str = "") -> str:
@@ -51,9 +65,10 @@ def score_text(score: Estimate, setup: Setup) -> str:
     return percent(score) if setup.is_match else points(score, "+")
 
 
-def terms(result: Evaluation | Tournament | Comparison) -> str:
+def terms(result: Result) -> str:
     setup = result.setup
-    finished = f"{setup.deals:,}" + (f" of {setup.deals_asked:,}" if setup.stopped else "")
+    is_short = setup.stopped is not None and setup.deals < setup.deals_asked
+    finished = f"{setup.deals:,}" + f" of {setup.deals_asked:,}" * is_short
     unit = "match deal" if setup.is_match else "deal"
     return (
         f"{setup.rules.name} rules, {setup.seating} seating, seed {setup.seed}: "
@@ -67,13 +82,22 @@ def verdict(pair: Evaluation | Comparison) -> str:
     if a == b:
         a, b = f"{a} (A)", f"{b} (B)"
     lead = pair.lead
+    if len(retired := [each.name for each in pair.agents if each.retired]) == 1:
+        return f"{retired[0]} kept failing and was retired, so it is ranked last."
+    is_alike = isinstance(pair, Comparison) and pair.played_alike
+    alike = f"{a} and {b} played alike, card for card."
     if isinstance(pair, Comparison) and pair.negligible:
         size = f"{100 * pair.negligible:g}% in win rate"
         size = size if pair.setup.is_match else f"{pair.negligible:g} points a hand"
+        subject = "any difference" if is_alike else f"the difference between {a} and {b}"
+        opening = f"{alike} " * is_alike
         if pair.is_negligible:
-            return f"The difference between {a} and {b} is too small to matter: under {size}."
+            subject = subject[0].upper() + subject[1:]
+            return f"{opening}{subject} is too small to matter: under {size}."
         if not lead.is_significant:
-            return f"Undecided: the difference between {a} and {b} may be none, or over {size}."
+            return f"{opening}Undecided: {subject} may be none, or over {size}."
+    if is_alike:
+        return alike
     if lead.is_significant:
         winner, loser = (a, b) if lead.value > 0 else (b, a)
         if pair.setup.is_match:
@@ -84,12 +108,18 @@ def verdict(pair: Evaluation | Comparison) -> str:
 
 def open_places(tournament: Tournament) -> list[str]:
     """A sentence for each place in the ranking that the deals do not settle."""
-    return [
+    sentences = [
         f"The lead of {ahead.agent.name} over {behind.agent.name} is not significant"
         f"{_to_settle(ahead.lead_over_next, tournament.setup)}."
         for ahead, behind in zip(tournament.ranking, tournament.ranking[1:], strict=False)
-        if ahead.lead_over_next and not ahead.lead_over_next.is_significant
+        if ahead.lead_over_next
+        and not (ahead.lead_over_next.is_significant or behind.agent.retired)
     ]
+    if len(sentences) > _MOST_OPEN_PLACES:
+        sentences = [f"{len(sentences)} agents' lead over the next is not significant."]
+    if any(each.is_tied and not each.agent.retired for each in tournament.ranking):
+        sentences.append("A rank with = is shared by agents that these deals cannot tell apart.")
+    return sentences
 
 
 def _to_settle(difference: Estimate, setup: Setup) -> str:
@@ -97,7 +127,32 @@ def _to_settle(difference: Estimate, setup: Setup) -> str:
         return f": if it is real, about {needed:,} {setup.unit} would settle it"
     if setup.deals < 2:
         return f": an interval takes two {setup.unit} or more"
+    if difference.value:
+        return ": it is too small for any run to settle"
     return ": they came out exactly level"
+
+
+def fault_notes(result: Result) -> list[tuple[str, str]]:
+    """For each agent that failed: how often and how it first did, and that position as JSON."""
+    agents: Sequence[Participant]
+    if isinstance(result, Tournament):
+        agents = [standing.agent for standing in result.ranking]
+    else:
+        agents = [*result.agents, *([result.opponent] if isinstance(result, Comparison) else [])]
+    return [
+        (
+            f"{agent.name} had {agent.faults:,} fault{'s' * (agent.faults > 1)}"
+            f"{' and was retired' * agent.retired}. The first, against {fault.opponent} in "
+            f"{place_of(fault, result.setup.is_match)}, seating {fault.seating}: {fault.reason}",
+            json.dumps(fault.position),
+        )
+        for agent in agents
+        if (fault := agent.first_fault)
+    ]
+
+
+def _faults_text(agent: Participant) -> str:
+    return f"{agent.faults:,}{', retired' * agent.retired}"
 
 
 def rare_rates(setup: Setup) -> dict[str, str]:
@@ -113,7 +168,9 @@ def diagnosis(agents: Sequence[AgentResult], setup: Setup, indent: str = "  ") -
 
     def add(label: str, show: Callable[[Estimate], str], field: str, part: str = "") -> None:
         values = [getattr(agent, field) for agent in agents]
-        cells = (show(each[part] if part else each) for each in values)
+        missing = show(NEVER) if part == "faults" else ""
+        found = [each.get(part) if part else each for each in values]
+        cells = (show(each) if each else missing for each in found)
         rows.append([indent + label if part else label, *cells])
 
     if setup.is_match:
@@ -121,15 +178,21 @@ def diagnosis(agents: Sequence[AgentResult], setup: Setup, indent: str = "  ") -
         add("Final total", points, "final_total")
     add("Penalty per hand", points, "penalty_per_hand")
     has_bonuses = bool(setup.rules.jack_points or setup.rules.no_tricks_points)
+    has_faults = any("faults" in agent.penalty_by_source for agent in agents)
     for source, label in _SOURCES.items():
-        if {"moons": setup.has_moon, "bonuses": has_bonuses}.get(source, True):
+        if {"moons": setup.has_moon, "bonuses": has_bonuses, "faults": has_faults}.get(
+            source, True
+        ):
             add(label, points, "penalty_by_source", source)
-    for direction in agents[0].penalty_by_direction if setup.rules.passing else ():
-        add(_DIRECTIONS[direction], points, "penalty_by_direction", direction)
+    for direction in setup.rules.pass_directions if setup.rules.passing else ():
+        if any(direction in agent.penalty_by_direction for agent in agents):
+            add(_DIRECTIONS[direction], points, "penalty_by_direction", direction)
     for label, field in rare_rates(setup).items():
         add(label, percent, field)
     add("Takes the queen", percent, "queen_rate")
     add("Clean hands", percent, "clean_rate")
+    if setup.keep_going:
+        rows.append(["Faults", *map(_faults_text, agents)])
     return [*rows, ["Time per decision", *(milliseconds(each.ms_per_decision) for each in agents)]]
 
 
@@ -138,17 +201,31 @@ def ranking_table(tournament: Tournament) -> list[list[str]]:
     setup = tournament.setup
     rare = "Moons shot" if setup.has_moon else "Sweeps"
     score = "Matches won" if setup.is_match else "Margin"
-    return [["Rank", "Agent", score, "Penalty per hand", rare, "Time per decision"]] + [
+    headings = ["Rank", "Agent", score, "Penalty per hand", rare, "Time per decision"]
+    return [headings + ["Faults"] * setup.keep_going] + [
         [
-            str(standing.rank),
+            f"{standing.rank}{'=' * standing.is_tied}",
             standing.agent.name,
             score_text(standing.score, setup),
             points(standing.agent.penalty_per_hand),
             percent(standing.agent.moon_rate if setup.has_moon else standing.agent.sweep_rate),
             milliseconds(standing.agent.ms_per_decision),
+            *[_faults_text(standing.agent)] * setup.keep_going,
         ]
         for standing in tournament.ranking
     ]
+
+
+def diagnosis_by_agent(agents: Sequence[AgentResult], setup: Setup) -> list[list[list[str]]]:
+    """`diagnosis` with a row for each agent, in three tables that are narrow enough for a page."""
+    rows = diagnosis(agents, setup, indent="")
+    sources = [row for row in rows if row[0] in ("Penalty per hand", *_SOURCES.values())]
+    directions = [row for row in rows if row[0] in _DIRECTIONS.values()]
+    shown = ("Time per decision", "Faults", "Matches won")  # In the ranking.
+    rates = [row for row in rows if row not in sources + directions and row[0] not in shown]
+    names = ["Per seat", *(agent.name for agent in agents)]
+    parts = filter(None, (sources, directions, rates))
+    return [list(map(list, zip(names, *part, strict=True))) for part in parts]
 
 
 def grid_caption(setup: Setup) -> str:

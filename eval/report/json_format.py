@@ -2,19 +2,17 @@
 
 import math
 import shlex
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from kafa.envs.cards import card_name
 from kafa.envs.observation import ENV_VERSION
 from kafa.envs.position import position_of
-from kafa.eval.comparison.results import Comparison, Contender
 from kafa.eval.report.figures import verdict
-from kafa.eval.results import AgentResult, Evaluation, Setup, Tournament
+from kafa.eval.results import Comparison, Evaluation, Participant, Result, Setup
 from kafa.eval.statistics import Estimate
 
 RESULT_VERSION = 1
-Result = Evaluation | Tournament | Comparison
 
 
 def to_json(result: Result) -> dict[str, Any]:
@@ -26,10 +24,11 @@ def to_json(result: Result) -> dict[str, Any]:
     else:
         figures = {
             "hands": result.hands,
+            "pairs_played": result.pairs_played,
             "ranking": [
-                {"rank": standing.rank, "name": standing.agent.name}
+                {"rank": standing.rank, "tied": standing.is_tied, "name": standing.agent.name}
                 | estimate_fields(margin=standing.margin, lead_over_next=standing.lead_over_next)
-                | _agent_fields(standing.agent)
+                | _agent_fields(standing.agent, result.setup)
                 for standing in result.ranking
             ],
             "pairs": [_pair_fields(pair) for pair in result.pairs],
@@ -51,19 +50,19 @@ def repeat_command(result: Result) -> str:
     """The command that plays the finished deals again."""
     setup = result.setup
     if isinstance(result, Evaluation):
-        words = ["eval", result.agents[0].name, "--vs", result.agents[1].name]
+        words = ["eval", setup.agents[0], "--vs", setup.agents[1]]
     elif isinstance(result, Comparison):
-        words = ["compare", *(agent.name for agent in result.agents), "--vs", result.field]
+        words = ["compare", *setup.agents[:2], "--vs", setup.agents[2]]
         if result.negligible:
             words += ["--until-decided", "--negligible", str(result.negligible)]
     else:
-        names = (agent.name for pair in result.pairs for agent in pair.agents)
-        words = ["tournament", *dict.fromkeys(names)]
+        words = ["tournament", *setup.agents]
     words += ["--rules", "RULES.toml" if setup.rules.name == "custom" else setup.rules.name]
     words += [f"--{setup.unit}", str(setup.deals), "--seed", str(setup.seed)]
     words += ["--seating", setup.seating]
     words += ["--batch", str(setup.batch)] if setup.batch else []
-    words += ["--isolate"] if setup.isolate else []
+    if setup.keep_going:
+        words += ["--keep-going", "--move-timeout", f"{setup.move_timeout or math.inf:g}"]
     return shlex.join(["kafa", *words])
 
 
@@ -88,7 +87,7 @@ def _pair_fields(pair: Evaluation) -> dict[str, Any]:
         "deals_to_settle": pair.deals_to_settle,
         "verdict": verdict(pair),
         **estimate_fields(swept_hands=pair.swept_hands),
-        "agents": [_agent_fields(agent) for agent in pair.agents],
+        "agents": [_agent_fields(agent, pair.setup) for agent in pair.agents],
     }
 
 
@@ -99,28 +98,29 @@ def _comparison_fields(result: Comparison) -> dict[str, Any]:
         "significant": result.lead.is_significant,
         "negligible": result.negligible,
         "too_small_to_matter": result.is_negligible,
+        "played_alike": result.played_alike,
         "deals_to_settle": result.deals_to_settle,
         "verdict": verdict(result),
-        "agents": [_agent_fields(agent) for agent in result.agents],
-        "field": {"name": result.field, "sha256": result.field_sha256},
+        "agents": [_agent_fields(agent, result.setup) for agent in result.agents],
+        "field": _agent_fields(result.opponent, result.setup),
         "shared_hands": result.shared_hands,
         "parted_hands": result.parted_hands,
         "positions": [
             {
-                "swing": parting.swing,
-                "deal": parting.deal,
-                "seating": parting.seating,
-                "hand": parting.hand,
-                "cards": [list(map(card_name, cards)) for cards in parting.cards],
-                "scores": list(map(list, parting.scores)),
-                "position": position_of(parting.view),
+                "swing": divergence.swing,
+                "deal": divergence.deal,
+                "seating": divergence.seating,
+                "hand": divergence.hand,
+                "cards": [list(map(card_name, cards)) for cards in divergence.cards],
+                "scores": list(map(list, divergence.scores)),
+                "position": position_of(divergence.view),
             }
-            for parting in result.partings
+            for divergence in result.partings
         ],
     }
 
 
-def _agent_fields(agent: AgentResult | Contender) -> dict[str, Any]:
+def _agent_fields(agent: Participant, setup: Setup) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in ((field.name, getattr(agent, field.name)) for field in fields(agent)):
         if isinstance(value, Estimate):
@@ -131,6 +131,10 @@ def _agent_fields(agent: AgentResult | Contender) -> dict[str, Any]:
             }
         elif name == "score_counts":
             found[name] = {str(score): times for score, times in value.items()}
+        elif name == "first_fault":
+            found |= {name: value and asdict(value)} if setup.keep_going else {}
+        elif name == "retired":
+            found |= {name: value} if setup.keep_going else {}
         elif value is not None or name == "sha256":
             found[name] = value
     return found

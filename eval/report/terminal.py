@@ -6,16 +6,19 @@ from rich.console import Console
 
 from kafa.envs.cards import card_name, card_names
 from kafa.envs.position import position_of
-from kafa.eval.comparison.first_differences import Parting
-from kafa.eval.comparison.results import Comparison
+from kafa.eval.paired_replay import Divergence
 from kafa.eval.report import figures
 from kafa.eval.report.console import plain_console, print_table, printable
-from kafa.eval.results import Evaluation, Tournament
+from kafa.eval.results import Comparison, Evaluation, Result, Tournament
+
+_GRID_CELL_WIDTH = 24
 
 
-def print_result(result: Evaluation | Tournament | Comparison) -> None:
+def print_result(result: Result) -> None:
     console = plain_console()
     console.print(f"{figures.terms(result)}. Intervals are 95%.")
+    for sentence, position in figures.fault_notes(result):
+        console.print(f"\n{printable(sentence)}\nPosition: {position}", soft_wrap=True)
     if isinstance(result, Evaluation):
         _print_evaluation(console, result)
     elif isinstance(result, Comparison):
@@ -45,9 +48,11 @@ def _print_tournament(console: Console, result: Tournament) -> None:
             return ""
         return figures.score_text(result.head_to_head(name, other), result.setup)
 
-    grid = ([name, *(cell(name, other) for other in names)] for name in names)
     console.print(figures.grid_caption(result.setup))
-    print_table(console, ["", *names], grid)
+    width = max(console.width // _GRID_CELL_WIDTH + 1, 2)  # A wide grid is printed in parts.
+    for columns in (names[first : first + width] for first in range(0, len(names), width)):
+        grid = ([name, *(cell(name, other) for other in columns)] for name in names)
+        print_table(console, ["", *columns], grid)
     sentences = figures.open_places(result) or ["Each agent's lead over the next is significant."]
     console.print("\n".join(map(printable, sentences)), style="bold")
 
@@ -60,12 +65,14 @@ def _print_comparison(console: Console, result: Comparison) -> None:
     rows.append(["Time per decision", *(figures.milliseconds(x.ms_per_decision) for x in (a, b))])
     print_table(console, [f"Against {result.field}", f"A: {a.name}", f"B: {b.name}"], rows)
     console.print(
-        f"They part in {result.parted_hands:,} of the {result.shared_hands:,} hands that they "
+        f"They diverge in {result.parted_hands:,} of the {result.shared_hands:,} hands that they "
         f"begin alike.{' These swung the most, in points for A:' if result.partings else ''}"
     )
     if result.partings:
         headings = ["Swing", "Match.hand" if setup.is_match else "Deal", "Holding", "To", "A", "B"]
-        print_table(console, headings, (_parting_row(each, result) for each in result.partings), 6)
+        print_table(
+            console, headings, (_divergence_row(each, result) for each in result.partings), 6
+        )
         console.print("The first, for kafa advise (--json has them all):")
         console.print(json.dumps(position_of(result.partings[0].view)), soft_wrap=True, end="\n\n")
     difference = printable(figures.points(result.difference, "+"))
@@ -77,13 +84,13 @@ def _print_comparison(console: Console, result: Comparison) -> None:
     console.print(printable(figures.verdict(result)), style="bold")
 
 
-def _parting_row(parting: Parting, result: Comparison) -> list[str]:
-    view, trick = parting.view, card_names(card for _, card in parting.view.trick)
+def _divergence_row(divergence: Divergence, result: Comparison) -> list[str]:
+    view, trick = divergence.view, card_names(card for _, card in divergence.view.trick)
     task = f"pass {view.pass_direction}" if view.is_passing else f"follow {trick}"
     return [
-        f"{parting.swing:+z.1f}",
-        f"{parting.deal}.{parting.hand}" if result.setup.is_match else str(parting.deal),
+        f"{divergence.swing:+z.1f}",
+        f"{divergence.deal}.{divergence.hand}" if result.setup.is_match else str(divergence.deal),
         card_names(sorted(view.hand, key=lambda card: card_name(card)[-1])),
         task if trick or view.is_passing else "lead",
-        *map(card_names, parting.cards),
+        *map(card_names, divergence.cards),
     ]

@@ -7,7 +7,7 @@ from helpers import random_views
 from kafa.agents import load_agent, registry
 from kafa.agents.registry import Request
 from kafa.configs.errors import BadInput
-from kafa.envs import Rules
+from kafa.envs import Game, Rules
 
 LOWEST = """
 class Lowest:
@@ -50,7 +50,7 @@ def test_names_are_read_in_any_letter_case(name):
         ("missing.ONNX@1", "no policy file at missing.ONNX"),
         ("runs/missing", "no policy file or run folder at runs/missing"),
         (Path("duck"), "no policy file or run folder at duck"),
-        ("bot.py", "bot.py:FACTORY"),
+        ("bot.py", "no Python file at bot.py"),
         ("missing.py:make", "no Python file at missing.py"),
         ("no_such_module:make", "No module named 'no_such_module'"),
         ("json:", "package.module:factory"),
@@ -105,6 +105,74 @@ def test_two_files_of_one_name_stay_apart(folder):
         (folder / side / "bot.py").write_text(source)
     view = next(view for view in random_views() if len(view.legal) > 1)
     assert load_agent("a/bot.py:make").act(view) < load_agent("b/bot.py:make").act(view)
+
+
+@pytest.mark.parametrize(
+    "bot",
+    [
+        "import strategy\nclass Bot:\n    def act(self, view): return strategy.choose(view.legal)",
+        "class Bot:\n    def act(self, view):\n        from strategy import choose\n"
+        "        return choose(view.legal)",
+        "import parts.late\nclass Bot:\n    def act(self, view): return parts.late.pick(view)",
+    ],
+    ids=["at the top", "in a move", "in a package's function"],
+)
+def test_bots_never_share_a_helper_module(folder, bot):
+    for side, choice in (("a", "min"), ("b", "max")):
+        (folder / side / "parts").mkdir(parents=True)
+        (folder / side / "bot.py").write_text(bot)
+        (folder / side / "strategy.py").write_text(f"choose = {choice}")
+        (folder / side / "parts" / "late.py").write_text(
+            "def pick(view):\n    import strategy\n    return strategy.choose(view.legal)"
+        )
+    view, agents = (
+        Game(pass_direction="left").view(),
+        [load_agent("a/bot.py"), load_agent("b/bot.py")],
+    )
+    assert [agent.act(view) for agent in agents] == [view.legal[0], view.legal[-1]]
+    assert "strategy" not in sys.modules
+
+
+def test_bots_in_one_folder_have_their_own_copies_of_a_helper(folder):
+    (folder / "settings.py").write_text("")
+    for place in (0, 1):
+        (folder / f"bot-{place}.py").write_text(
+            f"import settings\nsettings.place = {place}\n"
+            "class Bot:\n    def act(self, view): return view.legal[settings.place]"
+        )
+    view, agents = (
+        Game(pass_direction="left").view(),
+        [load_agent("bot-0.py"), load_agent("bot-1.py")],
+    )
+    assert [agent.act(view) for agent in agents] == list(view.legal[:2])
+
+
+def test_a_file_with_one_agent_class_needs_no_factory(folder):
+    (folder / "one.py").write_text("from kafa.agents.baselines import DuckAgent\n" + LOWEST)
+    (folder / "two.py").write_text(LOWEST + "class Other(Lowest): pass")
+    (folder / "none.py").write_text("class Card: pass")
+    assert type(load_agent("one.py")).__name__ == "Lowest"
+    with pytest.raises(BadInput, match=r"2 agent classes: Lowest, Other.*two\.py:Other"):
+        load_agent("two.py")
+    with pytest.raises(BadInput, match="no class with act"):
+        load_agent("none.py")
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("mine=bots/a.py", "mine"),
+        ("theirs=exec:node b.js --depth=3", "theirs"),
+        ("soft=pretrained@level=0.7", "soft"),
+        ("pretrained@level=0.7", None),
+        ("exec:env DEPTH=3 ./bot", None),
+        ("lr=0.1", None),
+        ("lr=0.1@easy", None),
+    ],
+)
+def test_a_label_is_told_from_an_equals_sign_in_a_name(folder, text, label):
+    (folder / "lr=0.1").mkdir()
+    assert registry.split_label(text) == (label, text.removeprefix(f"{label}="))
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,7 @@ from kafa.envs.cards import QUEEN_OF_SPADES, cards_in
 from kafa.envs.engine.bitboards import PENALTY_CARDS
 from kafa.envs.engine.rng import Stream, derive, root_key
 from kafa.eval import benchmark_deal, evaluate
-from kafa.eval.arena import measure_margin, split_deals
-from kafa.eval.duplicate_deals import SEATINGS
+from kafa.eval.arena import SEATINGS, measure_margin, measure_win_margin, split_deals
 
 
 def test_seatings_are_the_distinct_mixed_ones():
@@ -33,11 +32,21 @@ def test_directions_cycle_and_deals_follow_from_the_seed():
     assert benchmark_deal(3, seed=1) != benchmark_deal(3, seed=2)
 
 
+def test_deals_follow_a_house_pass_cycle():
+    rules = Rules(pass_cycle=("across", "across", "hold"))
+    directions = [benchmark_deal(number, rules=rules)["pass_direction"] for number in range(4)]
+    assert directions == ["across", "across", "hold", "across"]
+    agent = evaluate("random", "duck", rules, deals=30).agents[0]
+    across, hold = (agent.penalty_by_direction[name].value for name in ("across", "hold"))
+    assert list(agent.penalty_by_direction) == ["across", "hold"]
+    assert agent.penalty_per_hand.value == pytest.approx((2 * across + hold) / 3)
+
+
 def test_batches_cover_the_deals_and_do_not_depend_on_their_number():
-    short, long = list(split_deals(1000, 1, 4, 64)), list(split_deals(5000, 1, 4, 64))
+    short, long = list(split_deals(1000, 4, 64)), list(split_deals(5000, 4, 64))
     assert [deal for batch in short for deal in batch] == list(range(1000))
     assert short[:-1] == long[: len(short) - 1]
-    assert [len(batch) for batch in long[:5]] == [1, 1, 2, 4, 4]
+    assert all(len(batch) <= max(batch.start / 8, 4) for batch in long)
     assert max(map(len, long)) == 64
 
 
@@ -126,8 +135,12 @@ def test_the_diagnosis_equals_a_count_made_hand_by_hand(rules):
         assert parts == pytest.approx(agent.penalty_per_hand.value)
 
 
-def test_matches_equal_those_played_one_by_one_with_shared_wins_split():
-    agents, rules = [load_agent("heuristic"), load_agent("duck")], Rules(match_points=20)
+@pytest.mark.parametrize(
+    "house",
+    [{}, {"tie_break": True, "moon": "choose", "reset_totals": {13: 0}, "pass_cycle": ["right"]}],
+)
+def test_matches_equal_those_played_one_by_one_with_shared_wins_split(house):
+    agents, rules = [load_agent("heuristic"), load_agent("duck")], Rules(match_points=20, **house)
     wins, totals, shared = [[], []], [[], []], 0
     for number in range(10):
         for sides in SEATINGS["1v3"]:
@@ -140,7 +153,7 @@ def test_matches_equal_those_played_one_by_one_with_shared_wins_split():
             for seat, side in enumerate(sides):
                 wins[side].append((seat in game.winners) / len(game.winners))
                 totals[side].append(game.totals[seat])
-    assert shared
+    assert bool(shared) != rules.tie_break
     for side, agent in enumerate(evaluate(*agents, rules, matches=10, seed=3).agents):
         assert agent.win_rate.value == pytest.approx(np.mean(wins[side]))
         assert agent.final_total.value == pytest.approx(np.mean(totals[side]))
@@ -150,6 +163,9 @@ def test_results_do_not_depend_on_batches_or_on_the_entry_point():
     margin = measure_margin(load_agent("random"), load_agent("duck"), deals=700, seed=2)
     assert evaluate("random", "duck", deals=700, seed=2).margin == margin
     assert evaluate("random", "duck", deals=700, seed=2, batch=33).margin == margin
+    wins = measure_win_margin(load_agent("random"), load_agent("duck"), matches=9, seed=2)
+    result = evaluate("random", "duck", matches=9, seed=2, seating="2v2")
+    assert result.win_margin.value == pytest.approx(wins.value)
 
 
 def test_an_agent_asked_view_by_view_scores_as_its_batched_self():
@@ -160,17 +176,14 @@ def test_an_agent_asked_view_by_view_scores_as_its_batched_self():
     assert evaluate(OneByOne(), "random", deals=12).margin == batched.margin
 
 
-def test_draws_never_repeat_and_info_states_hold_nothing_hidden():
+def test_keys_never_repeat_and_info_states_hold_nothing_hidden():
     class Spy:
-        act = load_agent("duck").act
-
-        def __init__(self):
-            self.keys = []
+        keys = []  # noqa: RUF012
 
         def act_batch(self, info_states, keys):
             assert not info_states["key"].any()
             assert (np.count_nonzero(info_states["hands"], axis=1) == 1).all()
-            self.keys += keys.tolist()
+            self.keys.extend(keys.tolist())
             return load_agent("duck").act_batch(info_states, keys)
 
     spy = Spy()

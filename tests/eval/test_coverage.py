@@ -1,4 +1,4 @@
-"""Intervals hold the truth as often as they say. tests/interval_study.py has the full study."""
+"""Intervals hold the truth as often as they say. scripts/interval_study.py has the full study."""
 
 import math
 

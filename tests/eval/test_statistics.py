@@ -82,6 +82,7 @@ def test_deals_to_settle_would_give_four_chances_in_five():
     assert deals_to_settle(Estimate(0.5, 0.5 - 1.96, 0.5 + 1.96), 10_000) == 320_000
     assert deals_to_settle(Estimate(3, 1, 5), 100) is None
     assert deals_to_settle(Estimate(0, 0, 0), 100) is None
+    assert deals_to_settle(Estimate(1e-9, -1, 1), 100) is None
 
 
 @pytest.mark.parametrize(("a", "b"), [("random", "random"), ("duck", "random")])

@@ -14,6 +14,7 @@ from kafa.agents import load_agent
 from kafa.agents.external import program
 from kafa.configs.errors import BadInput
 from kafa.envs.position import parse_position
+from kafa.eval.arena import measure_margin
 
 EXAMPLES = ROOT / "examples" / "agents"
 
@@ -122,6 +123,11 @@ def test_no_child_outlives_kafa(witness, ending):
         assert have_all_ended()
 
 
+def test_a_program_gets_the_seed(view):
+    with load_agent(shell_name("read line; echo $KAFA_SEED"), seed=17) as agent:
+        assert agent.act(view) == 17
+
+
 def test_a_copy_has_its_own_process(view):
     with load_agent(shell_name("n=0; while read line; do echo $n; n=$((n+1)); done")) as agent:
         assert [agent.act(view), agent.act(view)] == [0, 1]
@@ -145,8 +151,6 @@ def test_a_bad_command_is_refused_on_loading(name, message):
 
 
 def test_the_python_example_beats_random():
-    from kafa.eval.arena import measure_margin
-
     example = load_agent(f"{EXAMPLES / 'my_agent.py'}:MyAgent")
     assert measure_margin(example, load_agent("random"), deals=100, seed=0).low > 0
 

@@ -16,8 +16,8 @@ from helpers import DATA
 from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
-from kafa.eval import evaluate, run_tournament, to_csv, to_html, to_json
-from kafa.eval.duplicate_deals import SEATINGS
+from kafa.eval import compare, evaluate, run_tournament, to_csv, to_html, to_json
+from kafa.eval.arena import SEATINGS
 
 FIELD = ["random", "heuristic", "duck"]
 
@@ -94,12 +94,30 @@ def test_spot_hearts_reports_sweeps_and_no_moons(kafa):
 
 
 @pytest.mark.parametrize("length", [["--deals", 10], ["--matches", 2, "--rules", "spot"]])
-def test_recorded_hands_replay(kafa, tmp_path, length):
-    record = tmp_path / "hands.jsonl"
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_recorded_hands_replay(kafa, tmp_path, length, suffix):
+    record = tmp_path / f"hands.{suffix}"
     result = json.loads(kafa("eval", "random", *length, "--record", record, "--json", "-")[1])
     status, printed, _ = kafa("replay", record, "--json", "-")
     assert status == 0
     assert len(json.loads(printed)["hands"]) == result["hands"]
+    assert record.read_text("utf-8-sig").startswith("{") == (suffix == "jsonl")
+
+
+@pytest.mark.parametrize("seating", SEATINGS)
+@pytest.mark.parametrize("length", [{"deals": 1000}, {"deals": 77}, {"matches": 7}], ids=str)
+def test_rounding_error_is_no_difference(length, seating):
+    options = length | {"seating": seating}
+    comparison = to_json(compare("duck", "duck", "random", **options))
+    assert comparison["verdict"] == "duck (A) and duck (B) played alike, card for card."
+    assert (comparison["difference"], comparison.get("win_difference", 0)) == (0, 0)
+    pair = to_json(evaluate("duck", "duck", **options))
+    assert (pair["margin"], pair.get("win_margin", 0)) == (0, 0)
+    assert comparison["deals_to_settle"] is pair["deals_to_settle"] is None
+    twins = run_tournament(["a=duck", "b=duck", "heuristic"], **options)
+    a, b = (each for each in twins.ranking if each.agent.name != "heuristic")
+    assert (a.lead_over_next.value, a.rank, a.is_tied) == (0, b.rank, True)
+    assert "of a over b is not significant: they came out exactly level" in to_html(twins)
 
 
 @pytest.mark.parametrize(

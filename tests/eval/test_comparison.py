@@ -51,8 +51,6 @@ def test_pairing_shows_a_small_change_with_a_tenth_of_the_deals():
     class Changed:
         usual, other = load_agent("heuristic"), load_agent("duck")
 
-        def act(self, view): ...
-
         def act_batch(self, info_states, keys):
             cards, late = self.usual.act_batch(info_states, keys), info_states["num_played"] >= 36
             cards[late] = self.other.act_batch(info_states[late], keys[late])
@@ -74,6 +72,19 @@ def test_hands_in_which_they_agree_cancel_even_against_a_field_with_its_own_luck
     assert (result.difference.value, result.parted_hands, result.partings) == (0, 0, ())
     assert result.shared_hands == result.hands / 2
     assert result.difference.half_width > 0
+
+
+def test_a_field_that_remembers_its_own_random_choices_is_not_contradicted():
+    class Remembers(Wanderer):
+        def act(self, view):
+            if len(view.hand) == 13:
+                self.mine = set(view.hand)
+            card = self.own.choice(sorted(self.mine.intersection(view.legal)))
+            self.mine.remove(card)
+            return card
+
+    result = compare("duck", "heuristic", Remembers(), deals=6)
+    assert (result.hands, result.opponent.faults) == (48, 0)
 
 
 def test_the_swings_of_all_partings_add_up_to_the_difference():
@@ -139,7 +150,7 @@ def test_a_failure_names_the_agent_and_keeps_the_finished_deals():
 
         def act(self, view):
             self.moves += 1
-            return view.legal[0] if self.moves < 200 else None
+            return view.legal[0] if self.moves < 40 else None
 
     with pytest.raises(RunFailed, match="Agent 'Tires' failed in deal") as failure:
         compare("duck", Tires(), "random")

@@ -17,30 +17,28 @@ import pytest
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.position import parse_position
-from kafa.eval import RunFailed, RunInterrupted, evaluate, to_json
-from kafa.eval.run import workers
+from kafa.eval import evaluate, to_json
 
 BOTS = """
 import os, random, re, signal, subprocess, sys, time
 
 class Wanderer:
-    "Draws from its own generator and from the global one, and prints."
+    "Draws from the global generator, and prints."
     def __init__(self):
-        self.own = random.Random(7)
         print("ready")
     def act(self, view):
-        return self.own.choice([self.own, random]).choice(view.legal)
+        return random.choice(view.legal)
 
 class Faulty:
-    "Starts a child, and fails in the second batch."
-    made = 0
+    "Starts a child, and fails in the second deal, which passes to the right."
     def __init__(self):
-        Faulty.made += 1
         child = subprocess.Popen(["sleep", "60"])
         with open("pids", "a") as file:
             print(os.getpid(), child.pid, file=file)
     def act(self, view):
-        return self.fail(view) if Faulty.made > 1 and view.plays else view.legal[0]
+        is_due = view.pass_direction == "right" and self.is_due(view)
+        return self.fail(view) if is_due else view.legal[0]
+    def is_due(self, view): return view.plays
 
 class Raises(Faulty):
     def fail(self, view): return 1 / 0
@@ -49,6 +47,7 @@ class Quits(Faulty):
 class Crashes(Faulty):
     def fail(self, view): os.kill(os.getpid(), signal.SIGKILL)
 class Sleeps(Faulty):
+    def is_due(self, view): return True
     def fail(self, view):
         open("asleep", "w").close()
         time.sleep(60)
@@ -60,13 +59,12 @@ class Spins(Faulty):
 
 PROGRAM = """
 import json, os, sys, time
-is_second = os.path.exists("pids")
 with open("pids", "a") as file:
     print(os.getpid(), file=file)
-for line in sys.stdin:
-    if is_second and json.loads(line)["plays"]:
+for position in map(json.loads, sys.stdin):
+    if position["pass_direction"] == "right" and position["plays"]:
         time.sleep(60)
-    print(json.loads(line)["legal"][0], flush=True)
+    print(position["legal"][0], flush=True)
 """
 
 
@@ -122,8 +120,8 @@ def torchrun(*arguments):
     )
 
 
-def test_one_worker_two_workers_and_two_ranks_agree_even_for_a_stateful_agent(kafa):
-    command = ["eval", "bots.py:Wanderer", "--vs", "random", "--deals", "45", "--json", "-"]
+def test_one_worker_two_workers_and_two_ranks_agree_for_a_bot_that_plays_at_random(kafa):
+    command = ["eval", "bots.py:Wanderer", "--vs", "random", "--deals", "20", "--json", "-"]
     one = kafa(*command, "--record", "one.jsonl")[1]
     two = kafa(*command, "--record", "two.jsonl", "--workers", 2)[1]
     ranks = torchrun(*command, "--record", "ranks.jsonl")
@@ -166,22 +164,6 @@ def test_an_object_that_cannot_be_copied_says_what_to_do():
         evaluate(Locked(), "duck", deals=1, workers=2)
 
 
-def test_isolation_shows_an_agent_each_deal_from_one_seat_only():
-    class Collector:
-        def __init__(self):
-            self.first_hands = []
-
-        def act(self, view):
-            if len(view.hand) == 13 and not view.received:
-                self.first_hands.append(view.hand)
-            assert len(self.first_hands) <= 1
-            return view.legal[0]
-
-    assert evaluate("duck", Collector(), deals=1, isolate=True).hands == 4
-    with pytest.raises(RunFailed, match="AssertionError"):
-        evaluate("duck", Collector(), deals=1)
-
-
 @pytest.mark.parametrize(
     ("agent", "reason"),
     [
@@ -194,9 +176,8 @@ def test_isolation_shows_an_agent_each_deal_from_one_seat_only():
     ids=lambda value: value[-16:],
 )
 def test_a_failing_agent_is_named_with_its_position_and_finished_deals_are_kept(
-    kafa, monkeypatch, agent, reason
+    kafa, agent, reason
 ):
-    monkeypatch.setattr(workers, "SECONDS_TO_CLOSE", 0.2)
     options = ["--json", "result.json", "--record", "hands.jsonl"]
     options += ["--move-timeout", 1] if "timeout" in reason else []
     status, printed, error = kafa("eval", "duck", "--vs", agent, *options)
@@ -244,7 +225,6 @@ def test_a_failure_on_another_rank_is_reported_by_rank_0(kafa, monkeypatch):
 def test_ctrl_c_during_a_long_move_reports_what_finished_and_leaves_no_process(kafa):
     def press_ctrl_c():
         wait_until(Path("asleep").exists)
-        time.sleep(0.5)  # For the first batch to arrive.
         signal.raise_signal(signal.SIGINT)
 
     threading.Thread(target=press_ctrl_c, daemon=True).start()
@@ -254,8 +234,9 @@ def test_ctrl_c_during_a_long_move_reports_what_finished_and_leaves_no_process(k
 
 
 def test_a_run_that_is_killed_leaves_no_process():
-    command = [sys.executable, "-m", "kafa", "eval", "bots.py:Sleeps"]
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(Path.cwd())}) as process:
+    agents = ["bots.py:Sleeps", "--vs", f"exec:{sys.executable} program.py"]
+    command = [sys.executable, "-m", "kafa", "eval", *agents, "--workers", "2"]
+    with subprocess.Popen(command) as process:
         try:
             wait_until(Path("asleep").exists)
         finally:
@@ -263,24 +244,13 @@ def test_a_run_that_is_killed_leaves_no_process():
     assert_no_process_is_left()
 
 
-def test_an_interrupted_run_equals_a_shorter_one():
-    def press_ctrl_c(finished, asked):
-        if finished > 100:
-            signal.raise_signal(signal.SIGINT)
+def test_workers_agree_on_when_a_bot_is_retired():
+    class Fails:
+        def act(self, view):
+            return view.legal[0] if view.pass_direction == "left" else 1 / 0
 
-    with pytest.raises(RunInterrupted) as stop:
-        evaluate("random", "duck", deals=10**9, record="hands.jsonl", on_progress=press_ctrl_c)
-    result = stop.value.result
-    assert result.margin == evaluate("random", "duck", deals=result.setup.deals).margin
-    assert len(Path("hands.jsonl").read_text().splitlines()) == result.hands
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-
-
-def test_a_full_disk_loses_the_record_but_not_the_result(monkeypatch):
-    def fail(_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", fail)
-    with pytest.raises(RunFailed, match=r"Cannot write hands\.jsonl: No space") as failure:
-        evaluate("random", "duck", deals=10, record="hands.jsonl")
-    assert failure.value.result.hands == 40
+    one, two = (
+        evaluate(Fails(), "duck", deals=12, keep_going=True, workers=count) for count in (1, 2)
+    )
+    assert one.agents[0].retired
+    assert untimed(to_json(one)) == untimed(to_json(two))

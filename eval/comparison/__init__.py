@@ -1,1 +1,0 @@
-"""Two agents in the same seats of the same deals: their difference, and where they part."""

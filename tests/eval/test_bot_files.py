@@ -1,0 +1,97 @@
+from pathlib import Path
+
+import pytest
+
+from kafa.agents.registry import parse_agent
+from kafa.eval.bot_files import bots_in, digest_of_files
+
+BOT = "class Bot:\n    def act(self, view): return view.legal[0]\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+        Path(name).chmod(0o755 if text.startswith("#!") else 0o644)
+
+
+def test_a_folder_enters_each_bot_under_a_short_name(caplog):
+    files = {
+        "ayşe.py": f"import cards\n{BOT}",
+        "broken.py": "class Bot(:",
+        "can/bot.py": "from strategy import Bot",
+        "can/strategy.py": BOT,
+        "deniz/player.js": "require('./cards')",
+        "deniz/cards.js": "",
+        "my program": "#!/bin/sh",
+        "script.py": "#!/usr/bin/env python3\nimport sys",
+        "trained/policy.safetensors": "",
+        "update-12.safetensors": "",
+        # None of these is a bot.
+        "cards.py": "class Card: pass",
+        "notes.py": "print('notes')",
+        "README.md": "",
+        "_draft.py": BOT,
+        "__MACOSX/._can": "",
+        "slides/week-1.pdf": "",
+    }
+    write({f"bots/{name}": text for name, text in files.items()})
+    assert {name: agent for name, _, agent in bots_in(Path("bots"))} == {
+        "ayşe": "bots/ayşe.py",
+        "broken": "bots/broken.py",
+        "can": "bots/can/bot.py",
+        "deniz": "exec:node ./bots/deniz/player.js",
+        "my program": "exec:'./bots/my program'",
+        "script": "exec:./bots/script.py",
+        "trained": "./bots/trained",
+        "update-12": "bots/update-12.safetensors",
+    }
+    assert [message.split()[5] for message in caplog.messages] == ["bots/notes.py,", "bots/slides,"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "is_changed"),
+    [
+        ("mine.py", True),
+        ("helper.py", True),
+        ("tables/deep.py", True),
+        ("weights.npy", True),
+        ("moves.log", False),
+        ("rival.py", False),
+    ],
+)
+def test_a_bot_changes_with_what_it_imports_or_names(changed, is_changed):
+    mine = "import helper\nWEIGHTS, LOG = 'weights.npy', 'moves.log'\n"
+    files = dict.fromkeys(["tables/deep.py", "weights.npy", "moves.log", "rival.py"], "")
+    write(files | {"mine.py": mine, "helper.py": "from tables import deep\n"})
+    before = digest_of_files(parse_agent("mine.py"), None)
+    write({changed: Path(changed).read_text() + "# Changed."})
+    assert (digest_of_files(parse_agent("mine.py"), None) != before) == is_changed
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"README.md": ""}, "There is no bot in bots."),
+        ({"a.py": BOT, "a.sh": ""}, "'a' is named twice, for bots/a.py and exec:sh ./bots/a.sh"),
+        ({"duck.py": BOT}, "'duck' is named twice"),
+        ({"two.py": BOT + BOT.replace("Bot", "Other")}, "has 2 agent classes: Bot, Other"),
+    ],
+)
+def test_a_bad_folder_gets_one_message_and_replaces_no_file(kafa, files, message):
+    write({f"bots/{name}": text for name, text in files.items()} | {"result.json": "precious"})
+    status, printed, error = kafa("tournament", "duck", "bots", "--json", "result.json")
+    assert (status, printed, error.count("\n")) == (2, "", 1)
+    assert message in error
+    assert Path("result.json").read_text() == "precious"
+
+
+def test_a_bots_own_folder_is_that_bot(kafa):
+    write({"bots/ali/bot.py": BOT, "bots/can/main.py": BOT})
+    assert "A: ali |" in kafa("eval", "bots/ali", "--deals", 1)[1]
+    assert "bots holds 2 bots" in kafa("eval", "bots")[2]
