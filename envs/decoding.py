@@ -140,9 +140,6 @@ def decode_info_states(
     return info_states, _read_all(observations, info_states)
 
 
-_decode = decode_info_states
-
-
 @kernel
 def _read_all(observations: Observation, info_states: InfoStates) -> int:
     again, order = np.empty(OBSERVATION_SIZE, np.float32), np.empty(NUM_CARDS + 1, np.int64)

@@ -20,8 +20,8 @@ from kafa.envs.hidden import HiddenCards
 from kafa.envs.legality import ActionChecker, Flags
 from kafa.envs.locking import Exclusive, exclusive
 from kafa.envs.observation import Mask, Observation, masks_of, observations_of, states_of
-from kafa.envs.protocols import Agent
-from kafa.envs.rollout import AgentFailure, apply_cards, check_agent, finish_hands
+from kafa.envs.protocols import Agent, AgentFailure, check_agent
+from kafa.envs.rollout import apply_cards, finish_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.view import View
 

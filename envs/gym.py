@@ -20,6 +20,7 @@ from kafa.envs.engine.episodes import advance
 from kafa.envs.engine.jit import kernel, lean_kernel
 from kafa.envs.engine.rng import Key, Keys, check_seed, derive
 from kafa.envs.engine.table import HAND_OVER, NO_SEAT, Cards, Indices, Table, Tables
+from kafa.envs.hearts_v0 import observe_seat
 from kafa.envs.legality import ILLEGAL_FLAG, ActionChecker, Flags, action_to_card
 from kafa.envs.locking import Exclusive, exclusive
 from kafa.envs.observation import (
@@ -30,13 +31,12 @@ from kafa.envs.observation import (
     batched_observation_space,
     masks_of,
     observation_space,
-    observe_seat,
     write_mask,
     write_observation,
 )
-from kafa.envs.protocols import Agent
+from kafa.envs.protocols import Agent, check_agent
 from kafa.envs.render import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
-from kafa.envs.rollout import ask_agent, check_agent, moves_made, play_out, seat_agents
+from kafa.envs.rollout import ask_agent, moves_made, play_out, seat_agents
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
 from kafa.envs.view import View
 

@@ -48,7 +48,8 @@ four agents, and plays the action of `info["active_agent"]` alone.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NoReturn, TypeAlias, cast
+from functools import cache
+from typing import Any, NoReturn, TypeAlias
 
 import numba
 import numpy as np
@@ -72,7 +73,6 @@ from kafa.envs.observation import (
     Observation,
     action_space,
     observation_space,
-    observe_seat,
     state_space,
     states_of,
     write_mask,
@@ -92,7 +92,6 @@ ByAgent: TypeAlias = dict[str, Any]
 # A step's outcome is one integer, which is the cheapest to return: the seat to act, plus these.
 _PAID, _ENDED, _REFUSED = 4, 8, 16
 _empty, _FLOAT32, _INT8 = np.empty, np.dtype(np.float32), np.dtype(np.int8)  # Looked up once.
-_play_directly: Callable[..., int] | None = None
 
 
 class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
@@ -167,7 +166,7 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
             if type(action) is not int or not 0 <= action < NUM_CARDS:
                 action = action_to_card(action)
             vector, mask = _empty(OBSERVATION_SIZE, _FLOAT32), _empty(NUM_CARDS, _INT8)
-            play = _play_directly or _compile_play()
+            play = _compiled_play()
             outcome = play(self._tables, action, self._reward, self._paid, vector, mask)
             if outcome < _PAID and self._is_plain:
                 self._cumulative_rewards[agent] = 0.0
@@ -186,20 +185,19 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
             self._lock.release()
 
     def observe(self, agent: str) -> dict[str, Any]:
-        seat = _seat_of(agent)
-        ready: dict[str, Any] | None = self._unread.pop(agent, None)
+        ready: dict[str, Any] | None = self._unread.pop(agent, None) if type(agent) is str else None
         if ready:
             return ready
         with self._lock:
             self._dealer.require_reset()
-            return observe_seat(self._tables, seat)
+            return observe_seat(self._tables, _seat_of(agent))
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
             self._ask_for_reset()
         agent = self.agent_selection
         return (
-            (self._unread.pop(agent, None) or self.observe(agent)) if observe else None,
+            self.observe(agent) if observe else None,
             self._cumulative_rewards[agent],
             self.terminations[agent],
             self.truncations[agent],
@@ -257,7 +255,7 @@ class HeartsEnv(Exclusive, AECEnv):  # type: ignore[misc]
 
 
 class _Turns(AECIterable):  # type: ignore[misc]
-    """PettingZoo's `agent_iter` as a generator, which takes half the time."""
+    """PettingZoo's `agent_iter` as a generator, which is quicker."""
 
     def __iter__(self) -> Iterator[str]:
         env, turns_left = self.env, self.max_iter
@@ -281,15 +279,40 @@ def _play(
     return outcome
 
 
-def _compile_play() -> Callable[..., int]:
-    """`_play` without numba's dispatch, which takes longer than the kernel itself."""
-    global _play_directly
-    floats, mask = np.empty(0, _FLOAT32), np.empty(0, _INT8)
-    examples = (new_tables(Rules()), 0, 0, floats, floats, mask)
-    dispatcher = cast(Any, _play)
-    dispatcher.targetoptions["nogil"] = False  # Releasing the GIL costs as much as the move.
-    _play_directly = dispatcher.compile(tuple(map(numba.typeof, examples)))
-    return cast(Callable[..., int], _play_directly)
+def observe_seat(tables: Tables, seat: Seat) -> dict[str, Any]:
+    """What `seat` sees at the first table, in new arrays."""
+    vector, mask = _empty(OBSERVATION_SIZE, _FLOAT32), _empty(NUM_CARDS, _INT8)
+    _compiled_observe()(tables, seat, vector, mask)
+    return {"observation": vector, "action_mask": mask}
+
+
+@lean_kernel
+def _observe(tables: Tables, seat: Seat, observation: Observation, mask: Mask) -> None:
+    write_observation(tables[0], seat, observation)
+    write_mask(tables[0], seat, mask)
+
+
+@cache
+def _compiled_play() -> Callable[..., int]:
+    return _without_dispatch(
+        _play, 0, 0, _empty(0, _FLOAT32), _empty(0, _FLOAT32), _empty(0, _INT8)
+    )
+
+
+@cache
+def _compiled_observe() -> Callable[..., None]:
+    return _without_dispatch(_observe, 0, _empty(0, _FLOAT32), _empty(0, _INT8))
+
+
+def _without_dispatch(kernel: Any, *examples: Any) -> Callable[..., Any]:
+    """The kernel compiled for a table and arguments like these. A call checks no types.
+
+    numba's dispatch, and releasing the GIL, would each take longer than the kernel itself.
+    """
+    kernel.targetoptions["nogil"] = False
+    signature = tuple(map(numba.typeof, (new_tables(Rules()), *examples)))
+    compiled: Callable[..., Any] = kernel.compile(signature)
+    return compiled
 
 
 def _seat_of(agent: str) -> Seat:

@@ -199,14 +199,7 @@ def write_state(table: Table, state: Observation) -> None:
         state[_TURN + seat] = table.turn == seat and table.phase != HAND_OVER
 
 
-# Observations, masks and states for Python callers, each in a new array.
-
-
-def observe_seat(tables: Tables, seat: Seat) -> dict[str, Any]:
-    """What `seat` sees at the first table, as the envs give it."""
-    observation, mask = np.empty(OBSERVATION_SIZE, np.float32), np.empty(NUM_CARDS, np.int8)
-    _write_first(tables, seat, observation, mask)
-    return {"observation": observation, "action_mask": mask}
+# Observations, masks and states of many tables, each in a new array.
 
 
 def observations_of(tables: Tables, seat: Any = None) -> Observation:
@@ -242,12 +235,6 @@ def _check_seats(seat: Any, size: int) -> Indices:
     if not is_seat.all():
         check_seat(seats[~is_seat].item(0))
     return seats.astype(np.int64)
-
-
-@lean_kernel
-def _write_first(tables: Tables, seat: Seat, observation: Observation, mask: Mask) -> None:
-    write_observation(tables[0], seat, observation)
-    write_mask(tables[0], seat, mask)
 
 
 @lean_kernel

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
 from kafa.envs import IllegalAction, ResetNeeded, hearts_v0
-from kafa.envs.rollout import AgentFailure
+from kafa.envs.protocols import AgentFailure
 
 ID = "kafa/Hearts-v0"
 

@@ -138,6 +138,17 @@ def test_each_observation_is_current_and_the_callers_own():
     assert np.array_equal(env.last()[0]["observation"], env.view().observation())
 
 
+def test_last_goes_through_a_subclasss_observe():
+    class Flat(hearts_v0.raw_env):
+        def observe(self, agent):
+            return super().observe(agent)["observation"]
+
+    env = Flat()
+    env.reset(seed=0)
+    env.step(env.view().legal[0])
+    assert env.last()[0].shape == (532,)
+
+
 def test_rewards_are_those_of_the_last_step_alone():
     env = dealt(episode="match", reward="trick")
     for _ in range(120):

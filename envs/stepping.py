@@ -1,1 +1,0 @@
-from kafa.envs.dealer import deal_rows as deal_rows
