@@ -12,7 +12,8 @@ from kafa.envs import Game, IllegalAction, Rules
 from kafa.envs.cards import card_name, card_names, cards_in, parse_card, to_card_set
 from kafa.envs.engine.rng import Stream, derive, root_key
 from kafa.envs.engine.table import TABLE, TABLE_RULES, new_tables, rules_of
-from kafa.envs.protocols import AgentFailure, ask_agent
+from kafa.envs.protocols import AgentFailure
+from kafa.envs.rollout import ask_agent
 
 
 @pytest.mark.parametrize("text", ["QS", "qs", " Qs ", "Q♠", "♠Q", "Q♠\ufe0f", "43", np.int8(43)])
