@@ -16,6 +16,7 @@ EXIT_BAD_INPUT = 2
 COMMANDS = (
     "train",
     "train-hidden",
+    "plot",
     "eval",
     "compare",
     "tournament",

@@ -8,9 +8,9 @@ from kafa.train.folder import RunFolder
 
 _ALWAYS_SAVING = """
 from kafa.cli.main import main
-from kafa.train import logging as metrics, run as supervisor
-supervisor.CHECKPOINT_EVERY_SECONDS = 0
-metrics.MetricsLog.draw = lambda _: None
+from kafa.train import logging, run
+run.CHECKPOINT_EVERY_SECONDS = 0
+logging.RunLog.draw_curve = lambda _: None
 main()
 """
 

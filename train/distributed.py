@@ -1,117 +1,218 @@
-"""The processes that train one policy together, and the few things that they share."""
+"""Data-parallel training: the workers, their devices, and what they send each other.
 
+Each worker plays its own share of the tables, and all sum their gradients over gloo. Rank 0, the
+leader, is the user's own process, and alone touches the run's folder. It starts the others, its
+followers, unless torchrun has.
+"""
+
+import logging
 import os
+import pickle
 import socket
-import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-import kafa
-from kafa.agents.nets.custom import pickle_for_workers
-from kafa.agents.nets.shape import Shape
+from kafa.agents.external.python_factory import users_code
 from kafa.configs.counts import check_count, torchrun_place, usable_cores
-from kafa.configs.errors import BadInput
-from kafa.configs.files import write_atomically
-from kafa.eval.run.options import MAX_WORKERS
+from kafa.configs.errors import BadInput, choose
+from kafa.configs.processes import MAX_WORKERS, Parent, ProcessEnded, Worker
 
-# Each worker holds its own copy of torch, so more than this is for the user to ask for.
-_MOST_WORKERS_BY_DEFAULT = 4
+DEVICES = ("auto", "cpu", "cuda")
+
+_MOST_WORKERS_BY_DEFAULT = 4  # Each holds its own copy of torch, so more is for the user to ask.
 _INTERFACE_VARIABLE = "GLOO_SOCKET_IFNAME"
-READY = b"ready\n"
-NETWORK = "network.pickle"
-"""In the folder, open to this user alone, through which local processes find each other."""
-SMALLER_RUN = "Lower `tables`, `minibatch` or --workers, or train a smaller network."
+_SECONDS_FOR_A_CAUSE = 2.0
 
 
-class TrainingStopped(BadInput):
-    """The run cannot go on. Its last good checkpoint is intact."""
+def choose_device(name: str, local_rank: int | None = None) -> torch.device:
+    """`auto` is the CPU, since training on CUDA is unmeasured. With `cuda`, a card that works.
+
+    Each of a machine's ranks gets its own card, and they share only if there are too few.
+    """
+    if choose("device", name, DEVICES) != "cuda":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise BadInput("The device cuda was asked for, but this torch finds no GPU.")
+    rank = int(os.environ.get("LOCAL_RANK", "0")) if local_rank is None else local_rank
+    device = torch.device("cuda", rank % torch.cuda.device_count())
+    try:
+        torch.cuda.set_device(device)
+        # A card that this build has no kernels for is "available" until the first one runs.
+        ones = torch.ones(8, 8, device=device)
+        (ones @ ones).sum().item()
+    except (AssertionError, RuntimeError) as error:
+        raise BadInput(
+            f"This torch cannot compute on {device}: {_first_line(error)}. "
+            "Install a build of torch for that card, or train with --device cpu."
+        ) from error
+    return device
+
+
+class WorkerStopped(BadInput):
+    """The connection to another worker broke."""
 
 
 class ProcessGroup:
-    """One rank's end of the group. With a size of one, nothing is sent anywhere."""
+    """One worker's end of the group. With a size of one, nothing is sent anywhere."""
 
-    def __init__(self, rank: int = 0, size: int = 1) -> None:
-        self.rank, self.size = rank, size
+    def __init__(self, rank: int = 0, size: int = 1, followers: Sequence[Worker] = ()) -> None:
+        self.rank, self.size, self._followers = rank, size, followers
 
     @property
     def is_leader(self) -> bool:
-        """Only the leader touches the run folder, so machines need no shared disk."""
         return self.rank == 0
 
     def share_of(self, count: int) -> int:
+        """One worker's share, rounded up."""
         return max(1, -(-count // self.size))
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
-        """Replace `tensor` with its sum over all ranks."""
+        """Replace `tensor` with its sum over all workers."""
         if self.size > 1:
-            with _connection():
+            with self._connection():
                 dist.all_reduce(tensor)
         return tensor
 
-    def all_reduce_numbers(self, *numbers: float) -> list[float]:
+    def sum_of(self, *numbers: float) -> list[float]:
+        """Each number, summed over all workers."""
         return self.all_reduce(torch.tensor(numbers, dtype=torch.float64)).tolist()
 
     def broadcast(self, tensor: Tensor) -> Tensor:
         """Replace `tensor` with the leader's."""
         if self.size > 1:
-            with _connection():
+            with self._connection():
                 dist.broadcast(tensor, 0)
         return tensor
 
-    def bytes_from_leader(self, content: bytes) -> bytes:
+    def broadcast_bytes(self, content: bytes = b"") -> bytes:
         size = int(self.broadcast(torch.tensor(len(content))))
         buffer = bytearray(content if self.is_leader else size)
         self.broadcast(torch.frombuffer(buffer, dtype=torch.uint8))
         return bytes(buffer)
 
+    @contextmanager
+    def _connection(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            cause = _first_failure(self._followers, _SECONDS_FOR_A_CAUSE)
+            raise WorkerStopped(cause or "Another training process stopped.") from error
+
 
 @contextmanager
-def _connection() -> Iterator[None]:
+def torchrun_group() -> Iterator[ProcessGroup]:
+    with _starting_gloo():
+        dist.init_process_group("gloo")
     try:
-        yield
-    except RuntimeError as error:
-        raise TrainingStopped("Another training process stopped.") from error
+        yield ProcessGroup(dist.get_rank(), dist.get_world_size())
+    finally:
+        dist.destroy_process_group()
 
 
-def choose_device(name: str) -> torch.device:
-    """`auto`, `cpu` or `cuda`. Under torchrun each local rank takes its own GPU."""
-    if name == "cuda" and not torch.cuda.is_available():
-        raise BadInput("The device cuda was asked for, but this torch finds no GPU.")
-    if name == "cpu" or not torch.cuda.is_available():
-        return torch.device("cpu")
-    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+@contextmanager
+def lead_group(
+    workers: int | None,
+    device: torch.device,
+    follow: Callable[..., None],
+    pickle_arguments: Callable[[], Sequence[bytes]],
+) -> Iterator[ProcessGroup]:
+    """The leader's end. Each follower that it starts runs `follow(group, device, *arguments)`.
+
+    If followers cannot start and the user did not ask for any, the leader trains alone.
+    """
+    default = 1 if device.type == "cuda" else min(usable_cores(), _MOST_WORKERS_BY_DEFAULT)
+    size = check_count(
+        "The number of workers", default if workers is None else workers, MAX_WORKERS
+    )
+    with ExitStack() as cleanup:
+        group = ProcessGroup()
+        if torchrun_place():
+            group = cleanup.enter_context(torchrun_group())
+        elif size > 1:
+            try:
+                group = cleanup.enter_context(
+                    _local_group(size, device, follow, pickle_arguments())
+                )
+            except BadInput as cause:
+                if workers is not None:
+                    raise BadInput(f"{cause} Mend that, or train with --workers 1.") from cause
+                logging.getLogger("kafa").warning(f"{cause} Training with one worker.")
+        yield group
 
 
-def choose_workers(workers: int | None, device: torch.device) -> int:
-    if workers is None:
-        return 1 if device.type == "cuda" else min(usable_cores(), _MOST_WORKERS_BY_DEFAULT)
-    return check_count("The number of workers", workers, MAX_WORKERS)
-
-
-def check_team(workers: int, network: Shape) -> None:
-    """Refuse, before anything is written, a team that could not be formed on this machine."""
-    if workers > 1 and not torchrun_place():
-        _pickled(network)
-        with tempfile.TemporaryDirectory() as folder:
-            meet_locally(0, 1, Path(folder))
+@contextmanager
+def _local_group(
+    size: int, device: torch.device, follow: Callable[..., None], arguments: Sequence[bytes]
+) -> Iterator[ProcessGroup]:
+    with ExitStack() as cleanup:
+        try:
+            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+            # A group of one shows whether gloo starts, while nobody waits for another.
+            _meet_locally(0, 1, folder / "trial")
             dist.destroy_process_group()
+            task = size, folder / "ranks", device.type, follow, arguments
+            followers = [
+                cleanup.enter_context(Worker(_run_follower, rank, *task)) for rank in range(1, size)
+            ]
+        except OSError as error:
+            raise BadInput(f"The training processes cannot be started: {error}.") from error
+        if cause := _first_failure(followers, timeout=None):
+            raise BadInput(cause)
+        _meet_locally(0, size, folder / "ranks")
+        cleanup.callback(dist.destroy_process_group)
+        yield ProcessGroup(0, size, followers)
 
 
-def _pickled(network: Shape) -> bytes:
+def _first_failure(followers: Sequence[Worker], timeout: float | None) -> str | None:
+    """Reads each follower's next message, which is None or what went wrong."""
+    for rank, follower in enumerate(followers, start=1):
+        try:
+            with suppress(TimeoutError):
+                if cause := follower.receive(timeout):
+                    return f"In worker {rank}: {cause}"
+        except ProcessEnded as how:
+            return f"Worker {rank} {how}."
+    return None
+
+
+def _run_follower(
+    leader: Parent,
+    rank: int,
+    size: int,
+    meeting_place: Path,
+    device_type: str,
+    follow: Callable[..., None],
+    pickled: Sequence[bytes],
+) -> None:
     try:
-        return pickle_for_workers(network, getattr(network, "maker", None))
-    except Exception as error:
-        raise BadInput(
-            f"The network cannot be copied to other processes ({error}). Give it by name, as "
-            "'file.py:Net', or train with workers=1."
-        ) from error
+        device = choose_device(device_type, rank)
+        with users_code("Copying the network or the loss"):
+            arguments: list[Any] = [pickle.loads(each) for each in pickled]  # From the leader.
+        leader.send(None)
+        _meet_locally(rank, size, meeting_place)
+        follow(ProcessGroup(rank, size), device, *arguments)
+    except BadInput as error:
+        leader.send(None if isinstance(error, WorkerStopped) else str(error))
+        os._exit(1)  # At once, since the others learn of it by the broken connection.
+    leader.receive()  # Leaving first could cut off the last message to the leader.
+
+
+def _meet_locally(rank: int, size: int, meeting_place: Path) -> None:
+    """Meet through a file and talk over loopback, so that no port faces the network."""
+    with _starting_gloo(), ExitStack() as cleanup:
+        loopbacks = [name for _, name in socket.if_nameindex() if name in ("lo", "lo0")]
+        if loopbacks and _INTERFACE_VARIABLE not in os.environ:
+            os.environ[_INTERFACE_VARIABLE] = loopbacks[0]
+            cleanup.callback(os.environ.pop, _INTERFACE_VARIABLE)
+        store = dist.FileStore(str(meeting_place), size)  # type: ignore[attr-defined]
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=size)
 
 
 @contextmanager
@@ -120,60 +221,13 @@ def _starting_gloo() -> Iterator[None]:
         if not (dist.is_available() and dist.is_gloo_available()):
             raise RuntimeError("this torch is built without it")
         yield
-    except (RuntimeError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0].rpartition("] ")[2].rstrip(".")
-        raise TrainingStopped(
-            f"The training processes cannot talk to each other, as gloo failed to start: {cause}. "
-            f"Check {_INTERFACE_VARIABLE}, if it is set, or train in one process with --workers 1."
+    except (OSError, RuntimeError, ValueError) as error:
+        raise BadInput(
+            f"The training processes cannot talk to each other, as gloo failed to start: "
+            f"{_first_line(error)}. Check {_INTERFACE_VARIABLE}, if it is set."
         ) from error
 
 
-@contextmanager
-def form_team(workers: int, device: torch.device, network: Shape) -> Iterator[ProcessGroup]:
-    """Join torchrun's ranks, or else lead `workers - 1` new processes on this machine."""
-    with ExitStack() as cleanup:
-        if torchrun_place():
-            with _starting_gloo():
-                dist.init_process_group("gloo")
-        elif workers > 1:
-            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-            write_atomically(folder / NETWORK, _pickled(network))
-            arguments = [str(workers), str(folder), device.type]
-            followers = [
-                cleanup.enter_context(_follower([str(rank), *arguments]))
-                for rank in range(1, workers)
-            ]
-            for follower in followers:
-                if follower.stdout is None or follower.stdout.readline() != READY:
-                    raise TrainingStopped("A training process failed to start.")
-            meet_locally(0, workers, folder)
-        else:
-            yield ProcessGroup()
-            return
-        cleanup.callback(dist.destroy_process_group)
-        yield ProcessGroup(dist.get_rank(), dist.get_world_size())
-
-
-def meet_locally(rank: int, size: int, folder: Path) -> None:
-    """Meet through a file and talk over loopback, so that no port faces the network."""
-    loopbacks = [name for _, name in socket.if_nameindex() if name in ("lo", "lo0")]
-    with _starting_gloo(), ExitStack() as cleanup:
-        if loopbacks and _INTERFACE_VARIABLE not in os.environ:
-            os.environ[_INTERFACE_VARIABLE] = loopbacks[0]
-            cleanup.callback(os.environ.pop, _INTERFACE_VARIABLE)
-        store = dist.FileStore(str(folder / "ranks"), size)  # type: ignore[attr-defined]
-        dist.init_process_group("gloo", store=store, rank=rank, world_size=size)
-
-
-@contextmanager
-def _follower(arguments: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
-    """A fresh interpreter, unlike multiprocessing's, does not run the user's script again."""
-    paths = [str(Path(kafa.__file__).parents[1]), *map(os.path.abspath, sys.path)]
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "kafa.train.follower", *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"},
-        start_new_session=True,  # Ctrl-C goes to the leader, which stops the team in step.
-    ) as process:
-        yield process  # Leaving closes its input, which ends it.
+def _first_line(error: Exception) -> str:
+    """Of torch's message, less the place in its C++ source."""
+    return str(error).strip().partition("\n")[0].rpartition("] ")[2].rstrip(".")

@@ -1,6 +1,7 @@
-"""All the state of a run: what a checkpoint must hold for training to go on unchanged.
+"""All the state of a run, and the checkpoint that holds it.
 
-There are no generators among it: every random choice is addressed by the seed and the update.
+No RNG state is among it. Randomness is counter-based: every random choice derives from the seed,
+the update's number and the worker's rank, so a resumed run ends with the same bytes.
 """
 
 import copy
@@ -11,29 +12,32 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from kafa.agents.nets.network import Network
+from kafa.agents.nets.config import NetworkConfig
+from kafa.agents.nets.custom import ModuleNetwork
+from kafa.agents.nets.model import PolicyNet
 from kafa.agents.nets.policy_file import (
     Policy,
+    feature_metadata,
     load_weights,
     pack,
     under_prefix,
     unpack,
+    with_current_features,
     with_prefix,
 )
-from kafa.agents.nets.shape import ModuleShape, NetworkShape, Shape
 from kafa.configs.errors import BadInput
 from kafa.envs.engine.rng import Stream, derive, root_key
-from kafa.train.belief_loss import start_reader
+from kafa.train.belief_loss import init_belief_net
 from kafa.train.critic import ActorCritic
 from kafa.train.recipe import Recipe
-from kafa.train.soap import Soap, _initial_state
-from kafa.train.weights import flatten, grow, load_into, parts_of, stored_buffers, trainable
+from kafa.train.soap import Soap
+from kafa.train.weights import flatten, load_into, parts_of, stored_buffers, trainable
 
 CHECKPOINT_FORMAT = "kafa-checkpoint"
 CHECKPOINT_VERSION = 1
 
 _BETAS = (0.9, 0.99)
-_WEIGHTS_ADDRESS = -2  # Under the training key, where update `n` has address `n`.
+_WEIGHTS_KEY = -2  # A counter under the training key, where update `n` has `n`.
 
 
 class UnfitNetwork(BadInput):
@@ -44,11 +48,13 @@ class UnfitNetwork(BadInput):
 class Counts:
     updates: int = 0
     steps: int = 0
+    """Of the optimiser."""
     decisions: int = 0
     hands: int = 0
     seconds: float = 0.0
+    """Spent in updates."""
     milestones: int = 0
-    """How many of the recipe's evenly spaced snapshots the run has passed."""
+    """How many of the recipe's evenly spaced snapshots have come due."""
     best_update: int = 0
     best_margin: float | None = None
     """Over the yardstick."""
@@ -57,21 +63,22 @@ class Counts:
 class Learner:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         self.recipe = recipe
-        self.key = root_key(recipe.seed, Stream.TRAINING)
-        self.model = ActorCritic(
-            recipe.network,
-            derive(self.key, _WEIGHTS_ADDRESS),
-            mixed_precision=recipe.mixed_precision,
-        ).to(device)
-        if self.model.reader is not None:
-            start_reader(self.model.reader, recipe.rules)
-        self.average = copy.deepcopy(self.model)
-        """The recent weights averaged, which plays better than the newest. It is what we save."""
-        self.best: ActorCritic | None = None
-        self.snapshots: list[Network] = []
         self.counts = Counts()
+        self.loss_name: str | None = None
+        """Of the user's loss, if the run has one. A checkpoint cannot hold the code."""
+        self.key = root_key(recipe.seed, Stream.TRAINING)
 
-        # One flat tensor each, so that ranks exchange one message a step.
+        self.model = ActorCritic(
+            recipe.network, derive(self.key, _WEIGHTS_KEY), mixed_precision=recipe.mixed_precision
+        ).to(device)
+        if self.model.belief_net is not None:
+            init_belief_net(self.model.belief_net, recipe.rules)
+        self.average = copy.deepcopy(self.model)
+        """A moving average of the weights. It plays better than the newest, and is what we save."""
+        self.best: ActorCritic | None = None
+        self.snapshots: list[PolicyNet | ModuleNetwork] = []
+
+        # One flat tensor each, so that workers exchange one message a step.
         self.weights, self._average_weights = flatten(self.model), flatten(self.average)
         self.average.requires_grad_(False)
         self.gradient = torch.zeros_like(self.weights)
@@ -86,23 +93,11 @@ class Learner:
             return min(1.0, self.counts.updates / self.recipe.updates)
         return min(1.0, self.counts.seconds / (60 * self.recipe.minutes))
 
-    def start_from(self, policy: Policy) -> None:
-        old, new = policy.network.shape, self.recipe.network
-        for model in (self.model, self.average):
-            if self.recipe.grow and isinstance(old, NetworkShape) and isinstance(new, NetworkShape):
-                actor = with_prefix("actor.", policy.network.state_dict())
-                grow(model, actor | with_prefix("critic.", policy.critic), old, new)
-                continue
-            weights = model.actor.adopted(policy.network.state_dict())
-            load_into(model.actor, weights, str(policy.path))
-            if policy.critic and not model.actor.has_values:
-                # A v1 critic lacks only a layer that starts at zero.
-                load_weights(
-                    model.critic, model.critic.state_dict() | dict(policy.critic), policy.path
-                )
-
-    def finish_update(self) -> None:
+    def finish_update(self, hands: int, decisions: int) -> None:
+        """Count the update, and move the average towards its weights."""
         self.counts.updates += 1
+        self.counts.hands += hands
+        self.counts.decisions += decisions
         horizon = max(1.0, self.recipe.average_over * self.counts.updates)
         self._average_weights.lerp_(self.weights, 1 / horizon)
         buffers = zip(stored_buffers(self.average), stored_buffers(self.model), strict=True)
@@ -112,18 +107,21 @@ class Learner:
             average.copy_(newest.where(average == newest, blend))
 
     def take_snapshot(self) -> None:
-        self.snapshots.append(_frozen_copy(self.average).actor)
+        self.snapshots.append(copy.deepcopy(self.average.actor))
 
     def keep_as_best(self, margin: float) -> None:
-        self.best = _frozen_copy(self.average)
+        self.best = copy.deepcopy(self.average)
         self.counts.best_update, self.counts.best_margin = self.counts.updates, margin
 
     def policy(self, *, best: bool) -> Policy:
-        """The newest averaged weights, or the best rated so far."""
+        """The newest averaged weights, or the best that validation has seen."""
         model, update = self.average, self.counts.updates
         if best and self.best is not None:
             model, update = self.best, self.counts.best_update
-        notes = {"update": update, "recipe": self.recipe.model_dump(exclude={"rules", "network"})}
+        recipe = self.recipe.model_dump(exclude={"rules", "network"})
+        notes = {"update": update, "recipe": recipe}
+        if self.loss_name:
+            notes["loss"] = self.loss_name
         return Policy(model.actor, self.recipe.rules, model.critic.state_dict(), notes)
 
     def to_checkpoint(self) -> bytes:
@@ -136,6 +134,8 @@ class Learner:
             "format": CHECKPOINT_FORMAT,
             "format_version": str(CHECKPOINT_VERSION),
             "recipe": self.recipe.model_dump_json(),
+            "features": feature_metadata(self.recipe.network),
+            "loss": self.loss_name or "",
             "counts": json.dumps(asdict(self.counts)),
             "snapshots": str(len(self.snapshots)),
         }
@@ -143,38 +143,32 @@ class Learner:
 
     @classmethod
     def from_checkpoint(
-        cls, content: bytes, path: Path, device: torch.device, network: Shape | None = None
+        cls, content: bytes, path: Path, device: torch.device, network: NetworkConfig
     ) -> "Learner":
         """`network` says where a user's code is now."""
         tensors, metadata = unpack(content, path, CHECKPOINT_FORMAT, CHECKPOINT_VERSION)
         try:
-            recipe = Recipe.model_validate_json(metadata["recipe"])
+            recipe = Recipe.from_stored(json.loads(metadata["recipe"]), str(path))
             counts, snapshots = Counts(**json.loads(metadata["counts"])), int(metadata["snapshots"])
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise BadInput(f"{path} is damaged: its recipe or counts cannot be read.") from None
-        if isinstance(recipe.network, ModuleShape):
-            recipe = recipe.model_copy(update={"network": recipe.network.with_code_of(network)})
+        recipe = recipe.model_copy(update={"network": recipe.network.with_code_of(network)})
         try:
+            tensors = with_current_features(tensors, metadata, recipe.network, path)
             learner = cls(recipe, device)
-            if isinstance(recipe.network, ModuleShape):
+            if recipe.network.is_module:
                 load_into(learner.model, under_prefix("model.", tensors), str(path))
         except BadInput as fault:
             raise UnfitNetwork(str(fault)) from fault
-        learner.counts = counts
+
+        learner.counts, learner.loss_name = counts, metadata.get("loss") or None
         for _ in range(snapshots):
             learner.take_snapshot()
-        if learner.counts.best_margin is not None:
-            learner.best = _frozen_copy(learner.average)
+        if counts.best_margin is not None:
+            learner.best = copy.deepcopy(learner.average)
         for name, module in learner._modules().items():
             load_weights(module, under_prefix(f"{name}.", tensors), path)
-        states = [
-            {key: t.clone() for key, t in under_prefix(f"optimizer.{name}.", tensors).items()}
-            for name in trainable(learner.model)
-        ]
-        groups = learner.optimizer.state_dict()["param_groups"]
-        learner.optimizer.load_state_dict(
-            {"state": dict(enumerate(states)), "param_groups": groups}
-        )
+        learner._load_optimizer(under_prefix("optimizer.", tensors))
         return learner
 
     def _modules(self) -> dict[str, nn.Module]:
@@ -183,26 +177,30 @@ class Learner:
             modules["best"] = self.best
         return modules | {f"snapshot{n}": network for n, network in enumerate(self.snapshots)}
 
-
-def _frozen_copy(model: ActorCritic) -> ActorCritic:
-    return copy.deepcopy(model).requires_grad_(False)
+    def _load_optimizer(self, tensors: dict[str, Tensor]) -> None:
+        """A checkpoint files the state by each weight's name, and torch by its place."""
+        names = {weight: name for name, weight in trainable(self.model).items()}
+        weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
+        state = {
+            place: {key: t.clone() for key, t in under_prefix(f"{names[weight]}.", tensors).items()}
+            for place, weight in enumerate(weights)
+        }
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
 
 
 def _new_optimizer(model: ActorCritic, recipe: Recipe) -> torch.optim.Optimizer:
-    """Its first group is the policy's weights, and its second those of any reader and the critic.
-
-    They stand in the model's order, by which a checkpoint's state is put back.
-    """
-    groups: tuple[list[Tensor], list[Tensor]] = [], []
+    """Its groups say whether they are the actor's, since critic warm-up holds those still."""
+    # Preconditioning an embedding would move the rows that were never looked up.
+    embeddings = {
+        m.weight for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag)
+    }
+    weights: dict[tuple[bool, bool], list[Tensor]] = {}
     for name, weight in trainable(model).items():
-        groups[name.startswith(("actor.reader.", "critic."))].append(weight)
-    weights = [{"params": group} for group in groups]
-    rate, decay = recipe.learning_rate, recipe.weight_decay
-    if recipe.optimizer == "adam":
-        return torch.optim.AdamW(weights, rate, _BETAS, weight_decay=decay)
-    # Rotating a table would move the rows that were never looked up, its padding among them.
-    tables = [m.weight for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag)]
-    soap = Soap(weights, rate, _BETAS, decay)
-    for table in tables:
-        soap.state[table] = _initial_state(table, False)
-    return soap
+        is_actor = not name.startswith(("actor.reader.", "critic."))  # The belief network is not.
+        weights.setdefault((is_actor, weight not in embeddings), []).append(weight)
+    groups = [
+        {"params": parameters, "is_actor": is_actor, "precondition": precondition}
+        for (is_actor, precondition), parameters in weights.items()
+    ]
+    optimizer = torch.optim.AdamW if recipe.optimizer == "adam" else Soap
+    return optimizer(groups, recipe.learning_rate, _BETAS, weight_decay=recipe.weight_decay)

@@ -1,135 +1,150 @@
-"""A run's metrics: JSON Lines always, and TensorBoard and a picture with the `plots` extra."""
+"""What a run tells of itself: its provenance, a row of metrics for each update, and its progress.
 
-import io
-import json
+The rows go to metrics.jsonl, and with the `plots` extra to TensorBoard and a learning curve.
+docs/training.md explains their fields.
+"""
+
 import logging
-import math
-import os
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
 from importlib.util import find_spec
-from io import BytesIO
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from kafa.configs.files import open_text, write_atomically
-from kafa.train.folder import RunFolder, append_to
+from kafa import __version__
+from kafa.configs.counts import describe_machine
+from kafa.configs.files import write_atomically
+from kafa.train.folder import Row, RunFolder, append_row, new_row, read_rows, write_rows
+from kafa.train.learner import Learner
+from kafa.train.plot import curve_of, draw_curves
+from kafa.train.validation import Margins
 
-# TensorBoard's event file, written as the run goes.
-#
-# Its own writers use a thread, whose errors, as on a full disk, could not stop the run cleanly.
-
-
-class TensorBoardFile:
-    def __init__(self, folder: Path, step: int) -> None:
-        """TensorBoard forgets what earlier files in `folder` say from `step` on."""
-        folder.mkdir(exist_ok=True)
-        self._path = folder / f"events.out.tfevents.{time.time():.6f}.{os.getpid()}"
-        self._write(file_version="brain.Event:2")
-        self._write(step=step, session_log=SessionLog(status=SessionLog.START))
-
-    def add(self, step: int, scalars: Mapping[str, float]) -> None:
-        values = [Summary.Value(tag=name, simple_value=value) for name, value in scalars.items()]
-        self._write(step=step, summary=Summary(value=values))
-
-    def _write(self, **fields: Any) -> None:
-        record = BytesIO()
-        RecordWriter(record).write(Event(wall_time=time.time(), **fields).SerializeToString())
-        append_to(self._path, record.getvalue())
+_MARGIN = "margin_over_yardstick"
 
 
-# Draws a run's learning curve.
+def record_provenance(folder: RunFolder, learner: Learner, workers: int, **more: Any) -> None:
+    """A line for each start or resume, with what a figure depends on besides the recipe."""
+    row = {
+        "update": learner.counts.updates,
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "kafa_version": __version__,
+        "workers": workers,
+        "device": learner.model.device.type,
+        "machine": describe_machine(),
+        "libraries": {name: version(name) for name in ("torch", "numpy", "numba")},
+        "loss": learner.loss_name,
+    }
+    write_rows(folder.provenance, [*read_rows(folder.provenance), new_row(row | more)])
 
 
-def draw_curve(rows: Sequence[Mapping[str, float]], yardstick: str) -> bytes:
-    """A PNG of the validation margins in a run's metrics, with their 95% intervals."""
-    from matplotlib.figure import Figure
+class RunLog:
+    """A context manager, opened by the leader. It drops what was logged after the checkpoint."""
 
-    figure = Figure(figsize=(8, 4), dpi=100, layout="constrained")
-    axes = figure.subplots()
-    for name, label, marker in (
-        ("margin_over_yardstick", f"over {yardstick} (1v3)", ""),
-        ("margin_over_first_snapshot", "over the run's first snapshot (2v2)", "o"),
-    ):
-        rated = [row for row in rows if name in row]
-        if rated:
-            hands = np.array([row["hands"] / 1e6 for row in rated])
-            margins = np.array([row[name] for row in rated])
-            errors = np.array([row.get(f"{name}_error", 0) for row in rated])
-            axes.plot(hands, margins, marker=marker, label=label.replace("$", r"\$"))
-            axes.fill_between(hands, margins - errors, margins + errors, alpha=0.2)
-
-    # The first seconds of random play would squash the rest of the curve.
-    later = [row["margin_over_yardstick"] for row in rows[min(1, len(rows) - 1) :]]
-    axes.set_ylim(bottom=min(0, *later) - 0.5)
-    axes.set_xlim(left=0)
-    axes.axhline(0, color="grey", linewidth=0.8)
-    axes.set(xlabel="Hands played, in millions", ylabel="Margin, points a hand")
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=2)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return picture.getvalue()
-
-
-# A run's metrics: JSON Lines always, and TensorBoard and a picture with the `plots` extra.
-
-METRICS_VERSION = 1
-
-Row = dict[str, float]
-
-
-class MetricsLog:
-    def __init__(self, folder: RunFolder, update: int, yardstick: str) -> None:
-        """Open the log of a run that stands at `update`, dropping what was logged after it."""
-        self._folder, self._yardstick = folder, yardstick
-        rows = [row for row in read_metrics(folder) if row["update"] <= update]
-        write_atomically(folder.metrics, "".join(map(_line, rows)))
-        self._rated = [row for row in rows if "margin_over_yardstick" in row]
-        self._board: Any = None
+    def __init__(self, folder: RunFolder, learner: Learner, *, show_progress: bool) -> None:
+        self._folder, self._learner = folder, learner
+        self._progress = _ProgressBar(learner, is_shown=show_progress)
         self._has_plots = all(map(find_spec, ("matplotlib", "tensorboard")))
-        if self._has_plots:
-            from kafa.train.logging import TensorBoardFile
+        self._evaluated: list[Row] = []
+        self._tensorboard: Any = None
+        self._seconds, self._decisions = learner.counts.seconds, learner.counts.decisions
 
-            self._board = TensorBoardFile(folder.tensorboard, update + 1)
+    def __enter__(self) -> Self:
+        update = self._learner.counts.updates
+        rows = [row for row in read_rows(self._folder.metrics) if row["update"] <= update]
+        write_rows(self._folder.metrics, rows)
+        self._evaluated = [row for row in rows if _MARGIN in row]
+        if self._has_plots:
+            from torch.utils.tensorboard import SummaryWriter
+
+            self._tensorboard = SummaryWriter(self._folder.tensorboard, purge_step=update + 1)
         else:
             logging.getLogger("kafa").info(
                 'TensorBoard logs and the learning curve need an extra: pip install ".[plots]"'
             )
+        self._progress.start()
+        return self
 
-    def add(self, row: Row) -> None:
-        row = {name: value for name, value in row.items() if math.isfinite(value)}
-        append_to(self._folder.metrics, _line(row).encode())
-        if "margin_over_yardstick" in row:
-            self._rated.append(row)
-        if self._board:
-            self._board.add(int(row["update"]), row)
+    def __exit__(self, *_: object) -> None:
+        # Every row was flushed as it came, so a failure here loses nothing.
+        with suppress(OSError), ExitStack() as cleanup:
+            cleanup.callback(self._progress.stop)
+            if self._tensorboard:
+                self._tensorboard.close()
 
-    def draw(self) -> None:
-        if self._has_plots and self._rated:
-            write_atomically(self._folder.curve, draw_curve(self._rated, self._yardstick))
+    def add(self, metrics: Mapping[str, float], margins: Margins) -> Row:
+        """Log the update that has just ended. Gives its row."""
+        counts = self._learner.counts
+        seconds = max(counts.seconds - self._seconds, 1e-9)
+        fields = {
+            "update": counts.updates,
+            "seconds": counts.seconds,
+            "hands": counts.hands,
+            "decisions": counts.decisions,
+            "decisions_per_second": (counts.decisions - self._decisions) / seconds,
+        }
+        self._seconds, self._decisions = counts.seconds, counts.decisions
+        for rival, margin in margins.items():
+            fields[f"margin_over_{rival}"] = margin.value
+            fields[f"margin_over_{rival}_error"] = margin.half_width
+        row = new_row(fields | {name: x for name, x in metrics.items() if name not in fields})
+
+        append_row(self._folder.metrics, row)
+        if _MARGIN in row:
+            self._evaluated.append(row)
+        if self._tensorboard:
+            for name in row.keys() - {"format_version", "update"}:
+                self._tensorboard.add_scalar(name, row[name], counts.updates)
+            self._tensorboard.flush()
+        with suppress(OSError):  # A terminal that has hung up must not keep the run from saving.
+            self._progress.show(row["decisions_per_second"], margins)
+        return dict(row)
+
+    def draw_curve(self) -> None:
+        if not (self._has_plots and self._evaluated):
+            return
+        labels = {
+            _MARGIN: f"over {self._learner.recipe.yardstick_name}, 1v3",
+            "margin_over_first_snapshot": "over the run's first snapshot, 2v2",
+        }
+        curves = [
+            curve_of(label, {str(self._folder.path): self._evaluated}, "hands", field)
+            for field, label in labels.items()
+            if any(field in row for row in self._evaluated)
+        ]
+        write_atomically(self._folder.curve, draw_curves(curves, "hands", "Margin", "png"))
 
 
-def _line(row: Row) -> str:
-    return json.dumps({"format_version": METRICS_VERSION} | row) + "\n"
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True  # Rich would exit, with the run unsaved.
 
 
-def read_metrics(folder: RunFolder) -> list[Row]:
-    """The logged rows. A line that a crash cut short is passed over."""
-    if not folder.metrics.exists():
-        return []
-    rows = []
-    with open_text(folder.metrics) as lines:
-        for line in lines:
-            try:
-                row = json.loads(line)
-            except ValueError:
-                continue
-            if isinstance(row, dict) and isinstance(row.get("update"), int):
-                rows.append(row)
-    return rows
+class _ProgressBar(Progress):
+    """A bar in a terminal. In a log, it prints a line for each evaluation."""
+
+    def __init__(self, learner: Learner, *, is_shown: bool) -> None:
+        console = _Console(stderr=True, quiet=not is_shown, soft_wrap=True)
+        super().__init__(
+            BarColumn(bar_width=20),
+            TaskProgressColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=console,
+            refresh_per_second=2,
+            disable=not (is_shown and console.is_terminal),
+        )
+        self._learner, self._task, self._strength = learner, self.add_task("starting", total=1), ""
+
+    def show(self, speed: float, margins: Margins) -> None:
+        learner = self._learner
+        if margin := margins.get("yardstick"):
+            yardstick = learner.recipe.yardstick_name
+            self._strength = f"{margin.value:+.2f} ± {margin.half_width:.2f} over {yardstick}"
+        minutes, seconds = divmod(round(learner.counts.seconds), 60)
+        status = f"{minutes}:{seconds:02d}  {self._strength}  {speed:,.0f} decisions/s"
+        self.update(self._task, completed=learner.progress, description=status)
+        if margin and not self.console.is_terminal:
+            self.console.out(f"{learner.progress:4.0%} {status}", highlight=False)

@@ -1,220 +1,370 @@
-"""One PPO update: a few gradient steps on a batch of fresh decisions."""
+"""One PPO update (Schulman et al., 2017), from top to bottom.
 
-from typing import NamedTuple, Protocol
+1. Rollout: play one whole episode at each table, and keep the learner's decisions.
+2. Returns and advantages: GAE along each seat's own decisions.
+3. Minibatches: keep the decisions with the largest gradients, by importance sampling, and shuffle.
+4. Loss: the clipped surrogate, the value error and the entropy bonus.
+5. Step: sum the gradients over the workers, clip their norm, and let the optimiser step.
+
+`ppo_update` is the whole of it, and the functions after it are its parts, in order. To change the
+loss, edit `ppo_loss`, or give your own to `train(loss=...)`.
+
+In shapes, T is an update's decisions and B a batch's. The network scores only the legal cards, of
+which there are at most 13. A card's slot is its place among them, lowest id first.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from kafa.agents.nets.belief_net import BeliefNetwork
-from kafa.envs.engine.rng import Key
-from kafa.envs.engine.table import PASSING, Indices, Tables
-from kafa.train.belief_loss import guess_error
-from kafa.train.critic import ActorCritic
-from kafa.train.distributed import ProcessGroup, TrainingStopped
+from kafa.agents.external.python_factory import users_code
+from kafa.agents.logits import MASKED_LOGIT, observations_of
+from kafa.configs.errors import BadInput, quote
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import derive
+from kafa.envs.engine.table import PASSING, Indices, Tables, info_states_of
+from kafa.envs.protocols import Agent
+from kafa.train.belief_loss import belief_loss
+from kafa.train.critic import ActorCritic, seeded_torch
+from kafa.train.distributed import ProcessGroup
 from kafa.train.learner import Learner
-from kafa.train.rewards import lambda_returns
-from kafa.train.rollout import Decisions, Floats
+from kafa.train.rewards import Floats, hand_rewards, sweep_rate
+from kafa.train.rollout import Decisions, collect_rollout
 from kafa.train.weights import LEAST_DECISIONS, revive_dead_units, stored_buffers
 
-# Picks the decisions worth learning from, since learning costs three times what playing does.
-#
-# A decision's gradient is small when its advantage is, or when the policy was sure of its card.
-# Those are mostly left out, and the few that stay count for the rest, so the mean is unbiased.
+MAX_GRADIENT_NORM = 1.0
+WARM_UP_STEPS = 20  # The learning rate rises from zero over a run's first steps.
+CPU_BATCH = 1_024  # Gradients are accumulated over batches that stay in the processor's cache.
+BELIEF_WEIGHT = 0.1  # The belief network shares no weights, so this only keeps the norm small.
+BELIEF_EVERY = 8  # It learns easily, so it gets one position for every so many of a minibatch.
 
-# Every decision keeps some chance: the critic and the entropy bonus learn from the dull ones too.
-_LEAST_ADVANTAGE = 0.3
-_LEAST_DOUBT = 0.25
+_SHUFFLE_KEY, _TORCH_KEY = 3, 4  # Counters under an update's RNG key. rollout.py has 0 and 1.
 
-
-class Focus(NamedTuple):
-    rows: Indices
-    """The decisions to learn from."""
-    weights: Floats
-    """By decision: a mean over `rows` with these weights estimates the mean over all."""
-
-
-def draw_focus(
-    advantages: Floats, log_probabilities: Floats, share: float, generator: np.random.Generator
-) -> Focus:
-    """At most about `share` of the decisions. `advantages` have a standard deviation of 1."""
-    size = len(advantages)
-    if share == 1:
-        return Focus(np.arange(size), np.ones(size, np.float32))
-    doubt = 1 - np.exp(log_probabilities)
-    interest = (np.abs(advantages) + _LEAST_ADVANTAGE) * (doubt + _LEAST_DOUBT)
-    chances = np.minimum(1, share * interest / interest.mean())
-    # Negated so that a NaN is kept: it must reach the loss, and stop the run.
-    rows = np.flatnonzero(~(generator.random(size) >= chances))
-    return Focus(rows, (chances.mean() / chances).astype(np.float32))
-
-
-# One PPO update: a few gradient steps on a batch of fresh decisions.
-
-_WARM_UP_STEPS = 20
-_MAX_GRADIENT_NORM = 1.0
-_GUESS_WEIGHT = 0.1  # The reader has weights of its own, so this only keeps the norm small.
-_GUESS_SHARE = 8  # One decision in so many of a minibatch teaches the reader, which learns easily.
-# A minibatch goes through the network in pieces that stay in the processor's cache.
-_CPU_PIECE = 1_024
-
-
-class Diagnostics(NamedTuple):
-    """Means over one rank's decisions."""
-
-    policy_loss: float
-    value_loss: float
-    entropy: float
-    approximate_kl: float
-    clip_fraction: float
-
-
-class _Lessons(NamedTuple):
-    """What the loss needs of each decision, besides its table."""
-
-    slots: Indices
-    log_probabilities: Floats
-    returns: Floats
-    advantages: Floats
-    weights: Floats
-
-
-class Positions(Protocol):
-    """The tables of an update's decisions, wherever they lie."""
-
-    def judge(self, model: ActorCritic, rows: Indices) -> tuple[Tensor, Tensor]:
-        """Logits (B, 13) and values (B,)."""
-
-    def guess_error(self, reader: BeliefNetwork, rows: Indices) -> Tensor:
-        """As in guessing.py."""
-
-
-class _OnHost(NamedTuple):
-    tables: Tables
-
-    def judge(self, model: ActorCritic, rows: Indices) -> tuple[Tensor, Tensor]:
-        logits, values = model(self.tables, rows)
-        return logits, values
-
-    def guess_error(self, reader: BeliefNetwork, rows: Indices) -> Tensor:
-        return guess_error(reader, self.tables, rows)
+Loss: TypeAlias = Callable[["Batch", Tensor, Tensor], Tensor]
+"""From a batch, its logits (B, 52) and its values (B,) to the scalar to minimise."""
 
 
 def ppo_update(
-    learner: Learner,
-    decisions: Decisions,
-    rewards: Floats,
-    team: ProcessGroup,
-    key: Key,
-    positions: Positions | None = None,
+    learner: Learner, agents: Mapping[str, Agent], group: ProcessGroup, loss: Loss | None = None
 ) -> dict[str, float]:
-    """Train on this rank's decisions, in step with the other ranks. Gives the metrics.
-
-    With `positions`, it reads only `turn` and `phase` in the decisions' own tables.
-    """
+    """Play this worker's share of the tables, and learn in step with the others. Gives metrics."""
     recipe, model, progress = learner.recipe, learner.model, learner.progress
-    positions = positions or _OnHost(decisions.tables)
-    returns = lambda_returns(decisions, rewards, recipe.gae_lambda)
-    advantages = returns - decisions.values
-    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-    shuffler = np.random.default_rng(key)
-    focus = draw_focus(advantages, decisions.log_probabilities, recipe.focus, shuffler)
-    num_decisions, num_kept = team.all_reduce_numbers(len(returns), len(focus.rows))
-    num_minibatches = max(1, round(num_kept / recipe.minibatch))
-    lessons = _Lessons(
-        decisions.slots, decisions.log_probabilities, returns, advantages, focus.weights
-    )
-
+    key = derive(derive(learner.key, learner.counts.updates), group.rank)
+    rng = np.random.default_rng(derive(key, _SHUFFLE_KEY))
     final_learning_rate = min(recipe.learning_rate, recipe.final_learning_rate)
-    learning_rate = _between(recipe.learning_rate, final_learning_rate, progress)
-    entropy_weight = _between(recipe.entropy, recipe.final_entropy, progress)
-    piece_size = _CPU_PIECE if model.device.type == "cpu" else recipe.minibatch
-    sums = torch.zeros(len(Diagnostics._fields), device=model.device)
-    activity = torch.zeros_like(learner.gradient)
-    in_play, guess_errors = np.flatnonzero(decisions.tables["phase"] != PASSING), []
-    guess_share = 1 if learner.counts.updates < recipe.critic_head_start else _GUESS_SHARE
+    learning_rate = _linear_schedule(recipe.learning_rate, final_learning_rate, progress)
+    entropy_weight = _linear_schedule(recipe.entropy, recipe.final_entropy, progress)
 
-    for _ in range(recipe.epochs):
-        for minibatch in np.array_split(shuffler.permutation(focus.rows), num_minibatches):
-            learner.gradient.zero_()
-            if model.reader is not None and len(in_play):
-                rows = shuffler.choice(in_play, len(minibatch) // guess_share + 1)
-                error = positions.guess_error(model.reader, rows)
-                (error * (_GUESS_WEIGHT / team.size)).backward()
-                guess_errors.append(error.detach())
-            pieces = np.array_split(minibatch, max(1, round(len(minibatch) / piece_size)))
-            for rows in filter(len, pieces):
-                with model.learning():
-                    terms = _loss_terms(model, positions, lessons, rows, recipe.clip)
-                policy_loss, value_loss, entropy, *_ = terms
-                loss = policy_loss + recipe.value_weight * value_loss - entropy_weight * entropy
-                (loss * (len(rows) / len(minibatch) / team.size)).backward()
-                sums += torch.stack(terms).detach() * len(rows)
-            _step(learner, team, learning_rate)
-            activity += learner.gradient.abs()
+    with seeded_torch(derive(key, _TORCH_KEY), model.device):
+        # 1. Rollout. A hand pays each seat once, at its end.
+        decisions, hands = collect_rollout(learner, agents, group.share_of(recipe.tables), key)
+        rewards = hand_rewards(hands, recipe.reward, recipe.episode)
 
-    _require_finite(activity)
+        # 2. Returns and advantages, (T,) each.
+        returns = lambda_returns(decisions, rewards, recipe.gae_lambda)
+        advantages = returns - decisions.values
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+        # 3. Minibatches. Every worker must take the same number of steps.
+        kept, weights = importance_sample(advantages, decisions.log_probs, recipe.focus, rng)
+        num_hands, num_decisions, num_kept = group.sum_of(len(hands), len(returns), len(kept))
+        num_minibatches = max(1, round(num_kept / recipe.minibatch))
+
+        def batch_of(rows: Indices) -> Batch:
+            def take(column: Floats | Indices) -> Tensor:
+                return torch.from_numpy(column[rows]).to(model.device)
+
+            return Batch(
+                slot=take(decisions.slots),
+                old_log_prob=take(decisions.log_probs),
+                old_value=take(decisions.values),
+                advantage=take(advantages),
+                returns=take(returns),
+                weight=take(weights),
+                clip=recipe.clip,
+                value_weight=recipe.value_weight,
+                entropy_weight=entropy_weight,
+                progress=progress,
+                _positions=(decisions.tables, rows),
+                _average=learner.average,
+            )
+
+        metrics = _Means()
+        gradient_sizes = torch.zeros_like(learner.gradient)
+        for _ in range(recipe.epochs):
+            for minibatch in np.array_split(rng.permutation(kept), num_minibatches):
+                # 4. Loss, as a mean over the minibatch and the workers.
+                learner.gradient.zero_()
+                if (error := _belief_error(learner, decisions, len(minibatch), rng)) is not None:
+                    (error * (BELIEF_WEIGHT / group.size)).backward()
+                    metrics.add({"guess_error": error}, 1)
+                for rows in _split(minibatch, model.device):
+                    with model.learning():
+                        logits, values = model(decisions.tables, rows)
+                    batch, share = batch_of(rows), len(rows) / len(minibatch) / group.size
+                    if loss is None:
+                        (ppo_loss(batch, logits, values) * share).backward()
+                    else:
+                        _backward_users_loss(loss, batch, logits, values, share)
+                    metrics.add(batch.metrics, len(rows))
+
+                # 5. Step.
+                optimizer_step(learner, group, learning_rate)
+                gradient_sizes += learner.gradient.abs()
+
+    # After the steps: re-initialise dead ReLU units, and move the average that gets saved.
+    _require_finite(gradient_sizes)
     is_reviving = progress < recipe.revive_for and num_kept >= LEAST_DECISIONS
-    revived = revive_dead_units(learner.model, activity, shuffler) if is_reviving else 0
-    # Ranks on unlike processors round differently; this keeps them from drifting apart.
-    team.broadcast(learner.weights)
-    # Running statistics come from the leader's share of the tables, which is like any other.
-    for buffer in stored_buffers(model):
-        buffer.copy_(team.broadcast(buffer.contiguous()))
-    learner.counts.decisions += int(num_decisions)
-    outcomes = lambda_returns(decisions, rewards, 1.0)
-    unexplained = np.var(outcomes - decisions.values) / (np.var(outcomes) + 1e-8)
-    diagnostics = Diagnostics(*(sums / max(1, len(focus.rows) * recipe.epochs)).tolist())
-    return diagnostics._asdict() | {
-        "guess_error": sum(map(float, guess_errors)) / max(1, len(guess_errors)),
-        "explained_variance": float(1 - unexplained),
+    revived = revive_dead_units(model, gradient_sizes, rng) if is_reviving else 0
+    _copy_leaders_weights(learner, group)
+    learner.finish_update(int(num_hands), int(num_decisions))
+    return {
+        "guess_error": 0.0,
+        **metrics.result(),
+        "explained_variance": _explained_variance(decisions, rewards),
         "learning_rate": learning_rate,
         "revived_units": revived,
+        "sweep_rate": sweep_rate(hands),
     }
 
 
-def _between(first: float, last: float, progress: float) -> float:
+def _linear_schedule(first: float, last: float, progress: float) -> float:
     return first + (last - first) * progress
 
 
-def _loss_terms(
-    model: ActorCritic, positions: Positions, lessons: _Lessons, rows: Indices, clip: float
-) -> list[Tensor]:
-    """The fields of `Diagnostics` over `rows`, as tensors."""
-    slots, old_log_probability, target, advantage, weight = (
-        torch.from_numpy(column[rows]).to(model.device) for column in lessons
-    )
-    logits, values = positions.judge(model, rows)
-    log_probabilities, probabilities = logits.log_softmax(1), logits.softmax(1)
-    log_ratio = log_probabilities.gather(1, slots[:, None]).squeeze(1) - old_log_probability
+# 2. Returns
+
+
+@kernel
+def lambda_returns(decisions: Decisions, rewards: Floats, gae_lambda: float) -> Floats:
+    """(T,) TD(λ) returns with no discount, from (hands, 4) rewards. Less the values, they are GAE.
+
+    A seat's last decision in a hand returns the hand's reward. An earlier one returns
+    `λ × next return + (1 − λ) × next value`, where "next" is the same seat's next decision.
+    """
+    ahead = rewards.copy()
+    returns = np.empty(len(decisions.values), np.float32)
+    for t in range(len(returns) - 1, -1, -1):
+        hand, seat = decisions.hands[t], decisions.tables[t].turn
+        returns[t] = ahead[hand, seat]
+        ahead[hand, seat] = gae_lambda * returns[t] + (1 - gae_lambda) * decisions.values[t]
+    return returns
+
+
+# 3. Minibatches
+
+
+def importance_sample(
+    advantages: Floats, log_probs: Floats, share: float, rng: np.random.Generator
+) -> tuple[Indices, Floats]:
+    """At most about `share` of the decisions, and (T,) weights that keep their mean unbiased.
+
+    Learning from a decision costs three times what playing it does, and its policy gradient is
+    about `|advantage| × (1 − p)`, where `p` is its card's probability. So it is kept with a chance
+    in proportion to that, and weighted by the inverse. Both factors have a floor, since the critic
+    and the entropy bonus learn from the other decisions too.
+    """
+    size = len(advantages)
+    if share == 1:
+        return np.arange(size), np.ones(size, np.float32)
+    priorities = (np.abs(advantages) + 0.3) * (1 - np.exp(log_probs) + 0.25)
+    chances = np.minimum(1, share * priorities / priorities.mean())
+    # Negated so that a NaN is kept: it must reach the loss, and stop the run.
+    kept = np.flatnonzero(~(rng.random(size) >= chances))
+    return kept, (chances.mean() / chances).astype(np.float32)
+
+
+def _split(minibatch: Indices, device: torch.device) -> list[Indices]:
+    count = max(1, round(len(minibatch) / CPU_BATCH)) if device.type == "cpu" else 1
+    return [rows for rows in np.array_split(minibatch, count) if len(rows)]
+
+
+@dataclass
+class Batch:
+    """B decisions, as a loss sees them. A property is worked out only if the loss reads it."""
+
+    slot: Tensor  # (B,) of the chosen card
+    old_log_prob: Tensor  # (B,) of the chosen card, when it was played
+    old_value: Tensor  # (B,) the critic's value then
+    advantage: Tensor  # (B,) normalised over the update
+    returns: Tensor  # (B,) the critic's target
+    weight: Tensor  # (B,) from `importance_sample`; `mean` applies it
+    clip: float
+    value_weight: float
+    entropy_weight: float
+    progress: float  # From 0 to 1 over the run, for schedules.
+    _positions: tuple[Tables, Indices]
+    _average: ActorCritic
+    metrics: dict[str, Tensor | float] = field(default_factory=dict)
+
+    def mean(self, terms: Tensor) -> Tensor:
+        """The importance-weighted mean of (B,) terms."""
+        return (terms * self.weight).mean()
+
+    def log(self, **metrics: Tensor | float) -> None:
+        """Each scalar's mean over the update becomes a field of metrics.jsonl."""
+        self.metrics.update(metrics)
+
+    @cached_property
+    def observation(self) -> Tensor:
+        """(B, 532) float32: what the seat saw."""
+        observations = observations_of(info_states_of(*self._positions))
+        return torch.from_numpy(observations).to(self.slot.device)
+
+    @cached_property
+    def action_mask(self) -> Tensor:
+        """(B, 52) bool: the legal cards."""
+        tables, rows = self._positions
+        bits = tables["legal"][rows, None] >> np.arange(NUM_CARDS)
+        return torch.from_numpy(bits & 1 == 1).to(self.slot.device)
+
+    @cached_property
+    def action(self) -> Tensor:
+        """(B,) int64: the chosen card's id."""
+        return self._cards.gather(1, self.slot[:, None]).squeeze(1)
+
+    @cached_property
+    def average_logits(self) -> Tensor:
+        """(B, 52), with no gradient: those of the weights' moving average, a reference policy."""
+        with torch.no_grad():
+            return self.by_card(self._average(*self._positions)[0])
+
+    def by_card(self, logits: Tensor) -> Tensor:
+        """(B, 13) logits as (B, 52). An illegal card gets -1e9, so its probability is zero."""
+        masked = logits.new_full((len(logits), NUM_CARDS), MASKED_LOGIT)
+        return masked.scatter(1, self._cards, logits)
+
+    def by_slot(self, logits: Tensor) -> Tensor:
+        """(B, 52) logits as (B, 13). Those that are (B, 13) already stay as they are."""
+        return logits if logits.shape[1] == HAND_SIZE else logits.gather(1, self._cards)
+
+    @cached_property
+    def _cards(self) -> Tensor:
+        """(B, 13): the card in each slot. The spare slots, which are masked, get illegal ones."""
+        return (~self.action_mask).byte().argsort(dim=1, stable=True)[:, :HAND_SIZE]
+
+
+# 4. Loss
+
+
+def ppo_loss(batch: Batch, logits: Tensor, values: Tensor) -> Tensor:
+    """The default loss. `logits` are masked, and are (B, 52) or (B, 13); `values` are (B,).
+
+    A further term is (B,) numbers through `batch.mean`. For one that compares policies, such as a
+    KL penalty, `batch.by_slot(batch.average_logits)` is a reference with the columns used here.
+    """
+    logits = batch.by_slot(logits)
+    log_probs, probs = logits.log_softmax(1), logits.softmax(1)
+    log_ratio = log_probs.gather(1, batch.slot[:, None]).squeeze(1) - batch.old_log_prob
     ratio = log_ratio.exp()
-    gain = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
-    entropy = -(probabilities * log_probabilities).sum(1)
-    terms = [
-        -gain,
-        (values - target).square(),
-        entropy,
-        (ratio - 1 - log_ratio).detach(),
-        (ratio - 1).abs() > clip,
-    ]
-    return [(term * weight).mean() for term in terms]
+    clipped = ratio.clamp(1 - batch.clip, 1 + batch.clip)
+
+    policy_loss = batch.mean(-torch.minimum(ratio * batch.advantage, clipped * batch.advantage))
+    value_loss = batch.mean((values - batch.returns).square())
+    entropy = batch.mean(-(probs * log_probs).sum(1))
+
+    batch.log(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
+    with torch.no_grad():
+        batch.log(approximate_kl=batch.mean(ratio - 1 - log_ratio))
+        batch.log(clip_fraction=batch.mean((ratio - 1).abs() > batch.clip))
+    return policy_loss + batch.value_weight * value_loss - batch.entropy_weight * entropy
+
+
+def _backward_users_loss(
+    loss: Loss, batch: Batch, logits: Tensor, values: Tensor, share: float
+) -> None:
+    with users_code("The loss"):
+        result = loss(batch, batch.by_card(logits), values)
+    if not isinstance(result, Tensor):
+        raise BadInput(f"The loss must be a scalar tensor, not {quote(result)}.")
+    if result.ndim:
+        raise BadInput(f"The loss must be a scalar, not of shape {tuple(result.shape)}.")
+    if not result.isfinite():
+        raise BadInput(f"The loss is {result.item()}, which is not finite.")
+    if not result.requires_grad:
+        raise BadInput("The loss depends on neither the logits nor the values.")
+    with users_code("The backward pass of the loss"):
+        (result * share).backward()
+    with users_code("Logging what the loss gave to batch.log"):
+        batch.log(**{name: torch.as_tensor(x).item() for name, x in batch.metrics.items()})
+
+
+def _belief_error(
+    learner: Learner, decisions: Decisions, minibatch_size: int, rng: np.random.Generator
+) -> Tensor | None:
+    """The supervised loss of a `v2` network's belief network, which predicts the hidden hands."""
+    if (belief_net := learner.model.belief_net) is None:
+        return None
+    if not len(in_play := np.flatnonzero(decisions.tables["phase"] != PASSING)):
+        return None
+    every = 1 if learner.counts.updates < learner.recipe.critic_head_start else BELIEF_EVERY
+    rows = rng.choice(in_play, minibatch_size // every + 1)
+    return belief_loss(belief_net, decisions.tables, rows)
+
+
+# 5. Step
+
+
+def optimizer_step(learner: Learner, group: ProcessGroup, learning_rate: float) -> None:
+    """`learner.gradient` is one flat tensor, of which every weight's `grad` is a view."""
+    norm = group.all_reduce(learner.gradient).norm()
+    if not norm.is_cuda:  # Reading a GPU's number waits for it, so there it is once an update.
+        _require_finite(norm)
+    learner.gradient.mul_((MAX_GRADIENT_NORM / norm).clamp(max=1))
+
+    learner.counts.steps += 1
+    learning_rate *= min(1, learner.counts.steps / WARM_UP_STEPS)
+    # Critic warm-up: hold the actor's learning rate at 0, then ramp it up over as many updates, so
+    # that a fresh critic cannot wreck a trained policy.
+    head_start = learner.recipe.critic_head_start
+    ramp = min(max(learner.counts.updates / head_start - 1, 0), 1) if head_start else 1
+    for parameters in learner.optimizer.param_groups:
+        parameters["lr"] = learning_rate * (ramp if parameters["is_actor"] else 1)
+    learner.optimizer.step()
 
 
 def _require_finite(gradient: Tensor) -> None:
     if not gradient.isfinite().all():
-        raise TrainingStopped("The loss is no longer finite; a lower learning_rate may cure it.")
+        raise BadInput(
+            "The loss or its gradient is no longer finite; a lower learning_rate may cure it."
+        )
 
 
-def _step(learner: Learner, team: ProcessGroup, learning_rate: float) -> None:
-    norm = team.all_reduce(learner.gradient).norm()
-    # To look at a GPU's number is to wait for it, so there the check comes once an update.
-    if not norm.is_cuda:
-        _require_finite(norm)
-    learner.gradient.mul_((_MAX_GRADIENT_NORM / norm).clamp(max=1))
-    learner.counts.steps += 1
-    actor, critic = learner.optimizer.param_groups
-    actor["lr"] = critic["lr"] = learning_rate * min(1, learner.counts.steps / _WARM_UP_STEPS)
-    # A new critic's advice would undo a trained policy. So that waits, and then starts gently.
-    if head_start := learner.recipe.critic_head_start:
-        actor["lr"] *= min(max(learner.counts.updates / head_start - 1, 0), 1)
-    learner.optimizer.step()
+def _copy_leaders_weights(learner: Learner, group: ProcessGroup) -> None:
+    """Workers drift apart: processors round differently, and each has its own batch statistics."""
+    group.broadcast(learner.weights)
+    for buffer in stored_buffers(learner.model):
+        buffer.copy_(group.broadcast(buffer.contiguous()))
+
+
+# Metrics, which cover this worker's decisions
+
+
+class _Means:
+    """Weighted means by name. They stay tensors until the end, so that no GPU is waited for."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, Tensor | float] = {}
+        self._counts: Counter[str] = Counter()
+
+    @torch.no_grad()
+    def add(self, metrics: Mapping[str, Tensor | float], count: int) -> None:
+        for name, value in metrics.items():
+            self._sums[name] = self._sums.get(name, 0.0) + value * count
+            self._counts[name] += count
+
+    def result(self) -> dict[str, float]:
+        return {name: float(total) / self._counts[name] for name, total in self._sums.items()}
+
+
+def _explained_variance(decisions: Decisions, rewards: Floats) -> float:
+    """The share of the variance in the hands' rewards that the critic's values predicted."""
+    outcomes = lambda_returns(decisions, rewards, 1.0)
+    return float(1 - np.var(outcomes - decisions.values) / (np.var(outcomes) + 1e-8))

@@ -1,204 +1,347 @@
-"""A training run: open it, new or resumed, then update, evaluate and save until it is done."""
+"""`train`, and the loop that every worker runs: update, evaluate, and let the leader save."""
 
 import ctypes
 import errno
 import logging
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
-from time import monotonic
-from typing import Any, NamedTuple, TypeAlias
+from time import perf_counter
+from typing import Any, TypeAlias
 
 import torch
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from kafa.agents.nets.policy_file import NewerFormat, load_policy, save_policy
-from kafa.agents.nets.shape import ModuleShape, NetworkShape, Shape
-from kafa.agents.pretrained import find_policy
-from kafa.configs.errors import BadInput
+from kafa.agents.external.python_factory import users_code
+from kafa.agents.logits import observations_of, trial_info_states
+from kafa.agents.nets.config import NetworkConfig
+from kafa.agents.nets.custom import pickle_for_workers
+from kafa.configs.counts import torchrun_place
+from kafa.configs.errors import BadInput, quote, within_memory
 from kafa.configs.signals import StopRequest, stop_requests
-from kafa.envs.engine.rng import derive
+from kafa.envs.engine.rng import check_seed
 from kafa.envs.protocols import Agent
-from kafa.eval.statistics import Estimate
-from kafa.train.critic import seeded_torch
-from kafa.train.distributed import ProcessGroup, TrainingStopped, check_team, form_team
-from kafa.train.folder import RunFolder
-from kafa.train.learner import Learner, UnfitNetwork
-from kafa.train.logging import MetricsLog
-from kafa.train.ppo import ppo_update
-from kafa.train.recipe import LENGTH_FIELDS, Recipe, RecipeLike, earlier_editions
-from kafa.train.rewards import hand_rewards, sweep_rate
-from kafa.train.rollout import draw_seating, named_agents, new_episodes, play_episodes
-from kafa.train.validation import gauge, rate
-from kafa.train.weights import can_grow
-
-# What the leader does between updates: show progress, log and save.
+from kafa.train.distributed import ProcessGroup, choose_device, lead_group, torchrun_group
+from kafa.train.folder import Row, RunFolder
+from kafa.train.learner import Learner
+from kafa.train.logging import RunLog, record_provenance
+from kafa.train.ppo import Loss, ppo_loss, ppo_update
+from kafa.train.recipe import DEFAULT_RECIPE, Recipe, RecipeLike, built_in_name
+from kafa.train.rollout import named_agents
+from kafa.train.starting import new_learner, repeated_recipe, require_same_settings, resumed_learner
+from kafa.train.validation import Margins, evaluate_if_due, evaluate_quickly
 
 CHECKPOINT_EVERY_SECONDS = 30.0
-_LOG_EVERY_SECONDS = 5.0
+
+_SMALLER_RUN = "Lower `tables`, `minibatch` or --workers, or train a smaller network."
+
+OnUpdate: TypeAlias = Callable[[Row], object]
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        self.quiet = True  # Rich would exit, with the run unsaved.
+@dataclass(frozen=True)
+class TrainingResult:
+    folder: Path
+    policy: Path
+    recipe: Recipe
+    workers: int
+    updates: int
+    hands: int
+    decisions: int
+    seconds: float
+    """Spent in updates."""
+    margin: float | None
+    """Of the saved policy over the yardstick, on the validation deals that chose it."""
+    is_finished: bool
+    stop_signal: int | None
+    """The signal, SIGINT, SIGTERM or SIGHUP, that stopped the run early."""
 
+    def to_json(self) -> dict[str, Any]:
+        paths = {"folder": str(self.folder), "policy": str(self.policy)}
+        return {"format_version": 1} | vars(self) | paths | {"recipe": self.recipe.model_dump()}
 
-class Supervisor:
-    def __init__(self, learner: Learner, folder: RunFolder, *, show_progress: bool) -> None:
-        self._learner, self._folder = learner, folder
-        self._log = MetricsLog(folder, learner.counts.updates, learner.recipe.yardstick_name)
-        self._unlogged: list[dict[str, float]] = []
-        self._saved_at = self._logged_at = learner.counts.seconds
-        self._logged_decisions = learner.counts.decisions
-        self._strength = self._speed = ""
-
-        self._console = _Console(stderr=True, quiet=not show_progress, soft_wrap=True)
-        self._bar = Progress(
-            BarColumn(bar_width=20),
-            TaskProgressColumn(),
-            TextColumn("{task.description}", markup=False),
-            console=self._console,
-            refresh_per_second=2,
-            disable=not self._console.is_terminal,
+    def summary(self) -> str:
+        return (
+            f"Trained on {self.hands:,} hands in {self.seconds / 60:.1f} minutes "
+            f"({self.decisions / max(self.seconds, 1e-9):,.0f} decisions a second).\n"
+            f"Policy: {self.policy}"
         )
-        self._task = self._bar.add_task("starting", total=1)
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        self._bar.start()
+
+def train(
+    recipe: RecipeLike | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    workers: int | None = None,
+    device: str = "auto",
+    progress: bool = True,
+    loss: Loss | None = None,
+    on_update: OnUpdate | None = None,
+    **overrides: Any,
+) -> TrainingResult | None:
+    """Train a policy into the folder `out`, by default the next free one under runs/.
+
+    `recipe` is a built-in name, a TOML path or a `Recipe`; keywords override its fields.
+    `network` may be your own: a torch module, which is copied and left as it is, its class or
+    factory, or "file.py:Net". `resume` goes on with the run in `out`, whose length alone may be
+    changed. Ctrl-C, SIGTERM and SIGHUP save a checkpoint and return.
+
+    `loss(batch, logits, values)` takes the place of `ppo_loss`, in every worker.
+    `on_update(row)` gets each row of metrics.jsonl as a dict, in this process.
+
+    Under torchrun, ranks other than 0 return None.
+    """
+    asked = Recipe.load(recipe or DEFAULT_RECIPE, **overrides)
+    folder = _folder_for(out, asked, resume)
+    for name, hook in {"loss": loss, "on_update": on_update}.items():
+        if not (hook is None or callable(hook)):
+            raise BadInput(f"{name} must be a function, not {quote(hook)}.")
+    where = choose_device(device)
+    rank, _ = torchrun_place() or (0, 1)
+    if rank:
+        with torchrun_group() as group:
+            _follow(group, where, asked.network, loss)
+        return None
+
+    with within_memory(_SMALLER_RUN), ExitStack() as cleanup:
+        # First comes all that can be refused, which writes nothing.
+        if resume:
+            _require_run(folder)
+            cleanup.enter_context(folder.locked())
+            learner, damaged = resumed_learner(folder, recipe, overrides, where)
+        else:
+            folder.require_free()
+            learner, damaged = new_learner(asked, where), {}
+        _adopt_loss(learner, loss)
+        agents = cleanup.enter_context(named_agents(learner.recipe))
+        group = cleanup.enter_context(
+            lead_group(workers, where, _follow, lambda: _pickled(learner.recipe.network, loss))
+        )
+        if not resume:
+            cleanup.enter_context(folder.locked())
+            folder.require_free()  # Another run may have begun in the meantime.
+
+        with _naming_the_cause(folder), stop_requests() as stop:
+            folder.set_aside(damaged)
+            folder.write_recipe(learner.recipe)
+            if not resume:
+                built_in = built_in_name(recipe or DEFAULT_RECIPE)
+                record_provenance(folder, learner, group.size, recipe=built_in)
+            elif learner.progress < 1:
+                record_provenance(folder, learner, group.size)
+            with RunLog(folder, learner, show_progress=progress) as log, tuned_process():
+                updates = _updates(learner, agents, group, loss, stop)
+                _lead(folder, log, learner, group, updates, on_update)
+
+    counts = learner.counts
+    return TrainingResult(
+        folder=folder.path,
+        policy=folder.policy,
+        recipe=learner.recipe,
+        workers=group.size,
+        updates=counts.updates,
+        hands=counts.hands,
+        decisions=counts.decisions,
+        seconds=counts.seconds,
+        margin=counts.best_margin,
+        is_finished=learner.progress == 1,
+        stop_signal=stop.signal_number,
+    )
+
+
+def train_seeds(
+    seeds: Iterable[int],
+    recipe: RecipeLike | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    **options: Any,
+) -> list[TrainingResult]:
+    """`train` once for each seed, one after another, into `out`/seed-0 and so on.
+
+    `resume` finishes the seeds that have begun, then trains the others with the same recipe.
+    A signal stops them all, so there may be fewer results than seeds.
+    """
+    seeds = [check_seed(seed) for seed in seeds]
+    if not seeds or len(set(seeds)) < len(seeds):
+        raise BadInput(f"Give one or more different seeds, not {quote(seeds)}.")
+    if "seed" in options:
+        raise BadInput("Give --seed or --seeds, not both.")
+    if torchrun_place():
+        raise BadInput("Under torchrun, start each seed by itself, with --seed.")
+    overrides = {name: x for name, x in options.items() if name in Recipe.model_fields}
+    folder = _folder_for(out, Recipe.load(recipe or DEFAULT_RECIPE, **overrides), resume)
+    begun = [seed for seed in seeds if resume and folder.of_seed(seed).config.is_file()]
+    fresh = [seed for seed in seeds if seed not in begun]
+    for free in (folder, *map(folder.of_seed, fresh)):
+        free.require_free()
+
+    fresh_recipe, fresh_options = recipe, options
+    if resume:
+        sibling = folder.of_seed(begun[0]) if begun else next(iter(folder.inner_runs()), folder)
+        _require_run(sibling)
+        stored = sibling.read_recipe()
+        fresh_recipe = repeated_recipe(sibling, recipe, overrides | {"seed": stored.seed})
+        require_same_settings(sibling, stored, fresh_recipe)
+        fresh_options = {name: x for name, x in options.items() if name not in overrides}
+
+    results: list[TrainingResult] = []
+    for seed in begun + fresh:
+        logging.getLogger("kafa").info(f"Seed {seed}, {len(results) + 1} of {len(seeds)}:")
+        source, given = (recipe, options) if seed in begun else (fresh_recipe, fresh_options)
+        path = folder.of_seed(seed).path
+        result = train(source, out=path, resume=seed in begun, seed=seed, **given)
+        assert result is not None
+        results.append(result)
+        if result.stop_signal:
+            break
+    return sorted(results, key=lambda result: seeds.index(result.recipe.seed))
+
+
+# Before the first update
+
+
+def _folder_for(out: str | Path | None, recipe: Recipe, resume: bool) -> RunFolder:
+    if resume and out is None:
+        raise BadInput("To resume, name the run's folder with --out.")
+    return RunFolder.next_free(recipe.rules.name) if out is None else RunFolder(out)
+
+
+def _require_run(folder: RunFolder) -> None:
+    if not folder.config.is_file():
+        advice = " For the runs inside it, add --seeds." if folder.inner_runs() else ""
+        raise BadInput(f"{folder.path} holds no run to resume: it has no config.toml.{advice}")
+
+
+def _adopt_loss(learner: Learner, loss: Loss | None) -> None:
+    """A run cannot keep a function, so it must not go on with the default one unnoticed."""
+    name = None if loss in (None, ppo_loss) else getattr(loss, "__name__", type(loss).__name__)
+    if learner.counts.updates and name != learner.loss_name:
+        if loss is None:
+            raise BadInput(
+                f"This run was trained with loss={learner.loss_name}. Give that again, in Python: "
+                "train(loss=..., resume=True). To change to the default, give loss=ppo_loss."
+            )
+        logging.getLogger("kafa").warning(
+            f"The run's loss is now {name or 'ppo_loss'}, not {learner.loss_name or 'ppo_loss'}."
+        )
+    learner.loss_name = name
+
+
+def _pickled(network: NetworkConfig, loss: Loss | None) -> list[bytes]:
+    """The user's code that followers need."""
+    pickles = []
+    for name, content, code in (("network", network, network.maker), ("loss", loss, loss)):
         try:
-            yield
-        finally:
-            with suppress(OSError):
-                self._bar.stop()
-
-    def after_update(self, metrics: dict[str, float], ratings: dict[str, Estimate]) -> None:
-        seconds = self._learner.counts.seconds
-        self._unlogged.append(metrics)
-        if ratings or seconds >= self._logged_at + _LOG_EVERY_SECONDS:
-            self._write_metrics(ratings)
-        with suppress(OSError):  # A terminal that has hung up must not keep the run from saving.
-            self._show(ratings.get("yardstick"))
-        if seconds >= self._saved_at + CHECKPOINT_EVERY_SECONDS:
-            self.save(with_curve=len(ratings) > 1)
-        elif len(ratings) > 1:
-            self._log.draw()
-
-    def save(self, *, with_curve: bool = True) -> None:
-        """The checkpoint goes first: everything else can be made again from it."""
-        learner = self._learner
-        self._folder.write_checkpoint(learner.counts.updates, learner.to_checkpoint())
-        save_policy(learner.policy(best=True), self._folder.policy)
-        save_policy(learner.policy(best=False), self._folder.latest_policy)
-        self._saved_at = learner.counts.seconds
-        if with_curve:
-            self._log.draw()
-
-    def _write_metrics(self, ratings: dict[str, Estimate]) -> None:
-        counts = self._learner.counts
-        speed = (counts.decisions - self._logged_decisions) / (counts.seconds - self._logged_at)
-        row = {
-            "update": counts.updates,
-            "seconds": counts.seconds,
-            "hands": counts.hands,
-            "decisions": counts.decisions,
-            "decisions_per_second": speed,
-        }
-        row |= {name: fmean(each[name] for each in self._unlogged) for name in self._unlogged[0]}
-        for name, estimate in ratings.items():
-            row[f"margin_over_{name}"] = estimate.value
-            row[f"margin_over_{name}_error"] = estimate.half_width
-        self._log.add(row)
-        self._unlogged, self._speed = [], f"{speed:,.0f} decisions/s"
-        self._logged_at, self._logged_decisions = counts.seconds, counts.decisions
-
-    def _show(self, margin: Estimate | None) -> None:
-        learner = self._learner
-        if margin:
-            yardstick = learner.recipe.yardstick_name
-            self._strength = f"{margin.value:+.2f} ± {margin.half_width:.2f} over {yardstick}"
-        minutes, seconds = divmod(round(learner.counts.seconds), 60)
-        status = f"{minutes}:{seconds:02d}  {self._strength}  {self._speed}"
-        self._bar.update(self._task, completed=learner.progress, description=status)
-        if margin and not self._console.is_terminal:
-            self._console.out(f"{learner.progress:4.0%} {status}", highlight=False)
+            pickles.append(pickle_for_workers(content, code))
+        except Exception as error:
+            raise BadInput(f"The {name} cannot be copied to other processes: {error}.") from error
+    return pickles
 
 
-# The training loop that every rank runs: play, improve, and now and then rate and save.
-
-GAUGE_EVERY_SECONDS = 15.0
-
-_SEATING, _PLAY, _SHUFFLE, _TORCH = 0, 1, 3, 4  # Addresses under a rank's key for an update.
+# The loop
 
 
-AfterUpdate: TypeAlias = Callable[[dict[str, float], dict[str, Estimate]], None]
-"""What the leader does with an update's metrics and any ratings."""
-
-
-def follow(team: ProcessGroup, device: torch.device, network: Shape | None) -> None:
-    """Train in step with the leader. `network` is the user's, if this process was given one."""
-    with stop_requests() as stop:
-        checkpoint = team.bytes_from_leader(b"")
-        learner = Learner.from_checkpoint(checkpoint, Path("The leader's state"), device, network)
-        with named_agents(learner.recipe) as agents:
-            run_updates(learner, agents, team, stop, lambda _metrics, _ratings: None)
-
-
-def run_updates(
+def _updates(
     learner: Learner,
-    agents: dict[str, Agent],
-    team: ProcessGroup,
+    agents: Mapping[str, Agent],
+    group: ProcessGroup,
+    loss: Loss | None,
     stop: StopRequest,
-    after_update: AfterUpdate,
+) -> Iterator[tuple[dict[str, float], Margins]]:
+    """Every worker's loop. It yields each update's metrics, and any margins, until the run ends.
+
+    The run's clock counts updates alone, so evaluating, logging and saving cost no training.
+    """
+    counts, yardstick = learner.counts, agents[learner.recipe.yardstick_name]
+    if learner.progress < 1:
+        _compile_kernels(learner, agents, group, loss)
+    must_stop = 0.0
+    while learner.progress < 1 and not must_stop:
+        seconds_before, started = counts.seconds, perf_counter()
+        metrics = ppo_update(learner, agents, group, None if loss is ppo_loss else loss)
+        # The leader's clock counts for all, so that every worker takes the same path.
+        elapsed = perf_counter() - started if group.is_leader else 0
+        elapsed, must_stop = group.sum_of(elapsed, stop.signal_number or 0)
+        counts.seconds += elapsed
+        yield metrics, evaluate_if_due(learner, yardstick, group, seconds_before)
+
+
+def _compile_kernels(
+    learner: Learner, agents: Mapping[str, Agent], group: ProcessGroup, loss: Loss | None
 ) -> None:
-    """Train until the run ends or is stopped."""
-    counts, recipe = learner.counts, learner.recipe
-    yardstick = agents[recipe.yardstick_name]
-    with tuned_process():
-        _warm_up(learner, agents, team)
-        started, gauged_at, must_stop = monotonic() - counts.seconds, -GAUGE_EVERY_SECONDS, 0.0
-        while learner.progress < 1 and not must_stop:
-            metrics = update(learner, agents, team)
-            # The leader's clock counts for all, so that every rank takes the same path.
-            elapsed = monotonic() - started if team.is_leader else 0
-            counts.seconds, must_stop = team.all_reduce_numbers(elapsed, stop.signal_number or 0)
-
-            ratings = {}
-            milestones = int(learner.progress * recipe.snapshots)
-            if milestones > counts.milestones or learner.progress == 1:
-                ratings = rate(learner, yardstick, team)
-            elif counts.seconds >= gauged_at + GAUGE_EVERY_SECONDS:
-                ratings = {"yardstick": gauge(learner, yardstick, team)}
-            counts.milestones = milestones
-            gauged_at = counts.seconds if ratings else gauged_at
-            after_update(metrics, ratings)
-
-
-def update(learner: Learner, agents: dict[str, Agent], team: ProcessGroup) -> dict[str, float]:
-    """Play this rank's share of the tables, and learn from them together with the others."""
-    recipe = learner.recipe
-    key = derive(derive(learner.key, learner.counts.updates), team.rank)
-    tables = new_episodes(recipe, team.share_of(recipe.tables), derive(key, _PLAY))
-    opponents, seating = draw_seating(learner, agents, len(tables), derive(key, _SEATING))
-    model, play_key = learner.model, derive(key, _PLAY)
-    with seeded_torch(derive(key, _TORCH), model.device):
-        decisions, hands = play_episodes(model, opponents, seating, tables, play_key)
-        rewards = hand_rewards(hands, recipe.reward, recipe.episode)
-        metrics = ppo_update(learner, decisions, rewards, team, derive(key, _SHUFFLE))
-    learner.counts.hands += int(team.all_reduce_numbers(len(hands))[0])
-    learner.finish_update()
-    return metrics | {"sweep_rate": sweep_rate(hands)}
-
-
-def _warm_up(learner: Learner, agents: dict[str, Agent], team: ProcessGroup) -> None:
-    """Compile the kernels on a throwaway learner, so that it costs no training time."""
+    """A tiny update of a throwaway learner, before the clock starts. No hook sees it."""
     recipe = learner.recipe.model_copy(update={"tables": 4, "validation_deals": 2})
     throwaway = Learner(recipe, learner.model.device)
-    update(throwaway, agents, ProcessGroup())
-    gauge(throwaway, agents[recipe.yardstick_name], team)
+    ppo_update(throwaway, agents, ProcessGroup())
+    evaluate_quickly(throwaway, agents[recipe.yardstick_name], group)
+    if loss is not None:
+        observations_of(trial_info_states(1))
+
+
+def _follow(
+    group: ProcessGroup, device: torch.device, network: NetworkConfig, loss: Loss | None
+) -> None:
+    """A follower's part: start from the leader's checkpoint, and train in step with it."""
+    with within_memory(_SMALLER_RUN), stop_requests() as stop, tuned_process():
+        checkpoint = group.broadcast_bytes()
+        learner = Learner.from_checkpoint(checkpoint, Path("The leader's state"), device, network)
+        with named_agents(learner.recipe) as agents:
+            for _ in _updates(learner, agents, group, loss, stop):
+                pass
+
+
+def _lead(
+    folder: RunFolder,
+    log: RunLog,
+    learner: Learner,
+    group: ProcessGroup,
+    updates: Iterable[tuple[dict[str, float], Margins]],
+    on_update: OnUpdate | None,
+) -> None:
+    """The leader's part: after each update it logs, saves if that is due, and calls the hook."""
+
+    def save() -> bytes:
+        # The checkpoint goes first: everything else can be made again from it.
+        folder.write_checkpoint(learner.counts.updates, checkpoint := learner.to_checkpoint())
+        learner.policy(best=True).save(folder.policy)
+        learner.policy(best=False).save(folder.latest_policy)
+        log.draw_curve()
+        return checkpoint
+
+    group.broadcast_bytes(save())
+    saved_at, snapshots = perf_counter(), len(learner.snapshots)
+    for metrics, margins in updates:
+        row = log.add(metrics, margins)
+        if len(learner.snapshots) > snapshots:
+            learner.policy(best=False).save(folder.snapshot(learner.counts.updates))
+            snapshots = len(learner.snapshots)
+        if perf_counter() >= saved_at + CHECKPOINT_EVERY_SECONDS:
+            save()
+            saved_at = perf_counter()
+        if on_update is not None:
+            try:
+                with users_code("on_update"):
+                    on_update(row)
+            except BadInput:
+                save()  # The learner is sound, so nothing need be lost.
+                raise
+    save()
+
+
+@contextmanager
+def _naming_the_cause(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except (BadInput, OSError) as error:
+        cause = str(error).rstrip(".")
+        if isinstance(error, OSError):
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            cause = "The disk is full" if is_full else error.strerror or cause
+            cause = f"Cannot write {error.filename}. {cause}" if error.filename else cause
+        kept = f" The last good checkpoint in {folder.path} is intact." * bool(folder.checkpoints())
+        raise BadInput(f"{cause}.{kept}") from error
 
 
 @contextmanager
@@ -218,176 +361,3 @@ def tuned_process() -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
-
-
-# The leader's part of a run: open it, new or resumed, and see it through.
-
-
-class Run(NamedTuple):
-    folder: RunFolder
-    learner: Learner
-    agents: dict[str, Agent]
-
-
-@contextmanager
-def new_run(folder: RunFolder, recipe: Recipe, device: torch.device, workers: int) -> Iterator[Run]:
-    """Nothing is written until the whole recipe has proved sound."""
-    _refuse_if_taken(folder)
-    learner = _new_learner(recipe, device)
-    check_team(workers, learner.recipe.network)
-    with named_agents(learner.recipe) as agents, folder.claimed():
-        _refuse_if_taken(folder)  # Another run may have begun while the agents loaded.
-        folder.write_recipe(learner.recipe)
-        yield Run(folder, learner, agents)
-
-
-@contextmanager
-def resumed_run(
-    folder: RunFolder,
-    source: RecipeLike | None,
-    overrides: dict[str, Any],
-    device: torch.device,
-    workers: int,
-) -> Iterator[Run]:
-    """The run in `folder`. Any recipe or overrides must agree with it, except in its length."""
-    if not folder.config.is_file():
-        raise BadInput(f"{folder.path} holds no run to resume: it has no {folder.config.name}.")
-    with folder.claimed():
-        stored = Recipe.load(folder.config)
-        asked = Recipe.load(source or stored, **overrides)
-        if isinstance(stored.network, ModuleShape):
-            stored = stored.model_copy(
-                update={"network": stored.network.with_code_of(asked.network)}
-            )
-        learner = _restore_learner(folder, device, stored.network) or _new_learner(stored, device)
-        asked = _laid_over(stored, asked)
-        length = {name: getattr(asked, name) for name in LENGTH_FIELDS}
-        learner.recipe = learner.recipe.model_copy(update=length)
-        # A run that an earlier release began goes on as it began, under the same command.
-        earlier = (Recipe.load(path, **overrides) for path in earlier_editions(source))
-        if (differences := learner.recipe.differences(asked)) and all(
-            learner.recipe.differences(_laid_over(stored, edition).model_copy(update=length))
-            for edition in earlier
-        ):
-            raise BadInput(
-                f"The run in {folder.path} has other settings: {', '.join(differences)}. "
-                "To change them, start a new run with --init."
-            )
-        check_team(workers, learner.recipe.network)
-        with named_agents(learner.recipe) as agents:
-            _tell_of_length(learner, stored)
-            folder.write_recipe(learner.recipe)
-            yield Run(folder, learner, agents)
-
-
-def _laid_over(stored: Recipe, asked: Recipe) -> Recipe:
-    """What a repeated command leaves unsaid is as the run has it."""
-    said = {name: getattr(asked, name) for name in asked.model_fields_set}
-    if "minutes" in said:
-        said.setdefault("updates", None)
-    if "network" in said:
-        said["network"] = _completed(said["network"], stored.network)
-    return stored.model_copy(update=said)
-
-
-def _tell_of_length(learner: Learner, stored: Recipe) -> None:
-    log, length = logging.getLogger("kafa"), learner.recipe.length
-    if learner.progress == 1:
-        log.warning(f"The run has already had its {length}; a length is the whole run's.")
-    elif length != stored.length:
-        log.warning(f"The run's length is now {length}, not {stored.length}.")
-
-
-def carry_out(run: Run, workers: int, *, show_progress: bool) -> int | None:
-    """Train until the recipe ends. Gives the signal that stopped it early, if one did."""
-    folder, learner, agents = run
-    try:
-        supervisor = Supervisor(learner, folder, show_progress=show_progress)
-        with stop_requests() as stop, supervisor.watching():
-            supervisor.save(with_curve=False)
-            with form_team(workers, learner.model.device, learner.recipe.network) as team:
-                team.bytes_from_leader(learner.to_checkpoint())
-                run_updates(learner, agents, team, stop, supervisor.after_update)
-            supervisor.save()
-    except (OSError, TrainingStopped) as error:
-        kept = f" The last good checkpoint in {folder.path} is intact." * bool(folder.checkpoints())
-        raise TrainingStopped(f"{_cause_of(error)}.{kept}") from error
-    return stop.signal_number
-
-
-def _cause_of(error: Exception) -> str:
-    if not isinstance(error, OSError):
-        return str(error).rstrip(".")
-    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    cause = "The disk is full" if is_full else error.strerror or str(error)
-    return f"Cannot write {error.filename}. {cause}" if error.filename else cause
-
-
-def _refuse_if_taken(folder: RunFolder) -> None:
-    if folder.path.is_file():
-        raise BadInput(f"{folder.path} is a file; a run needs a folder.")
-    if folder.holds_a_run:
-        raise BadInput(
-            f"{folder.path} already holds a run. Add --resume to go on with it, "
-            "or choose another --out."
-        )
-
-
-def _new_learner(recipe: Recipe, device: torch.device) -> Learner:
-    """A learner at update 0. `init` supplies its network and, by default, its rules."""
-    if recipe.init is None:
-        return Learner(recipe, device)
-    policy = load_policy(find_policy(recipe.init, recipe.rules))
-    if "rules" not in recipe.model_fields_set:
-        recipe = recipe.model_copy(update={"rules": policy.rules})
-    shape = recipe.network.grown_from(policy.network.shape)
-    asked = _completed(recipe.network, shape)
-    if isinstance(shape, ModuleShape):
-        if not isinstance(asked, ModuleShape):
-            raise BadInput(
-                f"{recipe.init} holds the weights of {shape.name}, and a policy names no code. "
-                f"To train it further, add --network FILE.py:{shape.name}."
-            )
-        shape = asked.model_copy(update={"critic_width": shape.critic_width})
-    if recipe.grow and can_grow(shape, asked):
-        shape = asked
-    adopted = recipe.model_copy(update={"network": shape})
-    differences = adopted.differences(recipe.model_copy(update={"network": asked}))
-    if differences and "network" in recipe.model_fields_set:
-        raise BadInput(f"{recipe.init} has another network: {', '.join(differences)}.")
-    learner = Learner(adopted, device)
-    learner.start_from(policy)
-    return learner
-
-
-def _completed(given: Shape, earlier: Shape) -> Shape:
-    """What `given` leaves unsaid is as in the network that it goes on from."""
-    if "architecture" not in given.model_fields_set and isinstance(earlier, NetworkShape):
-        return earlier.model_copy(update=given.model_dump(exclude_unset=True))
-    unsaid = type(given).model_fields.keys() - given.model_fields_set - {"architecture", "maker"}
-    return given.model_copy(update={name: size for name, size in earlier if name in unsaid})
-
-
-def _restore_learner(folder: RunFolder, device: torch.device, network: Shape) -> Learner | None:
-    """From the newest checkpoint that opens. None if the run was stopped before its first."""
-    damaged: list[tuple[Path, BadInput]] = []
-    for path in folder.checkpoints():
-        try:
-            learner = Learner.from_checkpoint(path.read_bytes(), path, device, network)
-        except (NewerFormat, UnfitNetwork):
-            raise
-        except BadInput as fault:
-            damaged.append((path, fault))
-            continue
-        for checkpoint, reason in damaged:
-            folder.set_aside(checkpoint, reason)
-        return learner
-    if damaged:
-        raise BadInput(f"No checkpoint in {folder.path} opens. {damaged[0][1]}")
-    # A checkpoint is always written before a policy, so these have been removed.
-    if folder.policy.exists() or folder.latest_policy.exists():
-        raise BadInput(
-            f"{folder.path} has no checkpoints left. To train its policy further, "
-            f"start a new run with --init {folder.path}."
-        )
-    return None

@@ -6,19 +6,19 @@ from time import perf_counter
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from kafa.train.api import train
 from kafa.train.critic import has_fast_bfloat16
 from kafa.train.distributed import ProcessGroup
 from kafa.train.learner import Learner
+from kafa.train.ppo import ppo_update
 from kafa.train.recipe import Recipe
-from kafa.train.run import tuned_process, update
+from kafa.train.run import train, tuned_process
 
 _MATRIX_SIZE = 1_024
 
 
 def measure_throughput(seconds: float, workers: int, recipe: str = "strong") -> dict[str, float]:
     """Train with `recipe` for `seconds`, as `kafa train` would, in a throwaway folder."""
-    # Validation is left out, as it takes next to none of a long run's time.
+    # Validation is off the run's clock, so it would only keep the user waiting.
     brief = Recipe.load(recipe, minutes=seconds / 60, snapshots=1, validation_deals=2)
     with tempfile.TemporaryDirectory() as folder:
         result = train(brief, out=folder, workers=workers, device="cpu", progress=False)
@@ -45,7 +45,7 @@ def _operations_per_decision(recipe: Recipe) -> float:
     plain = recipe.model_copy(update={"opponents": {}, "mixed_precision": False})
     learner = Learner(plain, torch.device("cpu"))
     with FlopCounterMode(display=False) as counter:
-        update(learner, {}, ProcessGroup())
+        ppo_update(learner, {}, ProcessGroup())
     return float(counter.get_total_flops() / learner.counts.decisions)
 
 

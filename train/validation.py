@@ -1,82 +1,118 @@
-"""Measures the learner on validation deals, which are neither trained on nor benchmarked on."""
+"""Evaluates the learner on validation deals, which are neither trained on nor benchmarked on.
+
+A quick evaluation gives a point of the learning curve. A full one comes with each snapshot, and
+decides which weights the run keeps as its best.
+"""
 
 import math
 
 from kafa.envs.engine.rng import Stream, derive
 from kafa.envs.protocols import Agent
-from kafa.eval.arena import Duel, Format, measure_margin, player_of
-from kafa.eval.duplicate_deals import SIDE_A, SIDE_B
+from kafa.eval.arena import measure_margin, measure_win_margin
 from kafa.eval.statistics import Estimate
-from kafa.eval.tally import WINS, WINS_PLAYED_FOR, ratio_of
 from kafa.train.distributed import ProcessGroup
 from kafa.train.learner import Learner
 from kafa.train.rollout import agent_of
 
-_GAUGE_DEALS = 400
+_QUICK_DEALS = 400
+_QUICK_EVERY_SECONDS = 15.0
+_QUICK_POINTS = 20  # In a run that is set in updates, as far as these bounds allow:
+_LEAST_EPISODES_BETWEEN, _MOST_EPISODES_BETWEEN = 2_000, 25_000
 _HANDS_PER_MATCH = 10
 
-
-def gauge(learner: Learner, yardstick: Agent, team: ProcessGroup) -> Estimate:
-    """A quick margin over the yardstick, for the progress bar and the learning curve."""
-    deals = min(_GAUGE_DEALS, learner.recipe.validation_deals)
-    return _margin(learner, yardstick, "1v3", deals, team)
+Margins = dict[str, Estimate]
+"""The averaged policy's margins, by whom they are over."""
 
 
-def rate(learner: Learner, yardstick: Agent, team: ProcessGroup) -> dict[str, Estimate]:
-    """Rate the newest weights, add them to the pool, and keep them if they are the best.
+def evaluate_if_due(
+    learner: Learner, yardstick: Agent, group: ProcessGroup, seconds_before: float
+) -> Margins:
+    """After an update that began at `seconds_before`. Every worker comes to the same decision."""
+    counts, due = learner.counts, int(learner.progress * learner.recipe.snapshots)
+    is_snapshot_due = due > counts.milestones or learner.progress == 1
+    counts.milestones = due
+    if is_snapshot_due:
+        return evaluate_snapshot(learner, yardstick, group)
+    if _is_quick_evaluation_due(learner, seconds_before):
+        return evaluate_quickly(learner, yardstick, group)
+    return {}
 
-    Longer training is usually better, and a noisy rating must not throw it away. So the
-    newest weights take over unless they are significantly worse than the best so far.
+
+def _is_quick_evaluation_due(learner: Learner, seconds_before: float) -> bool:
+    recipe, counts = learner.recipe, learner.counts
+    if counts.updates == 1:
+        return True
+    if recipe.updates is None:
+        return counts.seconds // _QUICK_EVERY_SECONDS > seconds_before // _QUICK_EVERY_SECONDS
+    # No clock has a say, so the curves of all seeds and machines have their points in common.
+    episodes = recipe.updates * recipe.tables / _QUICK_POINTS
+    episodes = min(max(episodes, _LEAST_EPISODES_BETWEEN), _MOST_EPISODES_BETWEEN)
+    return counts.updates % math.ceil(episodes / recipe.tables) == 0
+
+
+def evaluate_quickly(learner: Learner, yardstick: Agent, group: ProcessGroup) -> Margins:
+    deals = min(_QUICK_DEALS, learner.recipe.validation_deals)
+    return {"yardstick": _margin(learner, yardstick, "1v3", deals, group)}
+
+
+def evaluate_snapshot(learner: Learner, yardstick: Agent, group: ProcessGroup) -> Margins:
+    """Evaluate the averaged weights, add them to the pool, and keep them if they are the best.
+
+    Longer training is usually better, and a noisy result must not throw it away. So the newest
+    weights take over unless they are significantly worse than the best so far.
     """
     recipe, best_margin = learner.recipe, learner.counts.best_margin
     deals = recipe.validation_deals
-    ratings = {"yardstick": _margin(learner, yardstick, "1v3", deals, team)}
+    margins = {"yardstick": _margin(learner, yardstick, "1v3", deals, group)}
     if learner.best is None or best_margin is None:
         is_worse = False
     elif recipe.self_play_share == 0:
         # A policy that is trained only to beat others is judged only by that.
-        is_worse = ratings["yardstick"].high < best_margin
+        is_worse = margins["yardstick"].high < best_margin
     else:
         first, best = agent_of(learner.snapshots[0], recipe), agent_of(learner.best.actor, recipe)
-        ratings["first_snapshot"] = _margin(learner, first, "2v2", deals, team)
+        margins["first_snapshot"] = _margin(learner, first, "2v2", deals, group)
         if recipe.episode != "hand" and recipe.reward == "win":
-            ratings["best_in_wins"] = verdict = _lead_in_wins(learner, best, team)
+            margins["best_in_wins"] = over_best = _lead_in_wins(learner, best, group)
         else:
-            ratings["best"] = verdict = _margin(learner, best, "2v2", deals, team)
-        is_worse = verdict.high < 0
+            margins["best"] = over_best = _margin(learner, best, "2v2", deals, group)
+        is_worse = over_best.high < 0
     learner.take_snapshot()
     if not is_worse:
-        learner.keep_as_best(ratings["yardstick"].value)
-    return ratings
+        learner.keep_as_best(margins["yardstick"].value)
+    return margins
 
 
 def _margin(
-    learner: Learner, rival: Agent, seating: str, deals: int, team: ProcessGroup
+    learner: Learner, rival: Agent, seating: str, deals: int, group: ProcessGroup
 ) -> Estimate:
     estimate = measure_margin(
         agent_of(learner.average.actor, learner.recipe),
         rival,
         learner.recipe.rules,
-        deals=max(2, team.share_of(deals)),
-        seed=derive(learner.recipe.seed, team.rank),
+        deals=max(2, group.share_of(deals)),
+        seed=derive(learner.recipe.seed, group.rank),
         seating=seating,
         stream=Stream.VALIDATION,
     )
-    return _pooled(estimate, team)
+    return _pooled(estimate, group)
 
 
-def _lead_in_wins(learner: Learner, rival: Agent, team: ProcessGroup) -> Estimate:
+def _lead_in_wins(learner: Learner, rival: Agent, group: ProcessGroup) -> Estimate:
     recipe = learner.recipe
-    format = Format(recipe.rules, derive(recipe.seed, team.rank), "2v2", True, Stream.VALIDATION)
-    matches = range(max(2, team.share_of(recipe.validation_deals // _HANDS_PER_MATCH)))
-    players = [player_of(agent_of(learner.average.actor, recipe)), player_of(rival)]
-    ours, theirs = (ratio_of(side, WINS, WINS_PLAYED_FOR) for side in (SIDE_A, SIDE_B))
-    moments = Duel(format, matches, players).play().tally().moments
-    return _pooled(moments.difference(ours, theirs), team)
+    estimate = measure_win_margin(
+        agent_of(learner.average.actor, recipe),
+        rival,
+        recipe.rules,
+        matches=max(2, group.share_of(recipe.validation_deals // _HANDS_PER_MATCH)),
+        seed=derive(recipe.seed, group.rank),
+        stream=Stream.VALIDATION,
+    )
+    return _pooled(estimate, group)
 
 
-def _pooled(estimate: Estimate, team: ProcessGroup) -> Estimate:
-    """The mean of the ranks' estimates, each made on its own deals."""
-    total, squares = team.all_reduce_numbers(estimate.value, estimate.half_width**2)
-    value, half_width = total / team.size, math.sqrt(squares) / team.size
+def _pooled(estimate: Estimate, group: ProcessGroup) -> Estimate:
+    """The mean of the workers' estimates, each made on its own deals."""
+    total, squares = group.sum_of(estimate.value, estimate.half_width**2)
+    value, half_width = total / group.size, math.sqrt(squares) / group.size
     return Estimate(value, value - half_width, value + half_width)

@@ -6,7 +6,7 @@ import torch
 from kafa.train import Recipe
 from kafa.train.distributed import ProcessGroup
 from kafa.train.learner import Learner
-from kafa.train.run import update
+from kafa.train.ppo import ppo_update
 from own_networks import Answering, Awkward
 
 
@@ -14,7 +14,7 @@ def trained(tiny, network, updates=2, **settings):
     learner = Learner(
         Recipe.load(tiny, network=network, opponents={}, **settings), torch.device("cpu")
     )
-    metrics = [update(learner, {}, ProcessGroup()) for _ in range(updates)]
+    metrics = [ppo_update(learner, {}, ProcessGroup()) for _ in range(updates)]
     return learner, metrics
 
 
@@ -48,7 +48,7 @@ def test_running_statistics_are_averaged_as_the_weights_are(tiny):
     learner, _ = trained(tiny, Awkward, 1, average_over=1.0)
     newest, average = learner.model.actor.module.norm, learner.average.actor.module.norm
     first = newest.running_mean.clone()
-    update(learner, {}, ProcessGroup())
+    ppo_update(learner, {}, ProcessGroup())
     assert not newest.running_mean.equal(first)
     torch.testing.assert_close(average.running_mean, (first + newest.running_mean) / 2)
     assert average.num_batches_tracked == newest.num_batches_tracked
