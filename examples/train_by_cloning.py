@@ -12,7 +12,7 @@ from torch import nn
 
 from kafa.agents import NetworkAgent, load_agent
 from kafa.envs import OBSERVATION_SIZE, BatchEnv
-from kafa.eval.arena import measure_margin
+from kafa.eval import evaluate
 
 
 def clone(steps: int, seed: int = 0) -> nn.Module:
@@ -44,5 +44,5 @@ def clone(steps: int, seed: int = 0) -> nn.Module:
 if __name__ == "__main__":
     student = clone(int(sys.argv[1]) if len(sys.argv) > 1 else 3_000)
     for rival in ("random", "heuristic"):
-        margin = measure_margin(NetworkAgent(student), load_agent(rival), deals=1_000, seed=0)
+        margin = evaluate(NetworkAgent(student), rival, deals=1_000).margin
         print(f"Margin over {rival}: {margin.value:+.2f} ± {margin.half_width:.2f} points a hand")

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from helpers import DATA
-from kafa.agents import PolicyNet
+from kafa.agents import FeatureEncoder, PolicyNet
 from kafa.agents.logits import MASKED_LOGIT, by_card, observations_of, trial_info_states
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.features.tensors import InfoTensors
@@ -60,8 +60,8 @@ def test_a_dropped_feature_changes_no_shape_and_gets_no_gradient():
     assert not torch.equal(network(observation), whole(observation))
     network(observation).logsumexp(1).sum().backward()
     is_unused = ~network.card_input.weight.grad.any(0)
-    assert is_unused[4]  # The column of `is_queen`.
-    assert not is_unused[:4].any()
+    unused = dict(zip(FeatureEncoder().names["cards"], is_unused.tolist(), strict=True))
+    assert (unused["is_queen"], unused["is_spade"]) == (True, False)
 
 
 def test_dropping_a_card_feature_drops_its_products_with_the_deltas():

@@ -75,8 +75,10 @@ def test_saving_a_loaded_policy_gives_the_same_tensors_and_steady_bytes(tmp_path
     for name in ("first", "second"):
         policy.save(tmp_path / name)
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
-    saved = safetensors.torch.load_file(tmp_path / "first")
-    torch.testing.assert_close(saved, safetensors.torch.load_file(STORED))
+    again = load_policy(tmp_path / "first")
+    torch.testing.assert_close(again.network.state_dict(), policy.network.state_dict())
+    torch.testing.assert_close(again.critic, policy.critic)
+    assert (again.rules, again.training) == (policy.rules, policy.training)
 
 
 def test_loading_leaves_the_global_generator_alone():
