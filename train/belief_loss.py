@@ -57,7 +57,3 @@ def targets_of(tables: Tables, rows: Indices) -> Indices:
                 if held:
                     out[1], out[2] = rank_of(lowest(held)), rank_of(highest(held))
     return targets
-
-
-# Old names, until their callers have switched.
-guess_error, start_reader, _truths_of = belief_loss, init_belief_net, targets_of

@@ -258,8 +258,3 @@ def _in_bfloat16(features: FeatureTensors) -> FeatureTensors:
         pad(features.card_suits, (0, spare)),
         pad(features.card_slots, (0, spare), value=len(features.table) * HAND_SIZE - 1),
     )
-
-
-# Old names, until their callers have switched.
-Judge = PolicyValueFunction
-ActorCritic.reader = ActorCritic.belief_net  # type: ignore

@@ -151,14 +151,3 @@ def revive_dead_units(model: ActorCritic, activity: Tensor, generator: np.random
             layer.bias[dead] = _BIAS
             revived += len(fresh)
     return revived
-
-
-# Old names, until their callers have switched.
-def grow(model, weights, old, new):  # type: ignore
-    _grow(model, weights, old)
-
-
-def can_grow(old, new):  # type: ignore
-    sizes = [name for name, size in old if isinstance(size, int)]
-    is_alike = old.architecture == new.architecture != "module"
-    return is_alike and all(getattr(new, name) >= getattr(old, name) for name in sizes)

@@ -191,9 +191,3 @@ def _copy_out(outputs: Floats, out: Floats) -> None:
     for place in range(len(outputs)):
         for unit in range(out.shape[1]):
             out[place, unit] = outputs[place, unit]
-
-
-# Old names, until their callers have switched.
-from kafa.agents.nets.features.rivals import NUM_CLUES as NUM_CLUES  # noqa
-from kafa.agents.nets.features.rivals import Clues as Clues  # noqa
-from kafa.agents.nets.features.rivals import belief_inputs_of as belief_inputs_of  # noqa
