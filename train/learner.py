@@ -65,7 +65,7 @@ class Learner:
         self.recipe = recipe
         self.counts = Counts()
         self.loss_name: str | None = None
-        """Of the user's loss, if the run has one. A checkpoint cannot hold the code."""
+        """Of the user's loss, if the last update had one. A checkpoint cannot hold its code."""
         self.key = root_key(recipe.seed, Stream.TRAINING)
 
         self.model = ActorCritic(

@@ -36,7 +36,6 @@ def record_provenance(folder: RunFolder, learner: Learner, workers: int, **more:
         "device": learner.model.device.type,
         "machine": describe_machine(),
         "libraries": {name: version(name) for name in ("torch", "numpy", "numba")},
-        "loss": learner.loss_name,
     }
     write_rows(folder.provenance, [*read_rows(folder.provenance), new_row(row | more)])
 

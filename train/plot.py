@@ -19,8 +19,7 @@ from kafa.train.recipe import Recipe
 
 FORMAT_VERSION = 1
 PICTURE_FORMATS = ("png", "svg", "pdf")
-X_AXES = {"hands": "hands", "time": "seconds"}
-"""What a curve can be drawn against, and that field of the metrics."""
+X_AXES = ("hands", "time")
 
 
 class Point(NamedTuple):
@@ -155,7 +154,7 @@ def curve_of(
     single hands that are set in updates have the same points, so against hands that is exact.
     """
     tables = [_evaluations(run, rows, field) for run, rows in runs.items()]
-    axes = [table[:, list(X_AXES.values()).index(X_AXES[x])] for table in tables]
+    axes = [table[:, X_AXES.index(x)] for table in tables]
     shortest = min(axes, key=lambda axis: axis[-1])
     places = np.unique(shortest.clip(min=max(axis[0] for axis in axes)))
     hands, seconds, margins, errors = np.array(

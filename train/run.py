@@ -113,7 +113,7 @@ def train(
         else:
             folder.require_free()
             learner, damaged = new_learner(asked, where), {}
-        _adopt_loss(learner, loss)
+        _require_same_loss(learner, loss)
         agents = cleanup.enter_context(named_agents(learner.recipe))
         group = cleanup.enter_context(
             lead_group(workers, where, _follow, lambda: _pickled(learner.recipe.network, loss))
@@ -127,9 +127,9 @@ def train(
             folder.write_recipe(learner.recipe)
             if not resume:
                 built_in = built_in_name(recipe or DEFAULT_RECIPE)
-                record_provenance(folder, learner, group.size, recipe=built_in)
+                record_provenance(folder, learner, group.size, loss=_name_of(loss), recipe=built_in)
             elif learner.progress < 1:
-                record_provenance(folder, learner, group.size)
+                record_provenance(folder, learner, group.size, loss=_name_of(loss))
             with RunLog(folder, learner, show_progress=progress) as log, tuned_process():
                 updates = _updates(learner, agents, group, loss, stop)
                 _lead(folder, log, learner, group, updates, on_update)
@@ -214,19 +214,22 @@ def _require_run(folder: RunFolder) -> None:
         raise BadInput(f"{folder.path} holds no run to resume: it has no config.toml.{advice}")
 
 
-def _adopt_loss(learner: Learner, loss: Loss | None) -> None:
+def _name_of(loss: Loss | None) -> str | None:
+    return None if loss in (None, ppo_loss) else getattr(loss, "__name__", type(loss).__name__)
+
+
+def _require_same_loss(learner: Learner, loss: Loss | None) -> None:
     """A run cannot keep a function, so it must not go on with the default one unnoticed."""
-    name = None if loss in (None, ppo_loss) else getattr(loss, "__name__", type(loss).__name__)
-    if learner.counts.updates and name != learner.loss_name:
-        if loss is None:
-            raise BadInput(
-                f"This run was trained with loss={learner.loss_name}. Give that again, in Python: "
-                "train(loss=..., resume=True). To change to the default, give loss=ppo_loss."
-            )
-        logging.getLogger("kafa").warning(
-            f"The run's loss is now {name or 'ppo_loss'}, not {learner.loss_name or 'ppo_loss'}."
+    before, now = learner.loss_name, _name_of(loss)
+    if before and loss is None:
+        raise BadInput(
+            f"This run was trained with loss={before}. Give that again, in Python: "
+            "train(loss=..., resume=True). To change to the default, give loss=ppo_loss."
         )
-    learner.loss_name = name
+    if learner.counts.updates and now != before:
+        logging.getLogger("kafa").warning(
+            f"The run's loss is now {now or 'ppo_loss'}, not {before or 'ppo_loss'}."
+        )
 
 
 def _pickled(network: NetworkConfig, loss: Loss | None) -> list[bytes]:
@@ -265,6 +268,7 @@ def _updates(
         elapsed = perf_counter() - started if group.is_leader else 0
         elapsed, must_stop = group.sum_of(elapsed, stop.signal_number or 0)
         counts.seconds += elapsed
+        learner.loss_name = _name_of(loss)
         yield metrics, evaluate_if_due(learner, yardstick, group, seconds_before)
 
 

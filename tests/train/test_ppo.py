@@ -233,3 +233,4 @@ def test_a_bad_loss_stops_the_run_with_its_cause_and_keeps_the_checkpoint(stored
         train(out=stored, updates=4, loss=lambda *given: spoil(ppo_loss(*given)), **going_on)
     assert RunFolder(stored).checkpoints()[0].stem == "update-000000002"
     torch.testing.assert_close(load_network(stored).state_dict(), weights, atol=0, rtol=0)
+    assert train(out=stored, updates=3, **going_on).is_finished
