@@ -35,7 +35,7 @@ def record_provenance(folder: RunFolder, learner: Learner, workers: int, **more:
         "workers": workers,
         "device": learner.model.device.type,
         "machine": describe_machine(),
-        "libraries": {name: version(name) for name in ("torch", "numpy", "numba")},
+        "libraries": {name: version(name) for name in ("torch", "numpy")},
     }
     write_rows(folder.provenance, [*read_rows(folder.provenance), new_row(row | more)])
 

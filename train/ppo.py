@@ -35,6 +35,7 @@ from kafa.train.belief_loss import belief_loss
 from kafa.train.critic import ActorCritic, seeded_torch
 from kafa.train.distributed import ProcessGroup
 from kafa.train.learner import Learner
+from kafa.train.recipe import Recipe
 from kafa.train.rewards import Floats, hand_rewards, sweep_rate
 from kafa.train.rollout import Decisions, collect_rollout
 from kafa.train.weights import LEAST_DECISIONS, revive_dead_units, stored_buffers
@@ -88,8 +89,7 @@ def ppo_update(
                 advantage=take(advantages),
                 returns=take(returns),
                 weight=take(weights),
-                clip=recipe.clip,
-                value_weight=recipe.value_weight,
+                recipe=recipe,
                 entropy_weight=entropy_weight,
                 progress=progress,
                 _positions=(decisions.tables, rows),
@@ -196,9 +196,8 @@ class Batch:
     advantage: Tensor  # (B,) normalised over the update
     returns: Tensor  # (B,) the critic's target
     weight: Tensor  # (B,) from `importance_sample`; `mean` applies it
-    clip: float
-    value_weight: float
-    entropy_weight: float
+    recipe: Recipe
+    entropy_weight: float  # The recipe's, at this point of its schedule.
     progress: float  # From 0 to 1 over the run, for schedules.
     _positions: tuple[Tables, Indices]
     _average: ActorCritic
@@ -257,24 +256,28 @@ class Batch:
 def ppo_loss(batch: Batch, logits: Tensor, values: Tensor) -> Tensor:
     """The default loss. `logits` are masked, and are (B, 52) or (B, 13); `values` are (B,).
 
-    A further term is (B,) numbers through `batch.mean`. For one that compares policies, such as a
-    KL penalty, `batch.by_slot(batch.average_logits)` is a reference with the columns used here.
+    To add a term, pass its (B,) values through `batch.mean`, and give its weight a field in
+    `Recipe`. For a KL penalty, `approximate_kl` below is the divergence from the rollout's policy,
+    and `batch.by_slot(batch.average_logits)` is a slowly moving reference policy.
     """
-    logits = batch.by_slot(logits)
+    recipe, logits = batch.recipe, batch.by_slot(logits)
     log_probs, probs = logits.log_softmax(1), logits.softmax(1)
     log_ratio = log_probs.gather(1, batch.slot[:, None]).squeeze(1) - batch.old_log_prob
     ratio = log_ratio.exp()
-    clipped = ratio.clamp(1 - batch.clip, 1 + batch.clip)
+    clipped = ratio.clamp(1 - recipe.clip, 1 + recipe.clip)
 
     policy_loss = batch.mean(-torch.minimum(ratio * batch.advantage, clipped * batch.advantage))
     value_loss = batch.mean((values - batch.returns).square())
     entropy = batch.mean(-(probs * log_probs).sum(1))
 
-    batch.log(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
-    with torch.no_grad():
-        batch.log(approximate_kl=batch.mean(ratio - 1 - log_ratio))
-        batch.log(clip_fraction=batch.mean((ratio - 1).abs() > batch.clip))
-    return policy_loss + batch.value_weight * value_loss - batch.entropy_weight * entropy
+    batch.log(
+        policy_loss=policy_loss,
+        value_loss=value_loss,
+        entropy=entropy,
+        approximate_kl=batch.mean(ratio - 1 - log_ratio),
+        clip_fraction=batch.mean((ratio - 1).abs() > recipe.clip),
+    )
+    return policy_loss + recipe.value_weight * value_loss - batch.entropy_weight * entropy
 
 
 def _backward_users_loss(
