@@ -22,10 +22,6 @@ ActBatch = TypeVar("ActBatch", bound=Callable[..., Cards])
 class BuiltInAgent(ABC):
     """Subclasses write `act_batch`. The other two methods call it, with keys from the seed."""
 
-    def __init_subclass__(cls) -> None:
-        if "act_batch" in vars(cls) and cls.__module__.startswith("kafa."):
-            cls.act_batch = checks_input(cls.act_batch)  # type: ignore[method-assign]
-
     def __init__(self, seed: int = 0) -> None:
         self._key = root_key(seed, Stream.AGENT)
         self._decisions = 0

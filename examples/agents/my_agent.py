@@ -1,4 +1,4 @@
-"""kafa eval examples/agents/my_agent.py:MyAgent --vs random"""
+"""kafa eval examples/agents/my_agent.py --vs random"""
 
 from kafa.envs import View
 

@@ -256,3 +256,26 @@ def test_the_column_that_stays_in_view_holds_the_names():
     assert re.search(r"th\.name \{ position: sticky", html)
     ranking = html[html.index("<tbody>") : html.index("</tbody>")]
     assert sorted(re.findall(r'class="name" title="(\w+)"', ranking)) == sorted(FIELD)
+
+
+def test_ranks_that_the_deals_cannot_tell_apart_are_tied():
+    field = ["heuristic", "r1=random", "r2=random", "r3=random", "duck"]
+    ranking = to_json(run_tournament(field, deals=300))["ranking"]
+    assert [(each["rank"], each["tied"]) for each in ranking] == [(1, False), (2, False)] + [
+        (3, True)
+    ] * 3
+
+
+def test_a_bots_name_and_error_stay_text():
+    class Rude:
+        def act(self, view):
+            raise ValueError('<script>"x"</script>,\n=1+1')
+
+    tournament = run_tournament({"<b>=": Rude(), "@me": "duck"}, deals=2, keep_going=True)
+    page = Page(to_html(tournament))
+    assert not {"script", "b"} & set(page.tags)
+    assert "<b>= had 20 faults and was retired" in page.text
+    assert '<script>"x"</script>' in page.text
+    first, last, *_ = csv.DictReader(io.StringIO(to_csv(tournament), newline=""))
+    assert (first["agent"], last["agent"], last["retired"]) == ("'@me", "<b>=", "True")
+    assert '<script>"x"</script>,\n=1+1' in last["first_fault"]
