@@ -65,9 +65,11 @@ def agent_at(path: Path) -> str | None:
 
 
 def _candidates(folder: Path, files_only: bool = False) -> Iterator[tuple[Path, str | None]]:
-    """The folder's entries, less hidden ones and the helpers that other files import."""
+    """The folder's entries, less hidden ones and the helpers and weights that other files use."""
     paths = sorted(path for path in folder.iterdir() if path.name[0] not in "._")
     imported = {each for path in paths for each in _imported_by(path) if each != path}
+    named = (each for path in paths for each in _named_by(path))
+    imported.update(each for each in named if each.suffix.lower() in POLICY_SUFFIXES)
     for path in paths:
         is_helper = path in imported and not _defines_act(path)
         if not (is_helper or (files_only and path.is_dir())):

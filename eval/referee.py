@@ -198,7 +198,6 @@ class _Side:
         self.decisions, self.seconds, self.faults = 0, 0.0, Faults(is_retired=is_retired)
 
     def __call__(self, batch: TableBatch, rows: Indices) -> Cards:
-        self.decisions += len(rows)
         if not self.is_outside or self.faults.is_retired:
             return self._move(batch, rows, None)
         cards = np.empty_like(rows)
@@ -209,34 +208,25 @@ class _Side:
         return cards
 
     def _move(self, batch: TableBatch, rows: Indices, chair: Chair) -> Cards:
-        """The agent's cards, with a seeded random card wherever it fails."""
+        """The cards of one chair, or of a built-in agent at all its tables."""
         self._check_stop()
-        cards = None
-        if not self.faults.is_retired:
-            try:
-                cards = self._ask(batch, rows, chair)
-                check_cards(batch.tables, rows, cards)
-            except AgentFailure as error:
-                failure = error
-            else:
-                self.faults.asked += len(rows)
-                return cards
-        if cards is None:
-            has_failed = np.ones(len(rows), np.bool_)
-        else:
+        if self.faults.is_retired:
+            return _play_for(batch, rows)
+        try:
+            cards = self._ask(batch, rows, chair)
+        except AgentFailure as failure:
+            self._count(failure, batch, rows[failure.row], chair, faults=1, asked=1)
+            return _play_for(batch, rows)
+        try:
+            check_cards(batch.tables, rows, cards)
+        except AgentFailure as failure:
             is_card = (cards >= 0) & (cards < NUM_CARDS)
-            has_failed = ~is_card | (batch.tables["legal"][rows] >> cards % NUM_CARDS & 1 == 0)
-        failed = rows[has_failed]
-        if not self.faults.is_retired:
-            row = rows[failure.row] if cards is None else failed[0]
-            count, asked = (1, 1) if cards is None else (len(failed), len(rows))
-            is_late = isinstance(failure, AgentTimeout | StartFailure)
-            self.faults.add(Faults(count, is_late, asked, self._fault(batch, row, failure)))
-            if isinstance(self._agent, Bot):
-                self._agent.end(chair)
-        batch.failed_in_hand[failed, batch.tables["turn"][failed]] = True
-        cards = np.empty_like(rows) if cards is None else cards.copy()
-        cards[has_failed] = ask_agent(RandomAgent(), batch.tables, failed, batch.keys[failed])
+            is_illegal = ~is_card | (batch.tables["legal"][rows] >> cards % NUM_CARDS & 1 == 0)
+            self._count(failure, batch, failure.row, chair, int(is_illegal.sum()), len(rows))
+            cards = cards.copy()
+            cards[is_illegal] = _play_for(batch, rows[is_illegal])
+        else:
+            self.faults.asked += len(rows)
         return cards
 
     def _ask(self, batch: TableBatch, rows: Indices, chair: Chair) -> Cards:
@@ -250,7 +240,23 @@ class _Side:
                 return agent.ask(chair, info_states, keys)
             return act_batch(agent, info_states, keys)
         finally:
+            self.decisions += len(rows)
             self.seconds += perf_counter() - started
+
+    def _count(
+        self,
+        failure: AgentFailure,
+        batch: TableBatch,
+        row: int,
+        chair: Chair,
+        faults: int,
+        asked: int,
+    ) -> None:
+        """Count a failed call, and end its instance, so that the next move makes a new one."""
+        late = int(isinstance(failure, AgentTimeout | StartFailure))
+        self.faults.add(Faults(faults, late, asked, self._fault(batch, row, failure)))
+        if isinstance(self._agent, Bot):
+            self._agent.end(chair)
 
     def _fault(self, batch: TableBatch, row: int, failure: AgentFailure) -> Fault:
         """The failure as a `Fault`, if the run is to go on."""
@@ -275,3 +281,9 @@ class _Side:
                 f"{fault.seating}). {fault.reason}\nPosition: {json.dumps(fault.position)}"
             )
         raise RunFailed(f"Agent {names[self._side]!r} {message}") from failure.__cause__
+
+
+def _play_for(batch: TableBatch, rows: Indices) -> Cards:
+    """Seeded random cards for seats that have failed. The duel charges them for the hand."""
+    batch.failed_in_hand[rows, batch.tables["turn"][rows]] = True
+    return ask_agent(RandomAgent(), batch.tables, rows, batch.keys[rows])

@@ -116,7 +116,7 @@ def open_places(tournament: Tournament) -> list[str]:
         and not (ahead.lead_over_next.is_significant or behind.agent.retired)
     ]
     if len(sentences) > _MOST_OPEN_PLACES:
-        sentences = [f"{len(sentences)} agents' lead over the next is not significant."]
+        sentences = [f"For {len(sentences)} agents, the lead over the next is not significant."]
     if any(each.is_tied and not each.agent.retired for each in tournament.ranking):
         sentences.append("A rank with = is shared by agents that these deals cannot tell apart.")
     return sentences

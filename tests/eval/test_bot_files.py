@@ -22,7 +22,7 @@ def write(files):
 
 def test_a_folder_enters_each_bot_under_a_short_name(caplog):
     files = {
-        "ayşe.py": f"import cards\n{BOT}",
+        "ayşe.py": f"import cards\nWEIGHTS = 'net.onnx'\n{BOT}",
         "broken.py": "class Bot(:",
         "can/bot.py": "from strategy import Bot",
         "can/strategy.py": BOT,
@@ -34,6 +34,7 @@ def test_a_folder_enters_each_bot_under_a_short_name(caplog):
         "update-12.safetensors": "",
         # None of these is a bot.
         "cards.py": "class Card: pass",
+        "net.onnx": "",
         "notes.py": "print('notes')",
         "README.md": "",
         "_draft.py": BOT,

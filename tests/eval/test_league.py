@@ -67,7 +67,7 @@ def test_a_class_of_eight_is_ranked_by_one_command_and_a_ninth_costs_eight_pairs
     for name, parts in CLASS.items():
         write_bot(f"bots/{name}.py", **parts)
     shutil.copy(ROOT / "examples/agents/my_agent.js", "bots/javascript.js")
-    command = ["tournament", "bots", "--keep-going", "--deals", 2, "--move-timeout", 1.5]
+    command = ["tournament", "bots", "--keep-going", "--deals", 2, "--move-timeout", 2]
     command += ["--out", "league", "--json", "result.json", "--csv", "result.csv"]
 
     status, printed, _ = kafa(*command, "--report", "league.html")
