@@ -247,7 +247,7 @@ def test_a_run_that_is_killed_leaves_no_process():
 def test_workers_agree_on_when_a_bot_is_retired():
     class Fails:
         def act(self, view):
-            return view.legal[0] if view.pass_direction == "left" else 1 / 0
+            return view.legal[0] if view.pass_direction == "left" else None
 
     one, two = (
         evaluate(Fails(), "duck", deals=12, keep_going=True, workers=count) for count in (1, 2)
