@@ -1,4 +1,4 @@
-"""`kafa export`: writes a policy as one ONNX file, with what a game needs beside it."""
+"""`kafa export`: writes a policy as a bot that a game can load."""
 
 from typing import Annotated, Any
 
@@ -15,6 +15,14 @@ def command(
             help="A .safetensors file, a run folder, pretrained, or your own .onnx graph."
         ),
     ] = "pretrained",
+    target: Annotated[
+        str,
+        typer.Option(
+            "--target",
+            help="onnx (a graph, and a module for onnxruntime), wasm (one module that needs "
+            "nothing else) or c (C, and a C# wrapper).",
+        ),
+    ] = "onnx",
     rules: Annotated[
         str | None,
         typer.Option("--rules", help="A preset or a TOML file. By default the policy's own rules."),
@@ -34,16 +42,16 @@ def command(
     ] = False,
     json: JsonOption = None,
 ) -> None:
-    """Export a policy for a game: ONNX and a JavaScript module."""
-    from kafa.export.api import FILE_NAMES, export_policy
+    """Export a policy for a game: as ONNX, WebAssembly or C."""
+    from kafa.export.api import export_policy, file_names
 
-    folder = user_path(out)
-    check_outputs([json], [policy, rules, folder, *(folder / name for name in FILE_NAMES)])
+    folder, names = user_path(out), file_names(target)
+    check_outputs([json], [policy, rules, folder, *(folder / name for name in names)])
     manifest = export_policy(
-        policy, out, rules, positions=positions, deals=deals, seed=seed, force=force
+        policy, out, rules, target=target, positions=positions, deals=deals, seed=seed, force=force
     )
     if json != STANDARD_OUTPUT:
-        typer.echo(f"Wrote {', '.join(FILE_NAMES)} to {out}.\n{_as_text(manifest)}")
+        typer.echo(f"Wrote {', '.join(names)} to {out}.\n{_as_text(manifest)}")
     write_json(manifest, json)
 
 

@@ -1,14 +1,19 @@
 // Four copies of an exported bot play one hand, with no Python.
 //
-// Usage: npm install onnxruntime-web && node examples/play_hand.mjs kafa-bot
+// Usage: node examples/play_hand.mjs kafa-bot
+// An export for the onnx target also needs `npm install onnxruntime-web` in the working folder.
 
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 
-const ort = createRequire(resolve("package.json"))("onnxruntime-web"); // From the working folder.
-const { loadBot } = await import(pathToFileURL(resolve(process.argv[2] ?? "kafa-bot", "bot.mjs")));
-const bot = await loadBot(ort, { level: "hard" });
+const folder = process.argv[2] ?? "kafa-bot";
+const { loadBot } = await import(pathToFileURL(resolve(folder, "bot.mjs")));
+const { format } = JSON.parse(readFileSync(resolve(folder, "manifest.json")));
+const bot = await (format === "kafa-onnx"
+  ? loadBot(createRequire(resolve("package.json"))("onnxruntime-web"))
+  : loadBot());
 
 const RANKS = "23456789TJQKA";
 const deck = [...RANKS].flatMap((rank) => [..."CDHS"].map((suit) => rank + suit));

@@ -1,8 +1,12 @@
-"""`export_policy`: builds the graph, checks it, measures it, and only then writes."""
+"""`export_policy`: checks its arguments, builds the target's files, and only then writes.
+
+Nothing here imports torch or onnx, so that a mistake in the arguments is reported at once.
+"""
 
 import json
-import logging
 import os
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,24 +14,20 @@ from kafa.agents.levels import LEVELS
 from kafa.agents.pretrained import FOLDERS
 from kafa.agents.registry import NAMED
 from kafa.configs.counts import check_count
-from kafa.configs.errors import BadInput, require_extra, within_memory
-from kafa.configs.files import check_outputs, user_path
+from kafa.configs.errors import BadInput, choose, require_extra, within_memory
+from kafa.configs.files import atomic_file, check_outputs, check_writable, user_path
 from kafa.envs.engine.rng import check_seed
 from kafa.envs.rules import Rules, RulesLike
-from kafa.export.folder import check_folder, write_folder
 
 if TYPE_CHECKING:
     from torch import nn
 
-FILE_NAMES = (
-    "policy.onnx",
-    "manifest.json",
-    "test-positions.json",
-    "bot.mjs",
-    "bot.d.mts",
-    "bot.native.mjs",
-    "bot.native.d.mts",
-)
+_OWN_FILES = {
+    "onnx": ("policy.onnx", "bot.mjs", "bot.d.mts", "bot.native.mjs", "bot.native.d.mts"),
+    "wasm": ("bot.mjs", "bot.d.mts"),
+    "c": ("kafa_bot.h", "kafa_bot.c", "example.c", "KafaBot.cs"),
+}
+TARGETS = tuple(_OWN_FILES)
 MIN_POSITIONS, MAX_POSITIONS = 1_000, 1_000_000
 MIN_DEALS, MAX_DEALS = 10, 1_000_000
 
@@ -37,18 +37,22 @@ def export_policy(
     out: str | Path,
     rules: RulesLike | None = None,
     *,
+    target: str = "onnx",
     positions: int = 2_000,
     deals: int = 1_000,
     seed: int = 0,
     force: bool = False,
 ) -> dict[str, Any]:
-    """Export a policy into `out`. Returns the manifest.
+    """Export a policy into `out`, for the `target` "onnx", "wasm" or "c". Returns the manifest.
 
     It is a policy file, a run folder, `"pretrained"`, or your own network from observations to
-    logits, as a torch module or an .onnx file.
-    `rules` default to the policy's own. The graph is checked on `positions` positions, and each
+    logits, as a torch module or an .onnx file. `rules` default to the policy's own, and a game
+    may change most of them at load. The export is checked on `positions` positions, and each
     level is measured on `deals` deals. An earlier export is replaced only with `force`.
     """
+    target = choose("target", target, TARGETS)
+    if target != "onnx":
+        require_extra("compile", f"The {target} target", "emx_onnx_cgen", "wasmtime", "ziglang")
     require_extra(
         "export", "Exporting", "onnx", "onnxruntime", "onnxscript", "platformdirs", "pycparser"
     )
@@ -56,19 +60,27 @@ def export_policy(
         "The number of positions", positions, MAX_POSITIONS, least=MIN_POSITIONS
     )
     deals = check_count("The number of deals", deals, MAX_DEALS, least=MIN_DEALS)
-    seed, folder = check_seed(seed), user_path(out)
+    seed, folder, names = check_seed(seed), user_path(out), file_names(target)
     _check_source(policy)
     asked = None if rules is None else Rules.load(rules)
-    check_folder(folder, FILE_NAMES, force=force)
+    _check_folder(folder, names, force=force)
     # A name such as `spot` is no file, and a run folder holds none that an export writes.
-    names = [name for name in (policy, rules) if isinstance(name, str | Path)]
-    inputs = [name for name in names if user_path(name).is_file()]
-    check_outputs([folder / name for name in FILE_NAMES], inputs)
+    given = [name for name in (policy, rules) if isinstance(name, str | Path)]
+    inputs = [name for name in given if user_path(name).is_file()]
+    check_outputs([folder / name for name in names], inputs)
+
+    from kafa.export.targets import build_files
+
     with within_memory("Lower --positions."):
-        files = _build_files(policy, asked, positions, deals, seed)
-    check_folder(folder, FILE_NAMES, force=force)
+        files = build_files(target, policy, asked, positions, deals, seed)
+    _check_folder(folder, names, force=force)
     write_folder(folder, files)
     return dict(json.loads(files["manifest.json"]))
+
+
+def file_names(target: str) -> tuple[str, ...]:
+    """All that an export to `target` writes."""
+    return (*_OWN_FILES[choose("target", target, TARGETS)], "manifest.json", "test-positions.json")
 
 
 def _check_source(policy: object) -> None:
@@ -88,35 +100,29 @@ def _check_source(policy: object) -> None:
         )
 
 
-def _build_files(
-    source: object, rules: Rules | None, positions: int, deals: int, seed: int
-) -> dict[str, bytes]:
-    # These bring in torch and onnx, so they wait until the arguments are known to be sound.
-    from kafa.agents.onnx import OnnxAgent
-    from kafa.agents.policy import PolicyAgent
-    from kafa.export.checking import check_agreement, match_positions
-    from kafa.export.javascript import onnx_module_files
-    from kafa.export.levels import easy_faults_by_rules, measure_levels
-    from kafa.export.manifest import manifest_of, positions_text
-    from kafa.export.onnx_file import build_onnx
-    from kafa.export.sources import open_source
+def _check_folder(folder: Path, names: Iterable[str], *, force: bool) -> None:
+    for name in names:
+        check_writable(folder / name)
+        if os.path.lexists(folder / name) and not force:
+            raise BadInput(
+                f"{folder / name} already exists. Choose another folder, or give --force to "
+                "replace the export in this one."
+            )
 
-    notices, policy = logging.getLogger("kafa"), open_source(source, rules)
-    rules = rules or policy.rules
-    content = build_onnx(policy, rules)
-    graph, original = OnnxAgent(content, seed), PolicyAgent(policy, seed, temperature=1.0)
 
-    notices.info(f"Checking the graph on {positions:,} positions...")
-    agreement = check_agreement(graph, original, match_positions(original, rules, positions, seed))
-    notices.info(f"Measuring the levels on {deals:,} deals each...")
-    # A sample of its own, so that the levels do not depend on how long the check was.
-    sample = match_positions(original, rules, MIN_POSITIONS * 2, seed)
-    levels = measure_levels(PolicyAgent(policy), rules, sample, deals, seed)
-
-    manifest = manifest_of(policy, graph, agreement, levels, deals, seed)
-    manifest["easy_faults"] = easy_faults_by_rules(PolicyAgent(policy), rules)
-    texts = {
-        "manifest.json": json.dumps(manifest, indent=2) + "\n",
-        "test-positions.json": positions_text(original, sample),
-    } | onnx_module_files(manifest)
-    return {"policy.onnx": content} | {name: text.encode() for name, text in texts.items()}
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write all of the files or none. Other files in the folder are left alone."""
+    paths = (*(folder / name for name in files), folder, *folder.parents)
+    new_paths = [path for path in paths if not os.path.lexists(path)]
+    try:
+        # No file takes its place until every one has been written.
+        with ExitStack() as pending:
+            for name, content in files.items():
+                file = pending.enter_context(atomic_file(folder / name))
+                file.write(content)
+                file.flush()
+    except BaseException:
+        for path in new_paths:
+            with suppress(OSError):
+                path.rmdir() if path.is_dir() else path.unlink()
+        raise

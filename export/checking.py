@@ -1,36 +1,50 @@
-"""Holds an exported graph to the PyTorch policy, on positions from whole matches."""
+"""Holds an export to the PyTorch policy, and writes the test positions that games can check by."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from kafa.agents.nets.custom import GraphNetwork, StoredNetwork
-from kafa.agents.onnx import OnnxAgent, graph_inputs_of
+from kafa.agents.levels import LEVELS, at_level
+from kafa.agents.nets.custom import GraphNetwork
+from kafa.agents.onnx import FORMAT_VERSION, Numbers, graph_inputs_of
 from kafa.agents.policy import PolicyAgent
 from kafa.configs.errors import BadInput
-from kafa.envs.cards import NUM_CARDS, NUM_SEATS
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Card, card_name
 from kafa.envs.engine.episodes import PENALTY, advance
 from kafa.envs.engine.jit import kernel
-from kafa.envs.engine.rng import Stream, derive_range, root_key
+from kafa.envs.engine.rng import MAX_SEED, Stream, derive_range, root_key, uniform
 from kafa.envs.engine.table import PASSING, Cards, InfoStates, Tables, info_states_of
-from kafa.envs.protocols import Agent
+from kafa.envs.position import position_of
+from kafa.envs.protocols import Agent, act_batch
 from kafa.envs.rollout import ask_agent
 from kafa.envs.rules import Rules
-from kafa.eval.duplicate_deals import deal_tables
+from kafa.envs.view import View
+from kafa.eval.arena import deal_tables
 
 TOLERANCE = 1e-4
-BATCH_SIZES = (1, 1_000)
+NUM_TEST_POSITIONS = 200
 
+_CHUNK = 1_000
 # Somewhat under a usual match's length, so that one round of matches is mostly enough.
 _MOVES_PER_MATCH = 400
 # Rules can make a match all but endless; such matches are cut off here.
 _MOST_MOVES = 3_000
 
 
+class Export(Protocol):
+    def outputs(self, info_states: InfoStates) -> tuple[Numbers, NDArray[np.float32]]:
+        """Its best card (B) and its probabilities (B, 52), under the info states' own rules."""
+
+
 class ExportMismatch(BadInput):
-    """The graph does not play as the policy does."""
+    """The export does not play as the policy does."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"The export failed its check: {fault}. Nothing was written.")
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,61 @@ class Agreement:
     largest_difference: float
     reference: str
     """What it differs from: "PyTorch", or "the source graph" where there is nothing else."""
+
+
+def check_agreement(
+    export: Export,
+    policy: PolicyAgent,
+    info_states: InfoStates,
+    batch_sizes: tuple[int, ...] = (1, _CHUNK),
+    tolerance: float = TOLERANCE,
+) -> Agreement:
+    """Runs every position at every batch size. Raises `ExportMismatch` at the first fault."""
+    network, reference, inherited = policy.policy.network, "PyTorch", 0.0
+    if isinstance(network, GraphNetwork):
+        # A run's module is not here to ask. Its graph was held to it when the run was saved.
+        inherited = network.difference
+        reference = "PyTorch" if network.is_from_module else "the source graph"
+    largest = inherited
+    for start in range(0, len(info_states), _CHUNK):
+        chunk = InfoStates(info_states[start : start + _CHUNK])
+        wanted = policy.card_probabilities(chunk)
+        legal = chunk["legal"][:, None] >> np.arange(NUM_CARDS) & 1 == 1
+        for size in batch_sizes:
+            parts = (InfoStates(chunk[at : at + size]) for at in range(0, len(chunk), size))
+            cards, probabilities = map(
+                np.concatenate, zip(*map(export.outputs, parts), strict=True)
+            )
+            chosen = cards[:, None] == np.arange(NUM_CARDS)
+            difference = inherited + float(np.abs(probabilities - wanted).max())
+            if not difference <= tolerance:
+                raise ExportMismatch(
+                    f"its probabilities differ from {reference}'s by {difference:.2g} at batch "
+                    f"size {size:,}"
+                )
+            if not (chosen & legal).any(1).all() or probabilities[~legal].any():
+                raise ExportMismatch("it offers an illegal card")
+            if (wanted.max(1) - wanted[chosen] > 2 * tolerance).any():
+                raise ExportMismatch("its card is not the policy's best")
+            largest = max(largest, difference)
+    passing = int((info_states["phase"] == PASSING).sum())
+    return Agreement(len(info_states), passing, batch_sizes, largest, reference)
+
+
+def positions_to_check(agent: Agent, rules: Rules, number: int, seed: int) -> InfoStates:
+    """A tenth of them are under other rules, such as a game may choose at load."""
+    other = Rules.load(
+        rules,
+        jack_points=0 if rules.jack_points else -10,
+        moon="choose",
+        match_points=rules.match_points // 2 + 1,
+        tie_break=True,
+    )
+    parts = [
+        match_positions(agent, rules, number - number // 10, seed),
+        match_positions(agent, other, number // 10, seed),
+    ]
+    return InfoStates(np.concatenate(parts, dtype=parts[0].dtype))
 
 
 def match_positions(agent: Agent, rules: Rules, number: int, seed: int) -> InfoStates:
@@ -70,47 +139,77 @@ def _move(tables: Tables, cards: Cards) -> NDArray[np.bool_]:
     return is_over
 
 
-def legal_masks(info_states: InfoStates) -> NDArray[np.bool_]:
-    return np.asarray(info_states["legal"][:, None] >> np.arange(NUM_CARDS) & 1, np.bool_)
+# The test positions.
+
+_POSITION_KEYS = (
+    "seat",
+    "pass_direction",
+    "hand",
+    "legal",
+    "passed",
+    "received",
+    "plays",
+    "totals",
+)
+_NEARBY_KEY = MAX_SEED // 500
 
 
-def policy_probabilities(policy: PolicyAgent, info_states: InfoStates) -> NDArray[np.float32]:
-    """(B, 52), by the path that training and `kafa eval` take."""
-    legal = legal_masks(info_states)
-    by_slot = torch.from_numpy(policy.logits(info_states)).softmax(1).numpy()
-    slot_of_card = (legal.cumsum(1) - 1).clip(0)
-    return np.asarray(np.take_along_axis(by_slot, slot_of_card, 1) * legal, np.float32)
+@dataclass(frozen=True)
+class Case:
+    """A position with Python's answers. During the pass, a card is the next one to pass."""
+
+    info: InfoStates
+    """Of length 1."""
+    probabilities: NDArray[np.float32]
+    random: float
+    cards: dict[str, Card]
+    """What each level chooses, given that random number."""
 
 
-def check_agreement(graph: OnnxAgent, policy: PolicyAgent, info_states: InfoStates) -> Agreement:
-    """Runs every position at every batch size. Raises `ExportMismatch` at the first fault."""
-    network, most = policy.policy.network, max(BATCH_SIZES)
-    reference = "the source graph" if type(network) is GraphNetwork else "PyTorch"
-    # A run's module is not here to ask. Its graph was held to it when the run was saved.
-    largest = inherited = network.difference if isinstance(network, StoredNetwork) else 0.0
-    for start in range(0, len(info_states), most):
-        chunk = InfoStates(info_states[start : start + most])
-        wanted, legal = policy_probabilities(policy, chunk), legal_masks(chunk)
-        for size in BATCH_SIZES:
-            runs = [
-                graph.run(graph_inputs_of(InfoStates(chunk[at : at + size])))
-                for at in range(0, len(chunk), size)
-            ]
-            cards, probabilities = map(np.concatenate, zip(*runs, strict=True))
-            chosen = cards[:, None] == np.arange(NUM_CARDS)
-            difference = inherited + float(np.abs(probabilities - wanted).max())
-            if not difference <= TOLERANCE:
-                fault = f"its probabilities differ from {reference}'s by {difference:.2g}"
-            elif not (chosen & legal).any(1).all() or probabilities[~legal].any():
-                fault = "it offers an illegal card"
-            elif (wanted.max(1) - wanted[chosen] > 2 * TOLERANCE).any():
-                fault = "its card is not the policy's best"
-            else:
-                largest = max(largest, difference)
-                continue
-            raise ExportMismatch(
-                f"The exported graph failed its check at batch size {size:,}: {fault}. "
-                "Nothing was written."
-            )
-    passing = int((info_states["phase"] == PASSING).sum())
-    return Agreement(len(info_states), passing, BATCH_SIZES, largest, reference)
+def clear_cases(
+    policy: PolicyAgent, rules: Rules, info_states: InfoStates, seed: int
+) -> list[Case]:
+    """Every position but the near ties, in which a sound export may choose either card."""
+    probabilities = policy.card_probabilities(info_states)
+    second, best = np.sort(probabilities, 1)[:, -2:].T
+    is_clear = best - second > 10 * TOLERANCE
+    keys = derive_range(root_key(seed, Stream.VALIDATION), 0, len(info_states))
+    keys = keys.clip(_NEARBY_KEY, MAX_SEED - _NEARBY_KEY)
+    cards = {}
+    for name in LEVELS:
+        agent = at_level(policy, name, rules)
+        lower, cards[name], higher = (
+            act_batch(agent, info_states, keys + shift) for shift in (-_NEARBY_KEY, 0, _NEARBY_KEY)
+        )
+        is_clear &= lower == higher
+    return [
+        Case(
+            InfoStates(info_states[row : row + 1]),
+            probabilities[row],
+            round(uniform(keys[row]), 6),
+            {name: int(cards[name][row]) for name in LEVELS},
+        )
+        for row in np.flatnonzero(is_clear).tolist()
+    ]
+
+
+def cases_as_json(cases: Sequence[Case]) -> str:
+    """test-positions.json, with a case on each line."""
+    lines = []
+    for case in cases:
+        position = position_of(View.from_table(case.info[0], int(case.info[0]["turn"])))
+        values = {
+            "phase": position["phase"],
+            "position": {key: position[key] for key in _POSITION_KEYS},
+            "best": card_name(case.cards["hard"]),
+            "random": case.random,
+            "levels": {name: card_name(card) for name, card in case.cards.items()},
+            "inputs": {name: rows[0].tolist() for name, rows in graph_inputs_of(case.info).items()},
+            "outputs": {
+                "card": case.cards["hard"],
+                "probabilities": [round(float(chance), 7) for chance in case.probabilities],
+            },
+        }
+        lines.append(json.dumps(values, separators=(",", ":")))
+    head = f'"format_version": {FORMAT_VERSION}, "tolerance": {TOLERANCE}'
+    return f'{{{head}, "cases": [\n' + ",\n".join(lines) + "\n]}\n"

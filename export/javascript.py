@@ -6,10 +6,12 @@ They are not run as WebAssembly, since React Native has none and `legalCards` ca
 
 import base64
 import json
+import math
 import re
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +23,7 @@ from kafa.envs.rules import HOUSE_RULES, Rules
 
 _HEADING = "// A Hearts bot, written by `kafa export`. bot.d.mts describes the interface.\n"
 _OWN_FOLDER = ' ?? new URL("./policy.onnx", import.meta.url)'
+_LEAST_TO_ROUND = 1_000  # Smaller tensors take little room, and are often exact constants.
 
 
 def read_source(name: str) -> str:
@@ -39,17 +42,47 @@ def onnx_module_files(manifest: dict[str, Any]) -> dict[str, str]:
     }
 
 
+class RoundedTensor(NamedTuple):
+    """Flat weights that are whole multiples of `step`. A step of 0 means any floats."""
+
+    values: NDArray[np.float32]
+    step: float
+
+    @classmethod
+    def of(cls, tensor: NDArray[np.float32], bits: int | None) -> Self:
+        """Rounded to about 2**-bits of its typical size."""
+        values = tensor.ravel().astype(np.float64)
+        typical = math.sqrt(np.square(values).mean())
+        if bits is not None and tensor.size >= _LEAST_TO_ROUND and 0 < typical < math.inf:
+            step = 2.0 ** (round(math.log2(typical)) - bits)
+            if np.abs(values).max() < step * 2**30:
+                return cls((np.round(values / step) * step).astype(np.float32), step)
+        return cls(tensor.ravel(), 0)
+
+    def words(self) -> NDArray[np.uint32]:
+        """The multiples in zigzag code, whose high bytes are mostly zero; or the floats' bits."""
+        if not self.step:
+            return self.values.view(np.uint32)
+        multiples = (self.values.astype(np.float64) / self.step).astype(np.int32)
+        return (multiples << 1 ^ multiples >> 31).view(np.uint32)
+
+
 def wasm_module_files(
-    manifest: dict[str, Any], code: bytes, weights: NDArray[np.float32]
+    manifest: dict[str, Any], code: bytes, weights: Sequence[RoundedTensor]
 ) -> dict[str, str]:
     """The module with the network in it. js/wasm.mjs unpacks what is packed here."""
-    planes = weights.astype("<f4").view(np.uint8).reshape(-1, 4).T
+    words = np.concatenate([tensor.words() for tensor in weights])
+    planes = words.astype("<u4").view(np.uint8).reshape(-1, 4).T
     # Each part gets Huffman codes of its own.
-    packer = zlib.compressobj(9)
+    packer = zlib.compressobj(9, strategy=zlib.Z_FILTERED)
     parts = [packer.compress(bytes(part)) + packer.flush(zlib.Z_BLOCK) for part in (code, *planes)]
-    packed = base64.b64encode(b"".join(parts) + packer.flush()).decode()
-    network = f'\nconst CODE_SIZE = {len(code)};\nconst NETWORK = "{packed}";\n'
-    return {"bot.mjs": _module(manifest, "wasm") + network, "bot.d.mts": _types("wasm")}
+    network = {
+        "codeSize": len(code),
+        "tensors": [[tensor.values.size, tensor.step] for tensor in weights],
+        "packed": base64.b64encode(b"".join(parts) + packer.flush()).decode(),
+    }
+    module = f"{_module(manifest, 'wasm')}\nconst NETWORK = {json.dumps(network)};\n"
+    return {"bot.mjs": module, "bot.d.mts": _types("wasm")}
 
 
 def _module(manifest: dict[str, Any], target: str) -> str:

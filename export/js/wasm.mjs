@@ -1,27 +1,45 @@
 // The network as WebAssembly. It is written into this module, so that no bundler needs a setting.
 
-/** NETWORK is the WebAssembly and then the weights, deflated, in base64. */
-async function startNetwork() {
-  const text = atob(NETWORK);
+/** `NETWORK.packed` is the WebAssembly and then the weights, deflated, in base64. */
+async function unpack() {
+  const text = atob(NETWORK.packed);
   const packed = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
-  const { exports } = (await WebAssembly.instantiate(bytes.subarray(0, CODE_SIZE))).instance;
-  const { buffer } = exports.memory; // The memory never grows.
+  return [bytes.subarray(0, NETWORK.codeSize), bytes.subarray(NETWORK.codeSize)];
+}
 
-  // The weights come as four planes, a byte of each float in each, since that deflates better.
-  const weights = new Uint8Array(buffer, exports.weights_address(), bytes.length - CODE_SIZE);
-  for (let plane = 0, from = CODE_SIZE; plane < 4; plane++) {
-    for (let to = plane; to < weights.length; to += 4) weights[to] = bytes[from++];
+/**
+ * A weight is a 32-bit word: a multiple of its tensor's step in zigzag code or, with no step, a
+ * float. The words come as four planes of one byte each, which deflates better.
+ */
+function writeWeights(planes, buffer, address) {
+  const total = planes.length / 4;
+  const [words, floats] = [new Int32Array(buffer, address), new Float32Array(buffer, address)];
+  let at = 0;
+  for (const [size, step] of NETWORK.tensors) {
+    for (const end = at + size; at < end; at++) {
+      const low = planes[at] | (planes[total + at] << 8);
+      const word = low | (planes[2 * total + at] << 16) | (planes[3 * total + at] << 24);
+      if (step) floats[at] = ((word >>> 1) ^ -(word & 1)) * step;
+      else words[at] = word;
+    }
   }
+}
+
+async function startNetwork() {
+  const [code, planes] = await unpack();
+  const { exports } = (await WebAssembly.instantiate(code)).instance;
+  const { memory } = exports;
+  writeWeights(planes, memory.buffer, exports.weights_address());
   return (inputs) => {
     let address = exports.inputs_address();
     for (const values of Object.values(inputs)) {
-      new values.constructor(buffer, address).set(values);
+      new values.constructor(memory.buffer, address).set(values);
       address += values.byteLength;
     }
-    return new Float32Array(buffer, exports.run(), NUM_CARDS).slice();
+    return new Float32Array(memory.buffer, exports.run(), NUM_CARDS).slice();
   };
 }
 

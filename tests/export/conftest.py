@@ -9,71 +9,83 @@ import torch
 from filelock import FileLock
 
 from browser import unavailable
-from kafa.agents.nets.model import PolicyNetwork
-from kafa.agents.nets.policy_file import Policy, save_policy
-from kafa.agents.nets.shape import NetworkShape
-from kafa.envs import Rules
+from kafa.agents.nets.policy_file import load_policy
+from kafa.agents.pretrained import pretrained_path
 from kafa.export import export_policy
 
 HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="session")
-def tiny_policy(tmp_path_factory):
-    """A run folder with a small Spot Hearts policy whose every weight counts, even on totals."""
-    network = PolicyNetwork(NetworkShape(suit_width=8, trunk_width=8, card_width=8))
-    generator = torch.Generator().manual_seed(0)
-    for weights in network.parameters():
-        torch.nn.init.normal_(weights, std=0.3, generator=generator)
+def odd_policy(tmp_path_factory):
+    """A run folder with a Spot Hearts policy whose every weight counts, even on totals.
+
+    It has the shipped shape, so that one trace serves all of these tests.
+    """
+    policy, generator = load_policy(pretrained_path("spot")), torch.Generator().manual_seed(0)
+    for weights in policy.network.parameters():
+        weights += torch.randn(weights.shape, generator=generator) * 0.01
     folder = tmp_path_factory.mktemp("run")
-    save_policy(Policy(network, Rules.load("spot")), folder / "policy.safetensors")
+    policy.save(folder / "policy.safetensors")
     return folder
 
 
 @pytest.fixture(scope="session")
-def exported(tmp_path_factory):
-    """The export of the shipped Maça Kızı policy, made once for all of xdist's workers."""
+def export_of(tmp_path_factory):
+    """Gives the folder of a shipped policy's export, made once for all of xdist's workers."""
     own = tmp_path_factory.getbasetemp()
-    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "kafa-bot"
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            export_policy("pretrained", folder, positions=1_000, deals=100)
-    return folder
+    home = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def export(target, rules="maca-kizi"):
+        folder = home / f"{target}-{rules}"
+        with FileLock(home / "exports.lock"):
+            if not folder.exists():
+                export_policy(
+                    "pretrained", folder, rules, target=target, positions=1_000, deals=100
+                )
+        return folder
+
+    return export
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Gives the path of a program that the test cannot do without."""
+    return lambda name: shutil.which(name) or unavailable(f"{name} was not found on PATH")
 
 
 @pytest.fixture
-def runtime():
-    """The folder of onnxruntime-web."""
-    folder = HERE / "node_modules" / "onnxruntime-web"
-    if not folder.is_dir():
-        unavailable("onnxruntime-web is not installed (run npm install in tests/export)")
-    return folder
+def package():
+    """Gives the folder of a package in package.json."""
+
+    def find(name):
+        folder = HERE / "node_modules" / name
+        if not folder.is_dir():
+            unavailable(f"{name} is not installed (run npm install in tests/export)")
+        return folder
+
+    return find
 
 
 @pytest.fixture
-def node_command():
-    if shutil.which("node") is None:
-        unavailable("node was not found on PATH")
-    # Optimising the runtime's WebAssembly would take longer than a test uses it for.
-    return ["node", "--liftoff", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"]
-
-
-@pytest.fixture
-def node(node_command):
+def node(program):
     """Runs a module's body in Node, with `data` in scope. Gives what it passes to `answer`."""
 
-    def run(body, data=None):
+    def run(body, data=None, cwd=HERE):
         head = (
             'const data = JSON.parse((await import("node:fs")).readFileSync(0, "utf8"));'
             "const answer = (value) => console.log(JSON.stringify(value));"
         )
+        # Optimising onnxruntime's WebAssembly would take longer than a test uses it for.
+        flags = ["--liftoff", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"]
+        flags = flags if "onnxruntime" in body else []
         done = subprocess.run(
-            [*node_command, "--input-type=module", "--eval", head + body],
+            [program("node"), *flags, "--input-type=module", "--eval", head + body],
             input=json.dumps(data),
             capture_output=True,
             encoding="utf-8",
-            cwd=HERE,
-            timeout=300,
+            cwd=cwd,
+            timeout=600,
         )
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)

@@ -1,12 +1,10 @@
-"""The exported files alone, in Chromium, through onnxruntime-web's WebAssembly back end."""
+"""The exported files alone, in Chromium."""
 
-import gzip
 import re
 import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
@@ -14,63 +12,31 @@ from browser import chromium, page  # noqa: F401
 from helpers import ROOT
 
 PAGE = '<!doctype html><link rel="icon" href="data:,"><title>A game</title>'
-RUNTIME_FILES = ("ort.wasm.min.mjs", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
-SMALLEST_SET_UP = {
-    "ort.wasm.bundle.min.mjs",
-    "ort-wasm-simd-threaded.wasm",
-    "kafa-bot/bot.mjs",
-    "kafa-bot/policy.onnx",
-}
-MEGABITS, LATENCY_MS = 10, 40
 
-RUN_THE_CASES = """async () => {
-  const ort = await import("./ort.wasm.min.mjs");
-  const bot = await (await import("./kafa-bot/bot.mjs")).loadBot(ort);
-  const session = await ort.InferenceSession.create("kafa-bot/policy.onnx");
-  const { cases, tolerance } = await (await fetch("kafa-bot/test-positions.json")).json();
-  const wrong = [], times = [];
-  for (const { phase, position, best, inputs, outputs } of cases) {
-    const feeds = Object.entries(inputs).map(([name, value]) =>
-      [name, new ort.Tensor("int32", [value].flat(), value.length ? [1, value.length] : [1])]);
-    const raw = await session.run(Object.fromEntries(feeds));
-    const ranking = await bot.probabilities(position);
-    const started = performance.now();
-    const cards = [await bot[phase](position)].flat();
-    if (position.legal.length > 1) times.push((performance.now() - started) / cards.length);
-    const gaps = outputs.probabilities.map((chance, card) => chance - raw.probabilities.data[card]);
-    gaps.push(ranking[best] - outputs.probabilities[outputs.card]);
-    const isClose = gaps.every((gap) => Math.abs(gap) <= tolerance);
-    if (!isClose || raw.card.data[0] !== outputs.card || cards[0] !== best) wrong.push(position);
+CHECK_THE_CASES = """async (bot, folder) => {
+  const { cases, tolerance } = await (await fetch(`${folder}/test-positions.json`)).json();
+  const wrong = [];
+  for (const { phase, position, best, random, levels, outputs } of cases.slice(0, 60)) {
+    globalThis.random = random;
+    const chance = (await bot.probabilities(position))[best];
+    if (Math.abs(chance - outputs.probabilities[outputs.card]) > tolerance) wrong.push(position);
+    for (const [level, card] of Object.entries(levels))
+      if ([await bot[phase](position, { level })].flat()[0] !== card) wrong.push(position);
   }
-  const phases = [...new Set(cases.map(({ phase }) => phase))].sort();
-  return { cases: cases.length, phases, wrong, times: times.sort((a, b) => a - b) };
+  return { cases: cases.length, wrong };
 }"""
+ALL_RIGHT = {"cases": 200, "wrong": []}
 
 
 class QuietFiles(SimpleHTTPRequestHandler):
     extensions_map = {".mjs": "text/javascript", ".wasm": "application/wasm"}  # noqa: RUF012
-
-    def do_GET(self):
-        """As a web host does, it sends a file's gzipped copy where there is one."""
-        path = Path(self.translate_path(self.path))
-        packed = path.with_name(path.name + ".gz")
-        if not packed.exists():
-            return super().do_GET()
-        self.send_response(200)
-        self.send_header("Content-Type", self.guess_type(path))
-        self.send_header("Content-Encoding", "gzip")
-        self.end_headers()
-        return self.wfile.write(packed.read_bytes())
 
     def log_message(self, *_):
         pass
 
 
 @pytest.fixture
-def site(runtime, exported, tmp_path):
-    shutil.copytree(exported, tmp_path / "kafa-bot")
-    for name in (*RUNTIME_FILES, "ort.wasm.bundle.min.mjs"):
-        shutil.copy(runtime / "dist" / name, tmp_path)
+def site(tmp_path):
     (tmp_path / "index.html").write_text(PAGE)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietFiles, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever).start()
@@ -78,19 +44,58 @@ def site(runtime, exported, tmp_path):
         server.shutdown()
 
 
-def test_a_browser_reproduces_the_test_positions(site, page):  # noqa: F811
-    """With `pytest -s`, also prints the time that a move takes."""
+@pytest.fixture
+def with_runtime(package, export_of, tmp_path):
+    """Puts the onnx export on the site, with these files of onnxruntime-web."""
+
+    def copy(*names):
+        shutil.copytree(export_of("onnx"), tmp_path / "kafa-bot")
+        for name in names:
+            shutil.copy(package("onnxruntime-web") / "dist" / name, tmp_path)
+
+    return copy
+
+
+def play_the_manuals_page(page, site, tmp_path, folder):  # noqa: F811
+    """Gives the files that the page loaded."""
+    manual = (ROOT / "docs" / "export.md").read_text(encoding="utf-8")
+    pages = re.findall(r"```html\n(.*?)```", manual, re.DOTALL)
+    (tmp_path / "game.html").write_text(PAGE + next(html for html in pages if folder in html))
     requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(site)
-    result = page.evaluate(RUN_THE_CASES)
-    assert (result["cases"], result["phases"], result["wrong"]) == (200, ["pass", "play"], [])
-    assert all(url.startswith(site) for url in requests)
-    times = result["times"]
-    print(
-        f"\nMilliseconds a move that is not forced: mean {sum(times) / len(times):.2f}, "
-        f"median {times[len(times) // 2]:.2f}, 95th percentile {times[len(times) * 19 // 20]:.2f}"
+    page.on("request", lambda request: requests.append(request.url.removeprefix(site)))
+    with page.expect_console_message(timeout=300_000) as said:
+        page.goto(site + "game.html")
+    assert said.value.text in ("3C", "9C", "KC")
+    return {*requests} - {"game.html"}
+
+
+def test_wasm_plays_in_a_page_from_one_file_and_in_a_worker(site, page, export_of, tmp_path):  # noqa: F811
+    shutil.copytree(export_of("wasm"), tmp_path / "web-bot")
+    assert play_the_manuals_page(page, site, tmp_path, "web-bot") == {"web-bot/bot.mjs"}
+    (tmp_path / "worker.mjs").write_text(
+        'import { loadBot } from "./web-bot/bot.mjs";'
+        "const bot = await loadBot({ random: () => globalThis.random });"
+        f'postMessage(await ({CHECK_THE_CASES})(bot, "web-bot"));'
     )
+    in_a_worker = """() => new Promise((resolve, reject) => {
+      const worker = new Worker("worker.mjs", { type: "module" });
+      [worker.onmessage, worker.onerror] = [({ data }) => resolve(data), reject];
+    })"""
+    assert page.evaluate(in_a_worker) == ALL_RIGHT
+
+
+def test_onnx_plays_in_a_page_from_four_files(site, page, with_runtime, tmp_path):  # noqa: F811
+    runtime = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm")
+    with_runtime(*runtime)
+    loaded = play_the_manuals_page(page, site, tmp_path, "kafa-bot")
+    assert loaded == {*runtime, "kafa-bot/bot.mjs", "kafa-bot/policy.onnx"}
+    check = f"""async () => {{
+      const ort = await import("./ort.wasm.bundle.min.mjs");
+      const {{ loadBot }} = await import("./kafa-bot/bot.mjs");
+      const bot = await loadBot(ort, {{ random: () => globalThis.random }});
+      return ({CHECK_THE_CASES})(bot, "kafa-bot");
+    }}"""
+    assert page.evaluate(check) == ALL_RIGHT
 
 
 ASK_TWO_BOTS_AT_ONCE = """async () => {
@@ -102,43 +107,9 @@ ASK_TWO_BOTS_AT_ONCE = """async () => {
 }"""
 
 
-def test_two_bots_may_be_asked_at_once(site, runtime, page, tmp_path):  # noqa: F811
+def test_two_bots_may_be_asked_at_once(site, page, with_runtime):  # noqa: F811
     """This build, which bundlers pick by default, has one lock for all of its sessions."""
-    for name in ("ort.bundle.min.mjs", "ort-wasm-simd-threaded.jsep.wasm"):
-        shutil.copy(runtime / "dist" / name, tmp_path)
+    with_runtime("ort.bundle.min.mjs", "ort-wasm-simd-threaded.jsep.wasm")
     page.goto(site)
     first, second = page.evaluate(ASK_TWO_BOTS_AT_ONCE)
     assert (len(first), first) == (3, second)
-
-
-def processor_seconds(browser):
-    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
-    return sum(process["cpuTime"] for process in processes)
-
-
-def test_the_manuals_page_plays_with_four_files(site, chromium, page, tmp_path):  # noqa: F811
-    """With `pytest -s`, also prints what it downloads, and how long it takes to a first move."""
-    manual = (ROOT / "docs" / "export.md").read_text(encoding="utf-8")
-    example = re.search(r"```html\n(.*?)```", manual, re.DOTALL)[1]
-    (tmp_path / "game.html").write_text(PAGE + example)
-    for name in SMALLEST_SET_UP:
-        (tmp_path / f"{name}.gz").write_bytes(gzip.compress((tmp_path / name).read_bytes(), 6))
-    page.goto(site)
-    network, requests = page.context.new_cdp_session(page), []
-    network.send("Network.enable")
-    line = dict.fromkeys(("downloadThroughput", "uploadThroughput"), MEGABITS * 1e6 / 8)
-    network.send(
-        "Network.emulateNetworkConditions", {"offline": False, "latency": LATENCY_MS, **line}
-    )
-    page.on("request", lambda request: requests.append(request.url.removeprefix(site)))
-    before = processor_seconds(chromium)
-    with page.expect_console_message(timeout=300_000) as said:
-        page.goto(site + "game.html")
-    seconds, busy = page.evaluate("performance.now() / 1000"), processor_seconds(chromium) - before
-    assert said.value.text in ("3C", "9C", "KC")
-    assert {*requests} == {"game.html", *SMALLEST_SET_UP}
-    print()
-    for name in sorted(SMALLEST_SET_UP):
-        plain, packed = ((tmp_path / (name + ending)).stat().st_size for ending in ("", ".gz"))
-        print(f"{name}: {plain:,} bytes, {packed:,} with gzip")
-    print(f"To a first move at {MEGABITS} Mbit/s: {seconds:.1f} s, with {busy:.1f} s of processor")

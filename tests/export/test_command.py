@@ -11,13 +11,12 @@ import onnx
 import pytest
 
 from kafa.agents import load_agent
-from kafa.agents.nets.model import MASKED_LOGIT
+from kafa.agents.logits import MASKED_LOGIT
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin
-from kafa.export import export_policy, onnx_file
-from kafa.export.api import FILE_NAMES
-from kafa.export.folder import write_folder
-from kafa.export.levels import temperature_for
+from kafa.export import export_policy, targets
+from kafa.export.api import file_names, write_folder
+from kafa.export.manifest import temperature_for
 
 QUICK = ("--positions", 1_000, "--deals", 10)
 
@@ -26,19 +25,17 @@ def sha256(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def test_a_run_folder_exports_under_its_own_rules(kafa, tiny_policy, tmp_path):
+def test_a_run_folder_exports_under_its_own_rules(kafa, odd_policy, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     (tmp_path / "bot.mjs").write_text("old")
-    status, _, errors = kafa("export", tiny_policy, "--out", tmp_path, *QUICK)
+    status, _, errors = kafa("export", odd_policy, "--out", tmp_path, *QUICK)
     assert (status, (tmp_path / "bot.mjs").read_text()) == (2, "old")
     assert "--force" in errors
 
-    status, out, _ = kafa(
-        "export", tiny_policy, "--out", tmp_path, *QUICK, "--force", "--json", "-"
-    )
+    status, out, _ = kafa("export", odd_policy, "--out", tmp_path, *QUICK, "--force", "--json", "-")
     manifest = json.loads(out)
     assert status == 0
-    assert {path.name for path in tmp_path.iterdir()} == {*FILE_NAMES, "notes.txt"}
+    assert {path.name for path in tmp_path.iterdir()} == {*file_names("onnx"), "notes.txt"}
     assert manifest == json.loads((tmp_path / "manifest.json").read_text())
     assert Rules(**manifest["rules"]) == Rules.load("spot")
     assert manifest["onnx"]["sha256"] == sha256(tmp_path / "policy.onnx")
@@ -46,12 +43,13 @@ def test_a_run_folder_exports_under_its_own_rules(kafa, tiny_policy, tmp_path):
     metadata = {
         entry.key: entry.value for entry in onnx.load(tmp_path / "policy.onnx").metadata_props
     }
-    source = sha256(tiny_policy / "policy.safetensors")
+    source = sha256(odd_policy / "policy.safetensors")
     assert metadata["source_sha256"] == manifest["source"]["sha256"] == source
     assert json.loads(metadata["rules"]) == manifest["rules"]
 
 
-def test_the_levels_differ_and_eval_repeats_their_figures(exported):
+def test_the_levels_differ_and_eval_repeats_their_figures(export_of):
+    exported = export_of("onnx")
     levels = json.loads((exported / "manifest.json").read_text())["levels"]
     assert levels["easy"]["margin"] < levels["medium"]["margin"] < levels["hard"]["margin"]
     medium = load_agent(f"{exported / 'policy.onnx'}@medium")
@@ -60,7 +58,7 @@ def test_the_levels_differ_and_eval_repeats_their_figures(exported):
     assert levels["easy"]["temperature"] > levels["medium"]["temperature"] > 0
 
 
-def test_a_level_is_the_same_however_confident_the_policy_is():
+def test_a_ports_temperature_follows_the_policys_confidence():
     logits = np.random.default_rng(0).normal(size=(200, 13)).astype(np.float32)
     is_masked = np.arange(13) > np.arange(200)[:, None] % 13
     timid, bold = (
@@ -69,14 +67,14 @@ def test_a_level_is_the_same_however_confident_the_policy_is():
     assert bold == pytest.approx(5 * timid, rel=0.01)
 
 
-def test_a_graph_that_differs_leaves_nothing(kafa, tiny_policy, tmp_path, monkeypatch):
-    def build_another(policy, rules, build=onnx_file.build_onnx):
+def test_a_graph_that_differs_leaves_nothing(kafa, odd_policy, tmp_path, monkeypatch):
+    def build_another(policy, rules, build=targets.build_onnx):
         other = copy.deepcopy(policy)
         other.network.card_logit.weight.mul_(1.1)
         return build(other, rules)
 
-    monkeypatch.setattr(onnx_file, "build_onnx", build_another)
-    status, _, errors = kafa("export", tiny_policy, "--out", tmp_path / "a" / "b", *QUICK)
+    monkeypatch.setattr(targets, "build_onnx", build_another)
+    status, _, errors = kafa("export", odd_policy, "--out", tmp_path / "a" / "b", *QUICK)
     assert (status, list(tmp_path.iterdir())) == (2, [])
     assert "differ from PyTorch's" in errors
 
@@ -109,6 +107,7 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
         (["--rules", "spto"], "'spot'"),
         (["--out", "file"], "not a writable folder"),
         (["--positions", "0"], "number of positions"),
+        (["--target", "wsam"], "Did you mean 'wasm'"),
         (["--deals", "1"], "number of deals"),
         (["--seed", "-1"], "seed"),
         (["--json", "kafa-bot/policy.onnx"], "another use"),
@@ -122,17 +121,20 @@ def test_bad_input_is_named_and_changes_nothing(kafa, tmp_path, monkeypatch, arg
     assert cause in errors
 
 
-def test_a_missing_extra_is_named(kafa, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("target", "extra"), [("onnx", "export"), ("wasm", "compile"), ("c", "compile")]
+)
+def test_a_missing_extra_is_named(kafa, tmp_path, monkeypatch, target, extra):
     monkeypatch.setattr("kafa.configs.errors.find_spec", lambda _: None)
-    status, _, errors = kafa("export", "--out", tmp_path)
+    status, _, errors = kafa("export", "--target", target, "--out", tmp_path)
     assert status == 2
-    assert '".[export]"' in errors
+    assert f'".[{extra}]"' in errors
 
 
 @pytest.mark.parametrize("out", ["spot", "pretrained"])
 def test_the_folder_may_be_named_after_the_rules_or_the_policy(tmp_path, monkeypatch, out):
     monkeypatch.chdir(tmp_path)
     files = {"manifest.json": b"{}", "policy.onnx": b"graph"}
-    monkeypatch.setattr("kafa.export.api._build_files", lambda *_: files)
+    monkeypatch.setattr("kafa.export.targets.build_files", lambda *_: files)
     export_policy("pretrained", out, "spot")
     assert (tmp_path / out / "policy.onnx").read_bytes() == b"graph"

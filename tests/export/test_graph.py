@@ -1,45 +1,24 @@
-"""The graph computes the policy's facts, and reads its inputs as the interface promises."""
+"""The ONNX graph reads its inputs as the interface promises, under any rules."""
 
 import numpy as np
 import onnx
 import pytest
-import torch
 
 from kafa.agents import load_agent
-from kafa.agents.nets.features import Encoding, features_of
-from kafa.agents.nets.layout import as_vectors
+from kafa.agents.logits import observations_of
+from kafa.agents.nets.onnx_graph import Session
 from kafa.agents.nets.policy_file import load_policy
-from kafa.agents.nets.tensors import Constants, Known, Plain
-from kafa.agents.onnx import OnnxAgent, graph_inputs_of
+from kafa.agents.onnx import OnnxAgent, graph_inputs_of, rule_values_of
 from kafa.agents.policy import PolicyAgent
 from kafa.envs import Rules
 from kafa.export.checking import check_agreement, match_positions
-from kafa.export.onnx_file import build_onnx
-
-RULE_SETS = [
-    *map(Rules.load, ("maca-kizi", "spot", "classic", "omnibus")),
-    Rules(passing=False, moon="none", must_break_hearts=False, queen_points=0, match_points=30),
-    Rules(lead_any_club=True, queen_breaks_hearts=True, clean_first_trick=False, jack_points=7),
-]
+from kafa.export.graph import build_onnx
+from kafa.export.traces import template_of
 
 
-@pytest.mark.parametrize("rules", RULE_SETS, ids=lambda rules: rules.name)
-@pytest.mark.parametrize("player", ["random", "shooter"])
-def test_every_named_fact_equals_the_kernels(rules, player):
-    info_states = match_positions(load_agent(player, rules), rules, 1_000, seed=1)
-    plain = Plain(*map(torch.from_numpy, graph_inputs_of(info_states).values()))
-    found, wanted = Encoding(Known(plain, Constants(rules))), features_of(info_states)
-    for part, tensor in (
-        ("table", found.table),
-        ("match", found.match),
-        ("suits", found.suits),
-        ("cards", found.cards.flatten(0, 1)[wanted.card_slots]),
-    ):
-        records = getattr(wanted, part)
-        assert tensor.shape == as_vectors(records).shape
-        computed = tensor.contiguous().numpy().view(records.dtype)[..., 0]
-        for name in records.dtype.names:
-            np.testing.assert_allclose(computed[name], records[name], atol=1e-5, err_msg=name)
+@pytest.fixture(scope="module")
+def exported(export_of):
+    return export_of("onnx")
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +45,39 @@ def test_a_row_with_no_legal_card_gives_none(graph, inputs):
     assert not probabilities.any()
 
 
-def test_ties_go_to_the_lowest_id(tiny_policy):
-    policy = load_policy(tiny_policy)
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules.load("spot"),
+        Rules(passing=False, moon="none", queen_points=0, match_points=30),
+        Rules(moon="choose", queen_breaks_hearts=True, jack_points=7, match_points=101),
+    ],
+)
+def test_one_trace_gives_the_exact_observation_under_any_rules(rules):
+    """A network may well turn a share back into a whole number, to look up an embedding."""
+    info_states = match_positions(load_agent("random"), rules, 300, seed=5)
+    inputs = graph_inputs_of(info_states) | {"rules": rule_values_of(info_states)}
+    (found,) = Session(template_of(None), "encoder").run(["result"], inputs)
+    np.testing.assert_array_equal(found, observations_of(info_states))
+
+
+def test_an_export_plays_by_the_tables_rules_as_an_agent(exported, caplog):
+    rules = Rules(match_points=50, jack_points=-10)
+    graph = load_agent(exported / "policy.onnx", rules)
+    assert not caplog.text
+    info_states = match_positions(load_agent("random"), rules, 100, seed=3)
+    assert check_agreement(graph, load_agent("pretrained"), info_states).largest_difference < 1e-4
+    by_own_rules, by_the_tables = (
+        graph.run(graph_inputs_of(info_states)),
+        graph.outputs(info_states),
+    )
+    assert np.abs(by_own_rules[1] - by_the_tables[1]).max() > 0.1
+    load_agent(exported / "policy.onnx", "spot")
+    assert "heart_points" in caplog.text
+
+
+def test_ties_go_to_the_lowest_id(odd_policy):
+    policy = load_policy(odd_policy)
     for weights in policy.network.parameters():
         weights.zero_()
     graph = OnnxAgent(build_onnx(policy, policy.rules))

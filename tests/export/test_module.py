@@ -1,21 +1,17 @@
-"""bot.mjs in Node: held to the engine on what is legal and possible, and to Python's levels."""
+"""bot.mjs in Node: held to the engine on what is legal and possible, and to its own manual."""
 
 import json
 import random
 import re
 
-import numpy as np
 import pytest
 
 from helpers import DATA, ROOT, random_views
 from kafa.agents import load_agent
 from kafa.agents.advice import advise
-from kafa.agents.levels import at_level
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from kafa.envs.cards import CARD_NAMES, card_name
-from kafa.envs.engine.rng import derive_range, uniform
-from kafa.envs.engine.table import TABLE
 from kafa.envs.position import parse_position, position_of
 
 LEGALITY_OPTIONS = (
@@ -63,7 +59,7 @@ def engine_answer(position, rules):
         return None
 
 
-def test_legal_cards_and_impossible_positions_are_the_engines(node, exported):
+def test_legal_cards_and_impossible_positions_are_the_engines(node, export_of):
     choices, groups, wanted = random.Random(0), [], []
     for number in range(2 ** len(LEGALITY_OPTIONS)):
         rules = Rules(
@@ -85,50 +81,76 @@ def test_legal_cards_and_impossible_positions_are_the_engines(node, exported):
           }
         }
         answer(found);""",
-        {"module": (exported / "bot.mjs").as_uri(), "groups": groups},
+        {"module": (export_of("wasm") / "bot.mjs").as_uri(), "groups": groups},
     )
     assert found == wanted
     assert wanted.count(None) > 200
 
 
-@pytest.fixture
-def with_bot(node, runtime, exported):
-    head = f"""import * as ort from "onnxruntime-web";
-        import {{ loadBot, levels }} from "{(exported / "bot.mjs").as_uri()}";
-        ort.env.wasm.numThreads = 1;"""
+@pytest.fixture(params=["onnx", "wasm"])
+def with_bot(request, node, package, export_of):
+    """Runs a body with `kafa`, the module, and `load(options)`, whichever its target."""
+    head = f'import * as kafa from "{(export_of(request.param) / "bot.mjs").as_uri()}";'
+    if request.param == "onnx":
+        package("onnxruntime-web")
+        head += """import * as ort from "onnxruntime-web";
+            ort.env.wasm.numThreads = 1;
+            const load = (options) => kafa.loadBot(ort, options);"""
+    else:
+        head += "const load = kafa.loadBot;"
     return lambda body, data=None: node(head + body, data)
 
 
-CHOOSE_AT_EACH_LEVEL = """
-    const cards = [];
-    for (const level of data.levels) {
-      for (const [place, position] of data.positions.entries()) {
-        draw = data.draws[place];
-        const isPassing = position.pass_direction !== "hold" && !position.received.length;
-        cards.push([await bot[isPassing ? "pass" : "play"](position, { level })].flat()[0]);
-      }
-    }
-    answer(cards);"""
+def test_rules_are_chosen_at_load_by_each_bot(with_bot):
+    rules = Rules(match_points=101, jack_points=-10, moon="choose", tie_break=True)
+    views = [*random_views(rules, 2, is_match=True)][200:230]
+    found = with_bot(
+        """const [house, usual] = await Promise.all([load({ rules: data.rules }), load()]);
+        const say = (error) => error.message;
+        answer({
+          rankings: await Promise.all(data.positions.map((at) => house.probabilities(at))),
+          tied: await Promise.all([house, usual].map((bot) => bot.play(data.tied).catch(say))),
+          limits: [house.rules.match_points, usual.rules.match_points, kafa.rules.match_points],
+        });""",
+        {
+            "rules": {name: getattr(rules, name) for name in rules.differences(Rules())},
+            "positions": [*map(position_of, views)],
+            "tied": FOLLOWING | {"totals": [104, 43, 43, 70]},
+        },
+    )
+    policy = load_agent("pretrained")
+    for view, ranking in zip(views, found["rankings"], strict=True):
+        wanted = {card_name(card): policy.probabilities(view)[card] for card in view.legal}
+        assert ranking == pytest.approx(wanted, abs=1e-4)
+    assert found["tied"][0] in ("3C", "9C", "KC")
+    assert "tie_break is off" in found["tied"][1]
+    assert found["limits"] == [101, 100, 100]
 
 
-def choices_at(levels, policy, rules, views):
-    """What CHOOSE_AT_EACH_LEVEL needs, and the cards that Python chooses with the same draws."""
-    draws = derive_range(7, 0, len(views))
-    info_states = np.concatenate([view.info_states() for view in views], dtype=TABLE)
-    agents = [at_level(policy, level, rules) for level in levels]
-    data = {"levels": levels, "positions": [*map(bare, views)], "draws": [*map(uniform, draws)]}
-    return data, [
-        card_name(card) for agent in agents for card in agent.act_batch(info_states, draws)
+def test_a_forbidden_play_is_refused_by_naming_the_rule(node, export_of):
+    opening = [[0, "2C"], [1, "3C"], [2, "4C"], [3, "AC"]]
+    second_trick = {"seat": 0, "pass_direction": "hold", "hand": HAND[3:]}
+    cases = [
+        (second_trick | {"plays": [*opening, [3, "5H"]]}, "must_break_hearts", False),
+        (FOLLOWING | {"plays": [[3, "2C"], [0, "5H"]]}, "clean_first_trick", False),
+        (FOLLOWING | {"plays": [[0, "4C"]]}, "lead_any_club", True),
+        (FOLLOWING | {"totals": [100, 0, 1, 2]}, "match_points", 101),
     ]
-
-
-def test_the_shipped_levels_choose_as_pythons_do(with_bot):
-    views = [view for seed in range(3) for view in random_views(seed=seed)]
-    levels = ["easy", "medium", "hard", 0.8]
-    data, wanted = choices_at(levels, load_agent("pretrained"), "maca-kizi", views)
-    head = "let draw; const bot = await loadBot(ort, { random: () => draw });"
-    assert with_bot(head + CHOOSE_AT_EACH_LEVEL, data) == wanted
-    assert wanted[: len(views)] != wanted[len(views) : 2 * len(views)]
+    found = node(
+        """const { legalCards } = await import(data.module);
+        const attempt = (...given) => {
+          try { return legalCards(...given); } catch (error) { return error.message; }
+        };
+        answer([
+          ...data.cases.map(([at, rule, value]) => [attempt(at), attempt(at, { [rule]: value })]),
+          [attempt(data.passing, { pass_cycle: ["right"] }), attempt(data.passing, "omnibus")],
+        ]);""",
+        {"module": (export_of("wasm") / "bot.mjs").as_uri(), "cases": cases, "passing": PASSING},
+    )
+    rules = [*(rule for _, rule, _ in cases), "pass_cycle"]
+    for (refusal, legal), rule in zip(found, rules, strict=True):
+        assert rule in refusal
+        assert isinstance(legal, list)
 
 
 def test_seeds_repeat_and_a_pass_is_the_policys(with_bot):
@@ -136,10 +158,10 @@ def test_seeds_repeat_and_a_pass_is_the_policys(with_bot):
     found = with_bot(
         """const seeded = [];
         for (const seed of [1, 1, 2]) {
-          const easy = await loadBot(ort, { level: "easy", seed });
+          const easy = await load({ level: "easy", seed });
           seeded.push(await Promise.all(data.positions.map((position) => easy.play(position))));
         }
-        answer({ seeded, passed: await (await loadBot(ort)).pass(data.pass) });""",
+        answer({ seeded, passed: await (await load()).pass(data.pass) });""",
         {
             "positions": [bare(view) for view in random_views(seed=4) if not view.is_passing],
             "pass": bare(first_pass),
@@ -174,20 +196,22 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
         "legal": [4, "9C"],
     }
     *messages, card = with_bot(
-        """const bot = await loadBot(ort), say = (error) => `${error.name}: ${error.message}`;
+        """const bot = await load(), say = (error) => `${error.name}: ${error.message}`;
         answer([
           ...(await Promise.all(data.mistakes.map(([call, at]) => bot[call](at).catch(say)))),
-          await loadBot(ort, { level: "expert" }).catch(say),
+          await load({ level: "expert" }).catch(say),
           await bot.play(data.spelled, { level: 1.5 }).catch(say),
           await bot.play(data.spelled, { level: NaN }).catch(say),
           await bot.play(data.spelled, "easy").catch(say),
-          await loadBot(ort, { model: data.spot }).catch(say),
+          await load({ rules: "spot" }).catch(say),
+          await load({ rules: { match_point: 101 } }).catch(say),
+          await load({ rules: { match_points: "101" } }).catch(say),
+          await load({ rules: { match_points: 0 } }).catch(say),
           await bot.play(data.spelled),
         ]);""",
         {
             "mistakes": mistakes,
             "spelled": spelled,
-            "spot": str(DATA / "export-v1" / "policy.onnx"),
         },
     )
     causes = [
@@ -196,17 +220,49 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
         "from 0 to 1, not 1.5",
         "from 0 to 1, not NaN",
         "The options are { level }",
-        "this module's rules",
+        "heart_points cannot be changed at load",
+        'Unknown rule "match_point"',
+        "match_points is a whole number",
+        "match_points is from 1 to 10000",
     ]
     for message, cause in zip(messages, causes, strict=True):
         assert cause in message
     assert card in ("3C", "9C")
 
 
-def test_the_manuals_first_example_makes_a_move(node, runtime, exported):
+def test_the_onnx_module_has_a_twin_without_import_meta(node, package, export_of):
+    package("onnxruntime-web")
+    folder = export_of("onnx")
+    assert "import.meta" not in (folder / "bot.native.mjs").read_text(encoding="utf-8")
+    missing, foreign, card, is_intact = node(
+        """import * as ort from "onnxruntime-web";
+        import { readFileSync } from "node:fs";
+        const { loadBot } = await import(data.module), say = (error) => error.message;
+        const model = readFileSync(data.own);
+        answer([
+          await loadBot(ort).catch(say),
+          await loadBot(ort, { model: data.spot }).catch(say),
+          await (await loadBot(ort, { model, rules: "omnibus" })).play(data.position),
+          model.equals(readFileSync(data.own)),
+        ]);""",
+        {
+            "module": (folder / "bot.native.mjs").as_uri(),
+            "own": str(folder / "policy.onnx"),
+            "spot": str(DATA / "export-v1" / "policy.onnx"),
+            "position": FOLLOWING,
+        },
+    )
+    assert "`model`" in missing
+    assert "not a kafa policy for this module's rules" in foreign
+    assert (card in ("3C", "9C", "KC"), is_intact) == (True, True)
+
+
+@pytest.mark.parametrize(("target", "folder"), [("wasm", "./web-bot"), ("onnx", "./kafa-bot")])
+def test_the_manuals_examples_make_a_move(node, package, export_of, target, folder):
+    package("onnxruntime-web")
     manual = (ROOT / "docs" / "export.md").read_text(encoding="utf-8")
-    example = re.search(r"```js\n(.*?)```", manual, re.DOTALL)[1]
-    example = example.replace("./kafa-bot", exported.as_uri()).replace("console.log", "said.push")
-    passed, played = node(f"const said = [];{example}answer(said);")
-    assert len({*passed} & {*HAND.split()}) == 3
-    assert played in ("3C", "9C", "KC")
+    example = next(js for js in re.findall(r"```js\n(.*?)```", manual, re.DOTALL) if folder in js)
+    example = example.replace(folder, export_of(target).as_uri()).replace(
+        "console.log", "said.push"
+    )
+    assert node(f"const said = [];{example}answer(said);")[-1] in ("3C", "9C", "KC")

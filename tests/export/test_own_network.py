@@ -1,4 +1,4 @@
-"""Users' networks export, from a run, a module or a graph, and play from JavaScript."""
+"""Users' networks export, from a run, a module or a graph to every target."""
 
 import json
 import re
@@ -13,19 +13,16 @@ import torch
 
 from helpers import ROOT
 from kafa.agents import load_agent
-from kafa.agents.logits import observations_of
-from kafa.agents.nets.onnx_graph import Session
-from kafa.agents.onnx import OnnxAgent, graph_inputs_of
+from kafa.agents.onnx import OnnxAgent
 from kafa.agents.policy import NetworkAgent
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin
 from kafa.export import export_policy
-from kafa.export.api import FILE_NAMES
+from kafa.export.api import file_names
 from kafa.export.checking import check_agreement, match_positions
-from kafa.export.onnx_file import build_onnx
-from kafa.export.sources import open_source
-from kafa.export.traces import template_of
+from kafa.export.graph import build_onnx
+from kafa.export.targets import open_source
 from kafa.train import Recipe, load_network, train
 from killed_runs import killed_run
 from own_networks import Answering, Awkward, linear_graph
@@ -62,27 +59,28 @@ def test_the_transformer_example_survives_kill_9_and_exports_as_it_plays(transfo
         assert word not in content
 
 
-def test_javascript_plays_it_as_the_docs_and_the_example_do(transformer, runtime, node_command):
-    (transformer / "node_modules").symlink_to(runtime.parent)
+def test_javascript_plays_it_as_the_docs_do(transformer, package, node):
+    (transformer / "node_modules").symlink_to(package("onnxruntime-web").parent)
     page = (ROOT / "docs" / "networks.md").read_text("utf-8")
-    (transformer / "game.mjs").write_text(re.search(r"```js\n(.*?)```", page, re.DOTALL)[1])
-    move, hand = (
-        subprocess.run(
-            [*node_command, script], cwd=transformer, capture_output=True, text=True, check=True
-        )
-        for script in ("game.mjs", ROOT / "examples" / "play_hand.mjs")
-    )
-    assert move.stdout.strip() in ("3C", "9C", "KC")
+    example = re.search(r"```js\n(.*?)```", page, re.DOTALL)[1].replace("console.log", "answer")
+    assert node(example, cwd=transformer) in ("3C", "9C", "KC")
+
+
+def test_the_transformer_exports_to_wasm_and_plays_the_example_hand(transformer, program):
+    export_policy(transformer / "run", transformer / "web-bot", target="wasm", **QUICK)
+    command = [program("node"), ROOT / "examples" / "play_hand.mjs", transformer / "web-bot"]
+    hand = subprocess.run(command, capture_output=True, text=True, check=True)
     assert len(set(re.findall(r"\b[2-9TJQKA][CDHS]\b", hand.stdout))) == 52
 
 
-def test_a_module_in_training_exports_its_eval_mode(tmp_path):
+@pytest.mark.parametrize("target", ["onnx", "c"])
+def test_a_module_in_training_exports_its_eval_mode(tmp_path, target):
     module = Awkward()
     module(torch.rand(8, 532))
-    manifest = export_policy(module, tmp_path, **QUICK)
+    manifest = export_policy(module, tmp_path, target=target, **QUICK)
     assert module.training
-    assert (manifest["check"]["reference"], manifest["onnx"]["opset"]) == ("PyTorch", 17)
-    assert {path.name for path in tmp_path.iterdir()} == set(FILE_NAMES)
+    assert manifest["check"]["reference"] == "PyTorch"
+    assert {path.name for path in tmp_path.iterdir()} == set(file_names(target))
 
 
 def test_a_graph_exports_with_the_same_ports(kafa, tmp_path, transformer):
@@ -114,14 +112,6 @@ def test_the_opset_is_the_oldest_that_has_the_operators(
     keys = np.zeros(len(info_states), np.int64)
     wanted = OnnxAgent.load(tmp_path / "mine.onnx").act_batch(info_states, keys)
     np.testing.assert_equal(graph.act_batch(info_states, keys), wanted)
-
-
-def test_the_observation_inside_the_graph_is_exact(info_states):
-    """A network may well turn a share back into a whole number, to look up an embedding."""
-    (found,) = Session(template_of(None, Rules()), "encoder").run(
-        ["result"], graph_inputs_of(info_states)
-    )
-    np.testing.assert_array_equal(found, observations_of(info_states))
 
 
 @pytest.mark.parametrize(

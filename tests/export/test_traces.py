@@ -1,9 +1,16 @@
 """A trace is kept between exports, and only for as long as it is right."""
 
-import pytest
+import shutil
+import sys
+from pathlib import Path
 
-from kafa.agents.nets.shape import NetworkShape
-from kafa.envs import Rules
+import pytest
+import torch
+
+import kafa
+from kafa.agents.nets.config import NetworkConfig
+from kafa.agents.nets.model import PolicyNet
+from kafa.agents.onnx import INPUT_SHAPES
 from kafa.export import traces
 
 
@@ -21,29 +28,43 @@ def traced(tmp_path, monkeypatch):
     return made
 
 
-def test_each_shape_and_rule_set_is_traced_once(traced):
-    shapes = (None, NetworkShape(), NetworkShape(card_width=8))
-    cases = [(shape, rules) for shape in shapes for rules in (Rules(), Rules(match_points=50))]
-    assert [traces.template_of(*case) for case in cases * 2] == traced * 2
+def test_each_shape_is_traced_once(traced):
+    configs = [None, NetworkConfig(), NetworkConfig(card_width=8)]
+    assert [traces.template_of(config) for config in configs * 2] == traced * 2
 
 
-def test_other_sources_or_libraries_are_traced_anew(traced, tmp_path, monkeypatch):
-    monkeypatch.setattr(traces, "_SOURCES", (*traces._SOURCES, tmp_path))
-    for source in ("", "changed"):
-        (tmp_path / "layers.py").write_text(source)
-        traces.template_of(None, Rules())
+def test_an_edit_to_any_file_that_a_trace_runs_is_traced_anew(tmp_path, monkeypatch):
+    root, called = Path(kafa.__file__).parent, set()
+    sys.setprofile(lambda frame, *_: called.add(Path(frame.f_code.co_filename)))
+    try:
+        inputs = [torch.zeros((2, *size), dtype=torch.int32) for size in INPUT_SHAPES.values()]
+        network = PolicyNet(NetworkConfig(architecture="v2"))
+        traces.PositionReader(network)(*inputs, torch.ones(2, 13))
+    finally:
+        sys.setprofile(None)
+    callees = [path.relative_to(root) for path in called if path.is_relative_to(root)]
+    assert len(callees) > 5
+
+    shutil.copytree(
+        root, tmp_path / "kafa", ignore=shutil.ignore_patterns("__pycache__", "weights")
+    )
+    monkeypatch.setattr(kafa, "__file__", str(tmp_path / "kafa" / "__init__.py"))
+    paths = {traces.cache_path(None)}
+    for callee in callees:
+        with (tmp_path / "kafa" / callee).open("a") as source:
+            source.write("# An edit.\n")
+        paths.add(traces.cache_path(None))
     monkeypatch.setattr(traces, "version", lambda _: "99")
-    traces.template_of(None, Rules())
-    assert len(traced) == 3
+    assert len({*paths, traces.cache_path(None)}) == len(callees) + 2
 
 
-@pytest.mark.parametrize("kept", [0, 5, 30, -1])
+@pytest.mark.parametrize("kept", [0, 5, 15, -1])
 def test_a_damaged_trace_is_made_again(traced, kept):
-    wanted, path = traces.template_of(None, Rules()), traces.cache_path(None, Rules())
+    wanted, path = traces.template_of(None), traces.cache_path(None)
     path.write_bytes(path.read_bytes()[:kept])
-    assert [traces.template_of(None, Rules()) for _ in range(2)] == traced == [wanted] * 2
+    assert [traces.template_of(None) for _ in range(2)] == traced == [wanted] * 2
 
 
 def test_it_needs_no_place_to_keep_one(traced, tmp_path):
     (tmp_path / "cache").write_text("not a folder")
-    assert [traces.template_of(None, Rules())] == traced
+    assert [traces.template_of(None)] == traced
