@@ -1,15 +1,20 @@
-"""Asks any agent to rank the legal cards of one position."""
+"""`kafa advise`: any agent's ranking of one position's legal cards, and what its choice is for.
 
+docs/advice.md explains the JSON.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from kafa.agents.base import require_move
+from kafa.agents.purpose import Purpose, purpose_of
 from kafa.agents.registry import opened_agent
 from kafa.configs.errors import BadInput
-from kafa.envs.cards import NUM_CARDS, PASS_SIZE, Card
+from kafa.envs.cards import NUM_CARDS, PASS_SIZE, Card, card_name
 from kafa.envs.engine.rng import Stream, derive_range, root_key
 from kafa.envs.protocols import Agent, RankingAgent
 from kafa.envs.rollout import ask_agent
@@ -17,6 +22,9 @@ from kafa.envs.view import View
 
 if TYPE_CHECKING:
     from kafa.agents.search.explain import Appraisal, Option
+
+FORMAT_VERSION = 1
+_DECIMALS = 6
 
 
 @runtime_checkable
@@ -30,6 +38,8 @@ class AppraisingAgent(Protocol):
 class Advice:
     ranking: tuple[Card, ...]
     """Best first."""
+    purpose: Purpose
+    """What the best card is for or, during the pass, what `cards_to_pass` are."""
     unranked: tuple[Card, ...] = ()
     """The other legal cards, where the agent would not name a further choice."""
     probabilities: dict[Card, float] | None = None
@@ -61,50 +71,54 @@ def advise(
     if isinstance(agent, str | Path):
         with opened_agent(agent, view.rules, seed) as named:
             return advise(named, view, seed, only_best=only_best)
+    appraisal = probabilities = None
     if isinstance(agent, AppraisingAgent):
-        return _rank_by_appraisal(agent.appraise(view), view)
-    if isinstance(agent, RankingAgent):
-        chances = _probabilities(agent, view)
-        ranking = sorted(view.legal, key=lambda card: -chances[card])
-        advice = Advice(tuple(ranking), probabilities=chances)
-    elif only_best:
-        best = _first_choice(agent, view, seed)
-        advice = Advice((best,), unranked=tuple(card for card in view.legal if card != best))
+        appraisal = agent.appraise(view)
+        ranking = list(dict.fromkeys(card for each in appraisal.options for card in each.cards))
+    elif isinstance(agent, RankingAgent):
+        probabilities = _probabilities(agent, view)
+        ranking = sorted(view.legal, key=probabilities.__getitem__, reverse=True)
     else:
-        advice = _rank_by_asking(agent, view, seed)
-    if not view.is_passing:
-        return advice
-    cards = [advice.card]
-    while len(view.passed) + len(cards) < PASS_SIZE:
-        kept = tuple(card for card in view.hand if card not in cards)
-        later = replace(view, hand=kept, legal=kept, passed=tuple(sorted((*view.passed, *cards))))
-        cards.append(_first_choice(agent, later, seed))
-    return replace(advice, cards_to_pass=tuple(cards))
+        ranking = (
+            [_first_choice(agent, view, seed)] if only_best else _ask_in_turn(agent, view, seed)
+        )
+
+    move = appraisal.options[0].cards if appraisal else (ranking[0],)
+    while view.is_passing and len(view.passed) + len(move) < PASS_SIZE:
+        move += (_first_choice(agent, after_passing(view, move), seed),)
+    return Advice(
+        tuple(ranking),
+        purpose_of(view, move),
+        unranked=() if appraisal else tuple(card for card in view.legal if card not in ranking),
+        probabilities=probabilities,
+        cards_to_pass=move if view.is_passing else (),
+        appraisal=appraisal,
+    )
 
 
-def _rank_by_appraisal(appraisal: "Appraisal", view: View) -> Advice:
-    ranking = dict.fromkeys(card for option in appraisal.options for card in option.cards)
-    cards_to_pass = appraisal.options[0].cards if view.is_passing else ()
-    return Advice(tuple(ranking), cards_to_pass=cards_to_pass, appraisal=appraisal)
+def after_passing(view: View, cards: Sequence[Card]) -> View:
+    """The view once `cards` have been set aside for the pass."""
+    kept = tuple(card for card in view.hand if card not in cards)
+    return replace(view, hand=kept, legal=kept, passed=tuple(sorted((*view.passed, *cards))))
 
 
 def _first_choice(agent: Agent, view: View, seed: int) -> Card:
     if isinstance(agent, RankingAgent):
         return max(view.legal, key=_probabilities(agent, view).__getitem__)
-    address = len(view.legal)
-    keys = derive_range(root_key(seed, Stream.AGENT), address, address + 1)
+    counter = len(view.legal)
+    keys = derive_range(root_key(seed, Stream.AGENT), counter, counter + 1)
     return int(ask_agent(agent, view.info_states(), np.zeros(1, np.int64), keys)[0])
 
 
-def _rank_by_asking(agent: Agent, view: View, seed: int) -> Advice:
+def _ask_in_turn(agent: Agent, view: View, seed: int) -> list[Card]:
     ranking = [_first_choice(agent, view, seed)]
     while len(rest := tuple(card for card in view.legal if card not in ranking)) > 1:
         try:
             ranking.append(_first_choice(agent, replace(view, legal=rest), seed))
         except BadInput:
             # It works out the legal cards for itself, as it may; its first choice stands.
-            return Advice(tuple(ranking), unranked=rest)
-    return Advice((*ranking, *rest))
+            return ranking
+    return [*ranking, *rest]
 
 
 def _probabilities(agent: RankingAgent, view: View) -> dict[Card, float]:
@@ -117,3 +131,60 @@ def _probabilities(agent: RankingAgent, view: View) -> dict[Card, float]:
     if chances.shape != (NUM_CARDS,) or not np.isfinite(chances).all():
         raise BadInput("Its probabilities(view) must return 52 finite numbers, one a card.")
     return {card: float(chances[card]) for card in view.legal}
+
+
+def advice_json(advice: Advice, view: View, agent_name: str) -> dict[str, Any]:
+    """The result of `kafa advise --json`."""
+    rows: list[dict[str, Any]] = [
+        {
+            "card": card_name(card),
+            "rank": rank if card in advice.ranking else None,
+            "probability": advice.probabilities and round(advice.probabilities[card], _DECIMALS),
+            **_option_json(advice.option_for(card), view),
+        }
+        for rank, card in enumerate((*advice.ranking, *advice.unranked), start=1)
+    ]
+    result = {
+        "format_version": FORMAT_VERSION,
+        "card": card_name(advice.card),
+        "pass": _names(advice.cards_to_pass) or None,
+        "purpose": advice.purpose.as_json(),
+        "agent": agent_name,
+        "rules": view.rules.name,
+        "seat": view.seat,
+        "ranking": rows,
+    }
+    if not (appraisal := advice.appraisal):
+        return result
+    return result | {
+        "deals": appraisal.deals,
+        "is_exact": appraisal.is_exact,
+        "passes": [_option_json(each, view) for each in appraisal.options]
+        if view.is_passing
+        else None,
+        "measure": appraisal.measure,
+        "danger": appraisal.danger and _names(appraisal.danger.cards),
+    }
+
+
+def _option_json(option: "Option | None", view: View) -> dict[str, Any]:
+    if option is None:
+        return {}
+    figures = {name: value for name, value in vars(option).items() if isinstance(value, float)}
+    reason = option.reason and {
+        "code": option.reason.code,
+        "value": round(option.reason.value, _DECIMALS),
+        "other": round(option.reason.other, _DECIMALS),
+        "against": _names(option.reason.against),
+        "text": option.reason.text,
+    }
+    return {
+        "pass": _names(option.cards) if view.is_passing else None,
+        **{name: round(value, _DECIMALS) for name, value in figures.items()},
+        "is_worse": option.is_worse,
+        "reason": reason,
+    }
+
+
+def _names(cards: Sequence[Card]) -> list[str]:
+    return [card_name(card) for card in cards]

@@ -50,7 +50,7 @@ def command(
 
     from platformdirs import user_state_path
 
-    from kafa.play.guard import is_loopback
+    from kafa.play.app import is_loopback
     from kafa.play.lobby import Lobby
     from kafa.play.server import create_server, listen, page_url
 

@@ -9,8 +9,7 @@ from typing import Annotated
 
 import typer
 
-from kafa.cli.eval_runs import EXIT_INTERRUPTED
-from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption
+from kafa.cli.options import EXIT_INTERRUPTED, STANDARD_OUTPUT, JsonOption, SeedOption
 from kafa.configs.errors import BadInput
 from kafa.configs.files import atomic_file, check_outputs, write_atomically
 
@@ -40,10 +39,8 @@ def command(
     """Find what each decision in a record cost."""
     from kafa.eval.records.replay_text import plural
     from kafa.eval.review.api import ReviewInterrupted, review_record
-    from kafa.eval.review.report import review_page
-    from kafa.eval.review.result_json import json_pieces
-    from kafa.eval.review.results import DEFAULT_DEALS
-    from kafa.eval.review.terminal import print_review
+    from kafa.eval.review.report import print_review, review_page
+    from kafa.eval.review.results import DEFAULT_DEALS, json_pieces
 
     check_outputs([json, report], [record, rules])
     try:

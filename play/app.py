@@ -1,4 +1,7 @@
-"""The table's HTTP API, and the page's files. docs/table.md lists the routes."""
+"""The table's HTTP API, the page's files, and the guard before both.
+
+docs/table.md lists the routes.
+"""
 
 import asyncio
 import mimetypes
@@ -6,30 +9,42 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from http import HTTPStatus
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import from_json
 from starlette.applications import Starlette
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route, Router
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kafa.configs.errors import BadInput
 from kafa.configs.settings import validate
 from kafa.envs.cards import Card, parse_card
-from kafa.play.guard import Guard, is_loopback
 from kafa.play.lobby import Lobby
-from kafa.play.match import NUM_OPPONENTS
-from kafa.play.refusal import Refusal
-from kafa.play.worker import in_background
+from kafa.play.match import NUM_OPPONENTS, Refusal
+from kafa.play.table import in_background
 
 MAX_BODY_BYTES = 16_384
 STATIC = Path(__file__).parent / "static"
+
+_RESPONSE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    # After an upgrade, a browser must not mix old modules with new ones.
+    "Cache-Control": "no-cache",
+}
 
 _SpeltCard = Annotated[Card, BeforeValidator(parse_card)]
 
@@ -218,3 +233,51 @@ async def _refuse(_: Request, error: Exception) -> Response:
         return JSONResponse({"error": f"{error.detail}."}, error.status_code, error.headers)
     status = error.status if isinstance(error, Refusal) else HTTPStatus.BAD_REQUEST
     return JSONResponse({"error": str(error)}, status)
+
+
+class Guard:
+    """Keeps other web sites away from the table, and the page away from the network."""
+
+    def __init__(self, app: ASGIApp, host: str) -> None:
+        self._app, self._host = app, host.lower()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
+            await send(message)
+
+        app = self._app
+        if scope["type"] == "http" and (reason := self._objection(scope)):
+            app = JSONResponse({"error": reason}, HTTPStatus.FORBIDDEN)
+        await app(scope, receive, send_with_headers)
+
+    def _objection(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "")
+        if not self._is_ours(host):
+            return "The table does not answer to this host name."
+        own_origin = f"{scope['scheme']}://{host}"
+        # A link from anywhere may open the page; only the page itself may use the API.
+        site = headers.get("sec-fetch-site") if scope["path"].startswith("/api/") else None
+        if headers.get("origin", own_origin) != own_origin or site in ("cross-site", "same-site"):
+            return "The table does not take requests from another origin."
+        return None
+
+    def _is_ours(self, host: str) -> bool:
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            if name == self._host or is_loopback(name):
+                return True
+            # Another site can point its own name at this machine, but never a bare address.
+            ip_address(name)
+        except ValueError:
+            return False
+        return not is_loopback(self._host)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -15,10 +15,8 @@ from kafa.configs.errors import BadInput, unknown_name
 from kafa.envs.cards import parse_card
 from kafa.envs.engine.rng import MAX_SEED, Stream, check_seed, derive, root_key
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-from kafa.play.match import NUM_OPPONENTS, Match, Phase
-from kafa.play.refusal import Refusal
+from kafa.play.match import NUM_OPPONENTS, Match, Phase, Refusal, describe_rules, summary
 from kafa.play.saves import SaveFile, Saves
-from kafa.play.snapshot import describe_rules, summary
 from kafa.play.table import Table
 
 DEFAULT_OPPONENT = "medium"
@@ -180,9 +178,9 @@ class Lobby:
         self._tables.pop(table_id).close()
 
     def _new_match(self, rules: Rules, opponents: Sequence[str], number: int) -> Match:
-        deals = derive(root_key(self._seed, Stream.ENV), number)
-        keys = derive(root_key(self._seed, Stream.AGENT), number)
-        return Match(rules, opponents, number, deals, keys)
+        deal_key = derive(root_key(self._seed, Stream.ENV), number)
+        agent_key = derive(root_key(self._seed, Stream.AGENT), number)
+        return Match(rules, opponents, number, deal_key, agent_key)
 
 
 def _read_for_page(file: SaveFile) -> Match:

@@ -4,6 +4,7 @@ A file holds the RNG keys and the moves. Opening it plays the moves again, which
 Several servers may share a folder, so a write is a compare-and-swap under the folder's lock.
 """
 
+import json
 import logging
 import re
 from collections.abc import Iterator
@@ -17,20 +18,19 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
 from kafa.configs.errors import BadInput, quote
-from kafa.configs.files import read_text, write_atomically
+from kafa.configs.files import read_text, retry_while_held, write_atomically
 from kafa.configs.settings import validate
 from kafa.envs.cards import card_names, cards_in, parse_card
 from kafa.envs.engine.rng import MAX_SEED
 from kafa.envs.rules import Rules
-from kafa.play.match import NUM_OPPONENTS, Match, Phase
-from kafa.play.refusal import Refusal, no_such_table
+from kafa.play.match import NUM_OPPONENTS, Match, Phase, Refusal, every_option, no_such_table
 
-SAVE_VERSION = 1
+SAVE_VERSION = 2
 MAX_SAVE_CHARACTERS = 2_000_000
 """The longest match that the engine allows needs a little over half of this."""
 
-_LATER_RULES = {"pass_cycle", "reset_totals", "tie_break"}
-"""Options that version 1 did not have. Its matches were played under their defaults."""
+_RULES_ADDED_SINCE = {1: {"pass_cycle", "reset_totals", "tie_break"}, 2: set()}
+"""By version, the options that it did not have. Its matches were played under their defaults."""
 _FILE_NAME = re.compile(r"match-([\w-]{22})\.json", re.ASCII)
 _LOCK_SECONDS = 5
 _Key = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED)]
@@ -50,16 +50,16 @@ class _SavedMatch(BaseModel):
 
 def format_match(match: Match) -> str:
     hands = [*match.finished_hands, *([] if match.game.is_hand_over else [match.game.tables])]
-    saved = _SavedMatch(
-        format_version=SAVE_VERSION,
-        rules=match.rules,
-        opponents=match.opponents,
-        number=match.number,
-        deals=match.deals,
-        draws=match.draws,
-        hands=[_moves_of(tables[0]) for tables in hands],
-    )
-    return saved.model_dump_json(indent=2) + "\n"
+    saved = {
+        "format_version": SAVE_VERSION,
+        "rules": every_option(match.rules),
+        "opponents": match.opponents,
+        "number": match.number,
+        "deals": match.deal_key,
+        "draws": match.agent_key,
+        "hands": [_moves_of(tables[0]) for tables in hands],
+    }
+    return json.dumps(saved, indent=2) + "\n"
 
 
 def _moves_of(table: Any) -> str:
@@ -76,12 +76,15 @@ def _parse_match(text: str, path: Path) -> Match:
         values = from_json(text)
     except ValueError as error:
         raise BadInput(f"{path} is not valid JSON: {error}.") from None
-    if isinstance(values, dict) and values.get("format_version", SAVE_VERSION) != SAVE_VERSION:
-        version = quote(values["format_version"])
-        raise BadInput(f"{path} has format version {version}; this kafa reads {SAVE_VERSION}.")
+    version = values.get("format_version", 1) if isinstance(values, dict) else 1
+    if version not in list(_RULES_ADDED_SINCE):
+        raise BadInput(
+            f"{path} has format version {quote(version)}; this kafa reads 1 to {SAVE_VERSION}."
+        )
     saved = validate(_SavedMatch, values, str(path))
     # A default in place of a lost key would score the match under other rules.
-    if missing := Rules.model_fields.keys() - values["rules"].keys() - _LATER_RULES:
+    required = Rules.model_fields.keys() - _RULES_ADDED_SINCE[version]
+    if missing := required - values["rules"].keys():
         raise BadInput(f"{path}: rules.{min(missing)} is missing.")
     match = Match(saved.rules, saved.opponents, saved.number, saved.deals, saved.draws)
     for number, moves in enumerate(saved.hands, 1):
@@ -147,7 +150,7 @@ class SaveFile:
         try:
             if self.path and self.path.is_file():
                 with _locked(self.path.parent):
-                    self.path.unlink(missing_ok=True)
+                    retry_while_held(Path.unlink, self.path)
         except OSError as error:
             raise Refusal(
                 HTTPStatus.INTERNAL_SERVER_ERROR,

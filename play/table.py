@@ -1,22 +1,29 @@
-"""An open table: a match, the agents that play and explain it, and its saved copy."""
+"""An open table: a match, the agents that play and explain it, and the threads that they run on.
+
+The threads are daemons, unlike an executor's, so Ctrl-C ends the program while an agent hangs.
+"""
 
 import time
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
 from functools import cache, partial
 from http import HTTPStatus
-from typing import Any
+from queue import SimpleQueue
+from threading import Lock, Thread
+from typing import Any, TypeVar
 
-from kafa.envs.cards import Card, Seat
-from kafa.envs.engine.rng import derive
+from kafa.agents.registry import opened_agent
+from kafa.envs.cards import Card
+from kafa.envs.engine.rng import Key, derive
 from kafa.envs.protocols import Agent
-from kafa.play.hints import hint
-from kafa.play.match import HUMAN, Match, Phase
-from kafa.play.refusal import Refusal, agent_refusal, no_such_table
-from kafa.play.reviews import review
+from kafa.envs.rules import Rules
+from kafa.envs.view import View
+from kafa.play.coaching import ADVICE_SEED, hint, review
+from kafa.play.match import HUMAN, Match, Phase, Refusal, agent_refusal, no_such_table, snapshot
 from kafa.play.saves import SaveFile
-from kafa.play.snapshot import snapshot
-from kafa.play.worker import Worker
 
+Result = TypeVar("Result")
 Answer = dict[str, Any]
 
 
@@ -30,8 +37,9 @@ class Table:
         self.last_used = time.monotonic()
         self._adviser, self._offered = adviser, offered
         self._mover, self._hinter, self._reviewer = self.workers = Worker(), Worker(), Worker()
-        self._review = cache(partial(review, match))
-        self._is_closed = False
+        self._hints: dict[View, Answer] = {}
+        self._review = cache(partial(review, match, self._hints))
+        self._is_closed = self._has_begun_hint = False
 
     def seat_opponents(self) -> None:
         """Load them now, rather than at their first move."""
@@ -39,6 +47,11 @@ class Table:
 
     def state(self) -> Answer:
         with self.match.lock:
+            is_our_move = self.match.phase in (Phase.PASS, Phase.PLAY)
+            if is_our_move and not self._has_begun_hint:
+                # The first hint loads the adviser, so it is worked out before it is asked for.
+                self._has_begun_hint = True
+                self._hinter.submit(partial(self._hint_for, self.match.game.view(HUMAN)))
             return {"id": self.id, **snapshot(self.match)}
 
     def pass_cards(self, step: int, cards: Sequence[Card]) -> Answer:
@@ -54,17 +67,10 @@ class Table:
         return self._move(lambda: self.match.next_hand(step))
 
     def hint(self, step: int | None = None) -> Answer:
-        def job() -> Answer:
-            with self.match.lock:
-                self.match.require(step, Phase.PASS, Phase.PLAY)
-                view = self.match.game.view(HUMAN)
-            adviser = self._agent(self._hinter, self._adviser, HUMAN)
-            try:
-                return {"agent": self._adviser, **hint(adviser, view)}
-            except (Exception, SystemExit) as failure:
-                raise agent_refusal(self._adviser, failure) from failure
-
-        return self._hinter.do(job)
+        with self.match.lock:
+            self.match.require(step, Phase.PASS, Phase.PLAY)
+            view = self.match.game.view(HUMAN)
+        return self._hinter.do(partial(self._hint_for, view))
 
     def review(self, hand: int | None = None) -> Answer:
         """Of a finished hand, counted from 1; by default, of the last one."""
@@ -97,6 +103,15 @@ class Table:
 
         return self._mover.do(job)
 
+    def _hint_for(self, view: View) -> Answer:
+        if view not in self._hints:
+            adviser = self._hinter.agent(self._adviser, self.match.rules, ADVICE_SEED)
+            try:
+                self._hints[view] = {"agent": self._adviser, **hint(adviser, view)}
+            except (Exception, SystemExit) as failure:
+                raise agent_refusal(self._adviser, failure) from failure
+        return self._hints[view]
+
     def _opponents(self) -> list[Agent]:
         # A name can start a program, so one from a saved file is not taken on trust.
         for name in self.match.opponents:
@@ -105,8 +120,70 @@ class Table:
                     HTTPStatus.FAILED_DEPENDENCY,
                     f"This match is against {name}. Name that agent to kafa play to go on.",
                 )
-        seats = enumerate(self.match.opponents, 1)
-        return [self._agent(self._mover, name, seat) for seat, name in seats]
+        return [
+            self._mover.agent(name, self.match.rules, derive(self.match.agent_key, -1 - seat))
+            for seat, name in enumerate(self.match.opponents, 1)
+        ]
 
-    def _agent(self, worker: Worker, name: str, seat: Seat) -> Agent:
-        return worker.agent(name, self.match.rules, derive(self.match.draws, -1 - seat))
+
+class Worker:
+    """Does one job at a time. Its agents are made, asked and closed on its one thread."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._lock, self._is_closed = Lock(), False
+        self._agents: dict[tuple[str, Key], Agent] = {}
+        self._closing = ExitStack()
+        self._thread = Thread(target=self._work, name="kafa-table", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+        result: Future[Result] = Future()
+        with self._lock:
+            if self._is_closed:
+                result.set_exception(no_such_table())
+            else:
+                self._jobs.put((job, result))
+        return result
+
+    def do(self, job: Callable[[], Result]) -> Result:
+        """Wait for the job's turn, and then for its result."""
+        return self.submit(job).result()
+
+    def agent(self, name: str, rules: Rules, seed: Key) -> Agent:
+        """For jobs: the agent, loaded when it is first needed."""
+        if (name, seed) not in self._agents:
+            self._agents[name, seed] = self._closing.enter_context(opened_agent(name, rules, seed))
+        return self._agents[name, seed]
+
+    def close(self) -> None:
+        """Refuse every job that has not begun. It does not wait for the one that has."""
+        with self._lock:
+            self._is_closed = True
+            self._jobs.put(None)
+
+    def join(self, seconds: float) -> None:
+        self._thread.join(seconds)
+
+    def _work(self) -> None:
+        with self._closing:
+            for job, result in iter(self._jobs.get, None):
+                if self._is_closed:
+                    result.set_exception(no_such_table())
+                else:
+                    _settle(result, job)
+
+
+def in_background(job: Callable[[], Result]) -> Future[Result]:
+    """Start a job on a thread of its own."""
+    result: Future[Result] = Future()
+    Thread(target=_settle, args=[result, job], name="kafa-request", daemon=True).start()
+    return result
+
+
+def _settle(result: Future[Result], job: Callable[[], Result]) -> None:
+    if result.set_running_or_notify_cancel():
+        try:
+            result.set_result(job())
+        except BaseException as error:
+            result.set_exception(error)

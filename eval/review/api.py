@@ -15,24 +15,29 @@ from typing import TYPE_CHECKING
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, unknown_name
 from kafa.configs.files import user_path
+from kafa.configs.processes import MAX_WORKERS
 from kafa.configs.signals import stop_requests
 from kafa.envs.engine.rng import check_seed
 from kafa.envs.rules import Rules, RulesLike
-from kafa.eval.records.layouts import hand_lines
-from kafa.eval.records.replay import ReplayedHand, replay_lines
+from kafa.eval.arena import one_torch_thread
+from kafa.eval.records.replay import ReplayedHand, replay_file
 from kafa.eval.records.replay_text import describe_fault
 from kafa.eval.report.console import printable
-from kafa.eval.review.ledger import Kept, Ledger
-from kafa.eval.review.results import DEFAULT_DEALS, Review, ReviewedHand, SkippedHand, check_deals
-from kafa.eval.run.host import one_torch_thread
-from kafa.eval.run.options import MAX_WORKERS
+from kafa.eval.review.results import (
+    DEFAULT_DEALS,
+    Review,
+    ReviewedHand,
+    SkippedHand,
+    check_deals,
+    rank_findings,
+)
 
 if TYPE_CHECKING:
     from kafa.agents.search.lookahead import LookAhead
 
 
 _HANDS_AHEAD = 3
-"""How many hands for each worker are read before they are needed, which bounds memory."""
+"""How many hands for each worker are read before they are needed."""
 _POLL_SECONDS = 0.05
 _NAMES_LISTED = 20
 
@@ -62,28 +67,28 @@ def review_record(
     """
     deals = check_deals(deals)
     workers = check_count("The number of workers", workers, MAX_WORKERS)
-    seed, ledger = check_seed(seed), Ledger()
+    seed = check_seed(seed)
     hands = _WantedHands(record, None if rules is None else Rules.load(rules), player)
     # A first reading finds a file that cannot be read, or a misspelt name, before the long work.
     total = sum(1 for _ in hands.read(None)) if user_path(record).is_file() else None
 
-    from kafa.eval.review.decisions import look_ahead_for  # This loads torch.
+    from kafa.eval.review.judging import look_ahead_for  # This loads torch.
 
     if on_progress:
         on_progress(0, total)
     pending: deque[Future[ReviewedHand]] = deque()
-    is_complete, is_over, finished = False, Event(), 0
+    reviewed: list[ReviewedHand] = []
+    skipped: list[SkippedHand] = []
+    is_complete, is_over = False, Event()
 
     def keep_all_but(ahead: int) -> None:
         """In the file's order, so that the result is the same for any number of workers."""
-        nonlocal finished
         while len(pending) > ahead:
             request.check()
             if wait([pending[0]], _POLL_SECONDS).done:
-                ledger.add(pending.popleft().result())
-                finished += 1
+                reviewed.append(pending.popleft().result())
                 if on_progress:
-                    on_progress(finished, total)
+                    on_progress(len(reviewed), total)
 
     with ExitStack() as stack:
         request = stack.enter_context(stop_requests())
@@ -94,7 +99,7 @@ def review_record(
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         stack.callback(is_over.set)
         try:
-            for hand, seats in hands.read(ledger):
+            for hand, seats in hands.read(skipped):
                 assert hand.rules
                 look = look_ahead_for(hand.rules)
                 pending.append(pool.submit(_review, look, hand, seats, deals, seed, is_over))
@@ -104,17 +109,9 @@ def review_record(
         except KeyboardInterrupt:
             pass
 
+    name = os.fsencode(record).decode(errors="replace")
     result = Review(
-        os.fsencode(record).decode(errors="replace"),
-        seed,
-        deals,
-        player,
-        is_complete,
-        agents=ledger.players(),
-        decisions=Kept(ledger, "decisions"),
-        mistakes=Kept(ledger, "mistakes"),
-        hands=Kept(ledger, "hands"),
-        skipped=Kept(ledger, "skipped"),
+        name, seed, deals, player, is_complete, skipped=skipped, **rank_findings(reviewed)
     )
     if not is_complete:
         raise ReviewInterrupted(result)
@@ -124,7 +121,7 @@ def review_record(
 def _review(
     look: "LookAhead", hand: ReplayedHand, seats: list[int], deals: int, seed: int, stop: Event
 ) -> ReviewedHand:
-    from kafa.eval.review.decisions import review_decisions
+    from kafa.eval.review.judging import review_decisions
 
     finished = hand.finished()
     names = tuple(unicodedata.normalize("NFC", name) for name in hand.names)
@@ -145,19 +142,18 @@ class _WantedHands:
     def __init__(self, record: str | Path, rules: Rules | None, player: str | None) -> None:
         self._record, self._rules, self._player = record, rules, player
 
-    def read(self, ledger: Ledger | None) -> Iterator[tuple[ReplayedHand, list[int]]]:
-        """Without a ledger to note them in, bad hands are passed over in silence."""
+    def read(self, skipped: list[SkippedHand] | None) -> Iterator[tuple[ReplayedHand, list[int]]]:
+        """Without a list to note them in, bad hands are passed over in silence."""
         wanted = None if self._player is None else _comparable(self._player)
         names: dict[str, None] = {}
         is_empty, is_found = True, False
-        lines = hand_lines(self._record, is_quiet=ledger is None)
-        for hand in (hand for batch in replay_lines(lines, self._rules) for hand in batch):
+        for hand in replay_file(self._record, self._rules, is_quiet=skipped is None):
             is_empty = False
             if hand.fault:
-                if ledger:
+                if skipped is not None:
                     fault = describe_fault(hand.line, hand.fault)
                     logging.getLogger("kafa").warning("Skipped %s %s", self._record, fault)
-                    ledger.skip(SkippedHand(hand.line, hand.fault))
+                    skipped.append(SkippedHand(hand.line, hand.fault))
                 continue
             if len(names) < _NAMES_LISTED:
                 names |= dict.fromkeys(map(printable, hand.names))

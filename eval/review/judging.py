@@ -1,70 +1,193 @@
-"""Judges chosen moves by rollouts. It is given info states alone, so it can have no hindsight.
+"""Measures one seat's decisions in one finished hand.
 
-The expert's search names the best move. Its lead is then measured on other deals, since the best
-of several noisy means would show a lead even where all the moves are equal.
+Every figure comes from the seat's info state, so the review can have no hindsight. Three moves are
+compared at each decision: the one that was made, `pretrained`'s, and the best that the expert's
+search finds. They are rolled out in fresh deals of the hidden cards. The deals that
+chose the best move are not used again, since the best of several noisy means shows a lead even
+where all the moves are equal.
+
+A quick search screens every decision. Where it finds a mistake, the expert itself has the last
+word on the best move, so a player who follows its hints is never faulted.
+
+A move's loss to `pretrained`'s is minus its advantage under that policy. By the performance
+difference lemma, a hand's sum of these is on average the whole gap between the two players.
 """
 
-import numpy as np
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any
 
-from kafa.agents.search.expert import MOST_MOVES, best_slots
-from kafa.agents.search.lookahead import LookAhead, Moves, Outcomes, Priors, equivalent_cards
-from kafa.envs.cards import cards_in
-from kafa.envs.engine.rng import Keys
+import numpy as np
+from numpy.typing import NDArray
+
+from kafa.agents.advice import after_passing
+from kafa.agents.search import expert
+from kafa.agents.search.explain import NOTABLE_CHANCE, NOTABLE_LOSS, reason_for
+from kafa.agents.search.lookahead import Figures, LookAhead, Moves, Outcomes, equivalent_cards
+from kafa.envs.cards import NUM_SUITS, PASS_SIZE, CardSet, Seat, cards_in, check_seat, to_card_set
+from kafa.envs.engine.rng import Key, Keys, Stream, derive, root_key
 from kafa.envs.engine.scoring import is_decided
-from kafa.envs.engine.table import PASSING, Indices, InfoStates
+from kafa.envs.engine.table import PASSING, Indices, InfoStates, rules_of
+from kafa.envs.position import position_of
+from kafa.envs.rules import Rules
+from kafa.envs.view import View
+from kafa.eval.records.moves import finished_hand, moves_of
+from kafa.eval.review.results import DEFAULT_DEALS, Decision, check_deals
+from kafa.eval.statistics import Estimate, Moments, Ratio
+from kafa.eval.tally import points_at_stake
 
 CHOSEN, POLICY, BEST = range(3)
-"""The moves whose outcomes are compared."""
+"""The slots of the moves that are compared."""
 
-_SEARCHED_SHARE = 1 / 3  # Of the deals that measure. Search gains little from more.
-_LEAST_ODDS = 0.2  # Against the policy's move, of one that a player has thought best.
+_SCREENED_SHARE = 1 / 3  # Of the deals that measure.
+_NOTHING = Estimate(0.0, 0.0, 0.0)
+# How far a rare deal may lie from the others: as a share of a hand's points, and in win chance.
+_POINTS_SWING, _CHANCE_SWING = 0.25, 0.1
 
 
-def judge(
-    look: LookAhead, info_states: InfoStates, chosen: Indices, keys: Keys, deals: int
-) -> tuple[Indices, Outcomes]:
-    """The rows at which the three moves are not all one, and their outcomes there.
+@lru_cache(maxsize=8)
+def look_ahead_for(rules: Rules) -> LookAhead:
+    return LookAhead.load(rules)
 
-    `chosen` holds a card set for each info state.
-    """
-    moves, priors, slots = _candidates(look, info_states, chosen)
-    moves[[is_decided(info) for info in info_states], 1:] = 0
-    slots[moves[:, 1] == 0] = 0
-    searched = max(round(deals * _SEARCHED_SHARE), 2)
-    best = best_slots(look, info_states, moves, priors, keys, searched)
 
-    three = np.stack([slots, np.zeros_like(slots), best], axis=1)
-    rows = np.flatnonzero(three.any(1))
-    compared = np.take_along_axis(moves, three, 1)[rows]
-    # Where two of the three are one move, it is played out once.
-    earliest = (compared[:, :, None] == compared[:, None, :]).argmax(2)
-    distinct = compared * (earliest == np.arange(compared.shape[1]))
-    played = look.roll_out(
-        InfoStates(info_states[rows]), distinct, keys[rows], deals, first_deal=searched
+def review_seat(
+    table: Any,
+    seat: Seat,
+    totals: Sequence[int] | None = None,
+    deals: int = DEFAULT_DEALS,
+    seed: int = 0,
+) -> list[Decision]:
+    """The decisions of `seat` at a finished table. In a match, give the totals before the hand."""
+    look, hand = look_ahead_for(rules_of(table)), finished_hand(table, totals)
+    return review_decisions(look, hand, check_seat(seat), check_deals(deals), seed)
+
+
+def review_decisions(
+    look: LookAhead, hand: NDArray[Any], seat: Seat, deals: int, seed: int
+) -> list[Decision]:
+    """The decisions of `seat` in an array of one `FINISHED_HAND`, in order of play."""
+    decisions = list(_decisions_in(hand, seat))
+    if not decisions:
+        return []
+    info_states = InfoStates(moves_of(hand).info_states[[each.move - 1 for each in decisions]])
+    keys = np.array([_key_of(decision.view, seed) for decision in decisions])
+    screened = max(round(deals * _SCREENED_SHARE), 2)
+    moves = _moves_to_compare(look, info_states, decisions, keys, screened)
+
+    def measure(rows: Indices) -> Iterator[tuple[int, Decision]]:
+        rows = rows[(moves[rows] != moves[rows, CHOSEN, None]).any(1)]
+        part = InfoStates(info_states[rows])
+        outcomes = _roll_out(look, part, moves[rows], keys[rows], deals, first_deal=screened)
+        for place, row in enumerate(rows.tolist()):
+            yield row, _measured(decisions[row], outcomes.of(place))
+
+    measured = dict(measure(np.arange(len(decisions))))
+    adviser = expert.ExpertAgent(look, seed, max(expert.DEFAULT_DEALS * deals // DEFAULT_DEALS, 2))
+    for row in [row for row, decision in measured.items() if decision.is_mistake]:
+        advised = _whole_move(adviser, decisions[row].view)
+        if advised != moves[row, BEST]:
+            is_chosen = _is_same(info_states[row], advised, moves[row, CHOSEN])
+            moves[row, BEST] = moves[row, CHOSEN] if is_chosen else advised
+            del measured[row]
+            measured.update(measure(np.array([row])))
+    return [measured.get(row, decision) for row, decision in enumerate(decisions)]
+
+
+def _decisions_in(hand: NDArray[Any], seat: Seat) -> Iterator[Decision]:
+    """Each as it stands if nothing better is found."""
+    info_states, cards = moves_of(hand)
+    for place in np.flatnonzero(info_states["turn"] == seat).tolist():
+        view = View.from_table(info_states[place], seat)
+        if len(view.legal) == 1 or (view.is_passing and view.passed):
+            continue
+        chosen = tuple(cards[place : place + (PASS_SIZE if view.is_passing else 1)].tolist())
+        chance = _NOTHING if info_states[place]["is_match"] else None
+        yield Decision(hand, seat, place + 1, _kind_of(view), chosen, chosen, _NOTHING, chance)
+
+
+def _kind_of(view: View) -> str:
+    if view.is_passing:
+        return "pass"
+    if not view.trick:
+        return "lead"
+    _, led = view.trick[0]
+    return "follow" if view.legal[0] % NUM_SUITS == led % NUM_SUITS else "discard"
+
+
+def _moves_to_compare(
+    look: LookAhead, info_states: InfoStates, decisions: Sequence[Decision], keys: Keys, deals: int
+) -> Moves:
+    """(S, 3) card sets, by slot. The chosen move stands in for any that is equivalent to it."""
+    candidates, priors = look.likely_moves(info_states, expert.MOST_MOVES)
+    candidates[[is_decided(info) for info in info_states], 1:] = 0
+    best = expert.best_slots(look, info_states, candidates, priors, keys, deals)
+    moves = []
+    for info, decision, row, slot in zip(info_states, decisions, candidates, best, strict=True):
+        chosen = to_card_set(decision.cards)
+        others = [chosen if _is_same(info, chosen, move) else move for move in row[[0, slot]]]
+        moves.append([chosen, *others])
+    return np.array(moves)
+
+
+def _is_same(info: Any, move: CardSet, other: CardSet) -> bool:
+    if info["phase"] == PASSING:
+        return bool(move == other)
+    return bool(is_decided(info) or equivalent_cards(info, cards_in(move)[0]) & other)
+
+
+def _whole_move(adviser: expert.ExpertAgent, view: View) -> CardSet:
+    cards = [adviser.act(view)]
+    while view.is_passing and len(cards) < PASS_SIZE:
+        cards.append(adviser.act(after_passing(view, cards)))
+    return to_card_set(cards)
+
+
+def _key_of(view: View, seed: int) -> Key:
+    """From the position alone, so that neither hidden cards nor the rest of the file count."""
+    digest = blake2b(json.dumps(position_of(view)).encode(), digest_size=7).digest()
+    return derive(root_key(seed, Stream.AGENT), int.from_bytes(digest))
+
+
+def _roll_out(
+    look: LookAhead, info_states: InfoStates, moves: Moves, keys: Keys, deals: int, first_deal: int
+) -> Outcomes:
+    """`moves` is (S, 3). Where two of a row are one move, it is played out once."""
+    earliest = (moves[:, :, None] == moves[:, None, :]).argmax(2)
+    distinct = moves * (earliest == np.arange(moves.shape[1]))
+    played = look.roll_out(info_states, distinct, keys, deals, first_deal)
+    return Outcomes(info_states, moves, played.endings[np.arange(len(moves))[:, None], earliest])
+
+
+def _measured(decision: Decision, outcomes: Outcomes) -> Decision:
+    margins, (chosen, _, best) = outcomes.margins(), outcomes.moves[0]
+    to_policy = float((margins[0, POLICY] - margins[0, CHOSEN]).mean())
+    if best == chosen:
+        return replace(decision, loss_to_pretrained=to_policy)
+
+    stake = points_at_stake(rules_of(outcomes.info_states[0]))
+    loss = _lead_of_best(margins, _POINTS_SWING * stake)
+    chance = decision.win_chance_loss and _lead_of_best(outcomes.win_chances(), _CHANCE_SWING)
+    severity = _lead_of_best(outcomes.values(), _POINTS_SWING * stake)
+    # In a match, a move that costs points is no mistake if it is the way to win. Where the match
+    # is as good as settled either way, points are all that is left to lose.
+    costs_points = loss.value >= NOTABLE_LOSS * stake and max(loss.low, severity.low) > 0
+    costs_chance = bool(chance and chance.value >= NOTABLE_CHANCE and severity.low > 0)
+    is_mistake = severity.value > 0 and (costs_points or costs_chance)
+    return replace(
+        decision,
+        best=cards_in(best),
+        loss=loss,
+        win_chance_loss=chance,
+        loss_to_pretrained=to_policy,
+        severity=severity.value,
+        cause=reason_for(outcomes, CHOSEN, against=BEST) if is_mistake else None,
     )
-    endings = played.endings[np.arange(len(rows))[:, None], earliest]
-    return rows, Outcomes(played.info_states, compared, endings)
 
 
-def _candidates(
-    look: LookAhead, info_states: InfoStates, chosen: Indices
-) -> tuple[Moves, Priors, Indices]:
-    """The policy's move, then the chosen one, then others; their priors; the chosen one's slot.
-
-    The chosen move stands in for any that is equivalent to it, the policy's included.
-    """
-    moves, priors = look.likely_moves(info_states, MOST_MOVES)
-    slots = np.zeros(len(info_states), np.int64)
-    for row, (info, move) in enumerate(zip(info_states, chosen, strict=True)):
-        if info["phase"] == PASSING:
-            is_same = moves[row] == move
-        else:
-            is_same = moves[row] & equivalent_cards(info, cards_in(move)[0]) != 0
-        if not is_same[0]:
-            # A pass that is not among the likely ones takes the place of the least likely.
-            place = int(is_same.argmax()) if is_same.any() else MOST_MOVES - 1
-            for column in (moves[row], priors[row]):
-                column[1 : place + 1] = np.roll(column[1 : place + 1], 1)
-            priors[row, 1], slots[row] = max(priors[row, 1], priors[row, 0] * _LEAST_ODDS), 1
-        moves[row, slots[row]] = move
-    return moves, priors, slots
+def _lead_of_best(figures: Figures, swing: float) -> Estimate:
+    """The best move's lead over the chosen one, paired by deal. `figures` is (1, 3, D)."""
+    leads = figures[0, BEST] - figures[0, CHOSEN]
+    return Moments(np.stack([leads, np.ones_like(leads)], axis=1)).mean(Ratio(0, 1), swing)

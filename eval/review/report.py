@@ -1,32 +1,133 @@
-"""A review as one HTML file: its figures, the worst positions, and hands to step through."""
+"""A review for people: its figures in the terminal, and as one HTML page that shows the cards."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from kafa.envs.cards import (
-    NUM_CARDS,
     NUM_SEATS,
     NUM_SUITS,
+    PASS_SIZE,
     RANK_LETTERS,
     SUIT_NAMES,
     SUIT_SYMBOLS,
     Card,
     Seat,
+    card_names,
     cards_in,
 )
-from kafa.envs.engine.table import DIRECTION_NAMES, HOLD, received_cards, rules_of
+from kafa.envs.engine.table import DIRECTION_NAMES, HOLD, received_cards, rules_of, unseen_cards
 from kafa.envs.position import position_of
 from kafa.envs.view import View
-from kafa.eval.records.moves import PASSED_CARDS, moves_of
-from kafa.eval.records.replay_text import describe_fault
+from kafa.eval.records.moves import moves_of
+from kafa.eval.records.replay_text import describe_fault, plural
+from kafa.eval.report.console import plain_console, print_table, printable
+from kafa.eval.report.figures import points
 from kafa.eval.report.pages import render
-from kafa.eval.review import wording
-from kafa.eval.review.results import Decision, Review, ReviewedHand
+from kafa.eval.review.results import KINDS, Decision, Review, ReviewedHand
 
+PRINTED_MISTAKES = 10
 LISTED_MISTAKES = 24
 LISTED_HANDS = 40
 LISTED_FAULTS = 20
+LISTED_PLAYERS = 100
+
+_LEAST_CHANCE_SHOWN = 0.005
+
+
+def print_review(review: Review) -> None:
+    console = plain_console()
+    console.print(_terms(review))
+    for headings, *rows in _tables(review):
+        print_table(console, headings, rows)
+    console.print(_legend(review))
+
+    heading = "The worst decisions:" if review.mistakes else "No clear mistake."
+    console.print(f"\n{heading}", style="bold")
+    for each in review.mistakes[:PRINTED_MISTAKES]:
+        place = f"line {each.line}, move {each.move} ({_stage(each)})"
+        for line in (
+            f"{place}, {each.player}: {card_names(each.cards)} costs {_cost(each)}.",
+            f"    {each.purpose.text}",
+            f"    {card_names(each.cards)} {each.reason} for the best, {card_names(each.best)}.",
+        ):
+            console.print(printable(line))
+
+
+def review_page(review: Review) -> str:
+    hands = sorted(review.hands[:LISTED_HANDS], key=lambda hand: hand.line)
+    return render(
+        "review/templates/review.html",
+        review=review,
+        terms=_terms(review),
+        legend=_legend(review),
+        tables=_tables(review),
+        faults=[describe_fault(*skipped) for skipped in review.skipped[:LISTED_FAULTS]],
+        mistakes=review.mistakes[:LISTED_MISTAKES],
+        hands={hand.line: _laid_out(hand) for hand in hands},
+        stage=_stage,
+        cost=_cost,
+        faces=_faces,
+        public=_public,
+        position=lambda view: json.dumps(position_of(view)),
+    )
+
+
+# The words and figures that the terminal and the page share.
+
+
+def _terms(review: Review) -> str:
+    skipped = f", {len(review.skipped):,} skipped" if review.skipped else ""
+    stopped = "" if review.is_complete else " before the review was stopped"
+    return (
+        f"{plural(len(review.hands), 'hand')}{stopped}{skipped}; "
+        f"{plural(len(review.decisions), 'decision')}, over {review.deals:,} sampled deals, "
+        f"seed {review.seed}. Intervals are 95%."
+    )
+
+
+def _tables(review: Review) -> list[list[list[str]]]:
+    """Two tables, each a row of headings and then a row for the players with the most hands."""
+    busiest = sorted(review.agents, key=lambda player: -player.hands)[:LISTED_PLAYERS]
+    totals = [["Player", "Hands", "Loss a hand", "Luck", "Margin", "Mistakes"]]
+    kinds = [["Loss a hand", *map(str.capitalize, KINDS)]]
+    for player in sorted(busiest, key=lambda player: player.loss_per_hand.value):
+        figures = (player.loss_per_hand, player.luck_per_hand, player.margin_per_hand)
+        mistakes = f"{player.mistakes:,} of {player.decisions:,}"
+        totals.append(
+            [player.name, f"{player.hands:,}", *(points(f, "+") for f in figures), mistakes]
+        )
+        kinds.append([player.name, *(points(player.loss_by_kind[kind], "+") for kind in KINDS)])
+    return [totals, kinds]
+
+
+def _legend(review: Review) -> str:
+    more = len(review.agents) - LISTED_PLAYERS
+    return (
+        "Loss is the margin a hand given up to pretrained in the same seat. Luck is the rest of "
+        "the margin scored: the cards, and what the others did. Margin is the rivals' mean score "
+        "less one's own, so a move that turns on Q♠ or a moon can cost more than a hand holds."
+    ) + f" The JSON result also has {plural(more, 'player')} with fewer hands." * (more > 0)
+
+
+def _stage(decision: Decision) -> str:
+    """As in `trick 3, follow`."""
+    view = decision.view
+    if view.is_passing:
+        return f"pass {view.pass_direction}"
+    return f"trick {len(view.plays) // NUM_SEATS + 1}, {decision.kind}"
+
+
+def _cost(decision: Decision) -> str:
+    """In win chance where the move changes it, and otherwise in points."""
+    chance, loss = decision.win_chance_loss, decision.loss.value
+    if chance is None or abs(chance.value) < _LEAST_CHANCE_SHOWN:
+        return f"{points(decision.loss)} points"
+    in_points = f"and {loss:.1f} points" if loss >= 0 else f"though it saves {-loss:.1f} points"
+    return f"{chance.value:.1%} ± {chance.half_width:.1%} in win chance, {in_points}"
+
+
+# What the page draws.
 
 
 class Face(NamedTuple):
@@ -37,30 +138,16 @@ class Face(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A hand as it stands while one seat makes its pass or its play."""
+    """A hand as it stands while a seat makes its pass or its play, or takes a trick."""
 
     move: int
     seat: Seat
     cards: tuple[Card, ...]
+    """Empty where the seat takes the trick."""
     trick: int
     """Counts from 1; 0 for the pass."""
     points: list[int]
-    decision: Decision | None
-
-
-def review_page(review: Review) -> str:
-    hands = sorted(review.hands[:LISTED_HANDS], key=lambda hand: hand.line)
-    return render(
-        "review/templates/review.html",
-        review=review,
-        wording=wording,
-        faces=_faces,
-        seen=_seen,
-        position=lambda view: json.dumps(position_of(view)),
-        faults=[describe_fault(*skipped) for skipped in review.skipped[:LISTED_FAULTS]],
-        mistakes=review.mistakes[:LISTED_MISTAKES],
-        hands={hand.line: _laid_out(hand) for hand in hands},
-    )
+    decision: Decision | None = None
 
 
 def _faces(cards: Iterable[Card]) -> list[Face]:
@@ -73,31 +160,14 @@ def _faces(cards: Iterable[Card]) -> list[Face]:
     return faces
 
 
-def _seen(view: View) -> dict[str, Any]:
+def _public(view: View) -> dict[str, Any]:
     """What a player would have in mind beside their own cards."""
-    unseen = set(range(NUM_CARDS)) - {*view.hand, *(card for _, card in view.plays)}
-    return {"points": view.info_states()[0]["points"].tolist(), "unseen": unseen}
+    info = view.info_states()[0]
+    return {"points": info["points"].tolist(), "unseen": cards_in(unseen_cards(info))}
 
 
 def _laid_out(hand: ReviewedHand) -> dict[str, Any]:
-    table = hand.finished["table"][0]
-    info_states, cards = moves_of(hand.finished)
-    decisions = {each.move: each for seat in hand.decisions.values() for each in seat}
-    passes = 0 if table["direction"] == HOLD else PASSED_CARDS
-    size = passes // NUM_SEATS
-    starts = [*range(0, passes, size or 1), *range(passes, len(cards))]
-    steps = [
-        Step(
-            move=start + 1,
-            seat=int(info_states[start]["turn"]),
-            cards=tuple(cards[start : start + (size if start < passes else 1)].tolist()),
-            trick=0 if start < passes else (start - passes) // NUM_SEATS + 1,
-            points=info_states[start]["points"].tolist(),
-            decision=decisions.get(start + 1),
-        )
-        for start in starts
-    ]
-    seats = range(NUM_SEATS)
+    table, seats = hand.finished["table"][0], range(NUM_SEATS)
     return {
         "names": hand.names,
         "rules": rules_of(table).name,
@@ -106,6 +176,27 @@ def _laid_out(hand: ReviewedHand) -> dict[str, Any]:
         "held": [cards_in(table["played"][seat] | table["passed"][seat]) for seat in seats],
         "received": [cards_in(received_cards(table, seat)) for seat in seats],
         "reviewed": set(hand.decisions),
-        "steps": steps,
-        "mistakes": [step for step in steps if step.decision and step.decision.is_mistake],
+        "steps": list(_steps(hand)),
+        "mistakes": sum(decision.is_mistake for decision in hand.every_decision()),
     }
+
+
+def _steps(hand: ReviewedHand) -> Iterator[Step]:
+    table = hand.finished["table"][0]
+    info_states, cards = moves_of(hand.finished)
+    decisions = {decision.move: decision for decision in hand.every_decision()}
+    # Before each move and, in the last row, at the end of the hand.
+    seats = [*info_states["turn"].tolist(), int(table["winning_seat"])]
+    taken = [*info_states["points"].tolist(), table["points"].tolist()]
+
+    def step(start: int, size: int, trick: int) -> Step:
+        moved = tuple(cards[start : start + size].tolist())
+        decision = decisions.get(start + 1) if moved else None
+        return Step(start + 1, seats[start], moved, trick, taken[start], decision)
+
+    passed = 0 if table["direction"] == HOLD else NUM_SEATS * PASS_SIZE
+    for start in range(0, passed, PASS_SIZE):
+        yield step(start, PASS_SIZE, trick=0)
+    for trick, lead in enumerate(range(passed, len(cards), NUM_SEATS), 1):
+        yield from (step(lead + place, 1, trick) for place in range(NUM_SEATS))
+        yield step(lead + NUM_SEATS, 0, trick)

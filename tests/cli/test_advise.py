@@ -24,7 +24,7 @@ def advice(kafa, *arguments):
 
 def test_ranks_every_legal_card(kafa):
     result = advice(kafa, POSITION, "--agent", "heuristic")
-    assert result["card"] == "QS"
+    assert (result["card"], result["purpose"]["code"]) == ("QS", "drop_queen")
     ranks = [(row["rank"], row["card"], row["probability"]) for row in result["ranking"]]
     assert ranks == [(1, "QS", None), (2, "7S", None), (3, "2S", None), (4, "AS", None)]
 
@@ -32,7 +32,7 @@ def test_ranks_every_legal_card(kafa):
 def test_prints_text_and_writes_json(kafa, tmp_path):
     status, out, _ = kafa("advise", POSITION, "--agent", "duck", "--json", tmp_path / "out.json")
     assert status == 0
-    assert "duck plays QS on KS" in out
+    assert "duck plays QS on KS.\nDrop Q♠ now" in out
     assert json.loads((tmp_path / "out.json").read_text())["card"] == "QS"
 
 
@@ -102,6 +102,10 @@ def test_the_expert_gives_figures_and_a_reason_for_every_card(kafa):
     assert 0 < others[-1]["win_chance"] < best["win_chance"] < 1
     assert others[-1]["reason"]["text"].startswith("takes Q♠ in")
     assert others[-1]["reason"]["against"] == ["QS"]
+    assert (result["danger"], result["measure"]) == (
+        [max(others, key=lambda row: row["loss"])["card"]],
+        "points",
+    )
 
 
 def test_the_expert_shows_an_ending_without_intervals(kafa):

@@ -1,10 +1,12 @@
 import asyncio
+import shutil
 from contextlib import contextmanager
 from threading import Event, Thread
 
 import httpx
 import pytest
 
+from helpers import DATA
 from kafa.play.lobby import Lobby
 from kafa.play.server import create_server, listen, page_url
 
@@ -63,6 +65,13 @@ class Site:
         """The first state of a match: by default, the one that the menu proposes."""
         wish = self.lobby.menu()["defaults"] | wish
         return self.api.post("/tables", json=wish).raise_for_status().json()
+
+    def plant(self, name):
+        """Copies one of tests/data/matches, which kafa 0.1 saved, to the folder; gives its id."""
+        table = name.ljust(22, "x")
+        self.saves.mkdir(exist_ok=True)
+        shutil.copy(DATA / "matches" / f"match-{table}.json", self.saves)
+        return table
 
     def play_until(self, table, is_reached):
         """Plays for the person, behind the page's back: always the last card on offer."""

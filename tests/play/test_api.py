@@ -82,6 +82,7 @@ def test_moving_hidden_cards_changes_nothing_that_is_sent(client, lobby):
     hint = client.get(f"{url}/hint").json()
     table["hands"][1:] = table["hands"][[2, 3, 1]]
     table["key"] += 1
+    lobby.table(state["id"])._hints.clear()
     assert (client.get(url).json(), client.get(f"{url}/hint").json()) == (state, hint)
     assert len(hint["best"]) == 3
     assert client.get(f"{url}/record").status_code == 409

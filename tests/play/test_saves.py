@@ -9,11 +9,16 @@ from starlette.testclient import TestClient
 
 from helpers import DATA
 from kafa.configs.errors import BadInput
+from kafa.envs import Rules
 from kafa.play import lobby as lobbies
 from kafa.play.app import create_app
 from kafa.play.saves import format_match, read_match
 
 SAMPLE = DATA / "match-v1.json"
+HOUSE_SAMPLE = DATA / "match-v2.json"
+HOUSE_RULES = Rules(
+    pass_cycle=["across", "hold"], moon="choose", reset_totals={100: 50}, tie_break=True
+)
 SAMPLE_ID = "a" * 22
 
 
@@ -54,7 +59,7 @@ def test_the_first_format_still_opens():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 2, "more": 1}, "format version 2"),
+        ({"format_version": 3, "more": 1}, "format version 3"),
         ({"deals": 1}, "hand 1: .* does not hold"),
         ({"deals": -1}, "deals cannot be -1"),
         ({"hands": ["", ""]}, "hand 2: Out of turn"),
@@ -93,12 +98,20 @@ def test_a_saved_name_loads_only_an_agent_on_offer(site, saves, tmp_path):
     assert site.api.post(f"{url}/advance", json={"step": step}).status_code == 200
 
 
-@pytest.mark.parametrize("key", json.loads(SAMPLE.read_text())["rules"])
-def test_a_match_that_lacks_a_rule_is_refused(saves, key):
-    rules = json.loads(SAMPLE.read_text())["rules"]
-    del rules[key]
-    with pytest.raises(BadInput, match=f"rules.{key} is missing"):
-        read_match(plant(saves, rules=rules))
+def test_house_rules_are_saved():
+    match = read_match(HOUSE_SAMPLE)
+    assert match.rules == HOUSE_RULES
+    assert [row.pass_direction for row in match.sheet] == ["across", "hold"]
+    assert format_match(match) == HOUSE_SAMPLE.read_text()
+
+
+@pytest.mark.parametrize("sample", [SAMPLE, HOUSE_SAMPLE], ids=["v1", "v2"])
+def test_a_match_that_lacks_a_rule_is_refused(saves, sample):
+    saved = json.loads(sample.read_text())
+    for key in saved["rules"]:
+        rules = {name: value for name, value in saved["rules"].items() if name != key}
+        with pytest.raises(BadInput, match=f"rules.{key} is missing"):
+            read_match(plant(saves, **saved | {"rules": rules}))
 
 
 def test_a_stale_server_never_rolls_a_match_back(site, other_site, saves):

@@ -102,10 +102,17 @@ def test_a_move_that_another_server_overtakes_is_not_saved(site, slow, later):
     assert path.read_text() == format_match(newer)
 
 
+def test_the_first_hint_is_begun_before_it_is_asked_for(site, slow):
+    site.start(adviser=slow.name)
+    slow.hold()
+    site.deal()
+    slow.wait_until_thinking()
+
+
 def test_a_slow_hint_does_not_delay_the_match(site, slow, later):
     site.start(adviser=slow.name)
-    state = site.deal()
     slow.hold()
+    state = site.deal()
     hint = later(site.api.get, f"/tables/{state['id']}/hint?step=0")
     slow.wait_until_thinking()
     site.play_until(state["id"], lambda state: state["step"] == 9)

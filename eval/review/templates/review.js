@@ -2,13 +2,13 @@
 "use strict";
 
 const stepsOf = (hand) => [...hand.querySelectorAll(".step")];
-const factsOf = (step) => JSON.parse(step.dataset.step);
+const detailsOf = (step) => JSON.parse(step.dataset.step);
 
 function show(step) {
   const hand = step.closest(".hand");
   const steps = stepsOf(hand);
-  const now = factsOf(step);
-  const before = steps.slice(0, steps.indexOf(step)).map(factsOf);
+  const now = detailsOf(step);
+  const before = steps.slice(0, steps.indexOf(step)).map(detailsOf);
   const isPassing = now.trick === 0;
 
   hand.querySelectorAll(".seat").forEach((seat, number) => {
@@ -63,6 +63,8 @@ for (const hand of document.querySelectorAll(".hand")) {
     const button = target.closest("button");
     if (button?.dataset.go) go(hand, button.dataset.go);
     else if (button) show(button);
+    // On a phone the moves lie below the picture, which may be off the screen by then.
+    if (button) hand.querySelector(".picture").scrollIntoView({ block: "nearest" });
   });
   hand.addEventListener("keydown", (event) => {
     const where = { ArrowLeft: "back", ArrowRight: "next" }[event.key];

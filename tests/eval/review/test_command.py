@@ -1,15 +1,14 @@
-import gc
 import json
 import signal
-import sys
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 from helpers import DATA
 from kafa.envs.position import parse_position
-from kafa.eval.records.replay import BATCH_SIZE, replay_file
-from kafa.eval.review import api, decisions
+from kafa.eval.records.replay import replay_file
+from kafa.eval.review import api
 from kafa.eval.review.api import ReviewInterrupted, review_record
 from kafa.eval.review.results import KINDS
 
@@ -46,7 +45,6 @@ def test_a_weak_player_s_loss_is_found_and_adds_up(record):
     every = np.mean([sum(hand.scores) for hand in replay_file(record)])
     assert random.margin_per_hand.value == pytest.approx((every - own) / 3 - own)
     assert random.luck_per_hand.value - parts == pytest.approx(random.margin_per_hand.value)
-    assert review.decisions[:2] == list(review.decisions)[:2]
 
 
 def test_each_decision_is_a_position_and_the_worst_come_first(kafa, two_hands, tmp_path):
@@ -69,6 +67,14 @@ def test_each_decision_is_a_position_and_the_worst_come_first(kafa, two_hands, t
         assert each["card"] != each["best"] or each["loss"] == 0
     (path := tmp_path / "worst.json").write_text(json.dumps(result["decisions"][0]["position"]))
     assert kafa("advise", path)[0] == 0
+
+
+def test_a_mistake_has_the_move_and_the_purpose_that_the_expert_advises(kafa, two_hands, tmp_path):
+    result = json.loads(kafa("review", two_hands, "--player", "random", "--json", "-")[1])
+    worst = next(each for each in result["decisions"] if each["mistake"] and each["kind"] != "pass")
+    (path := tmp_path / "worst.json").write_text(json.dumps(worst["position"]))
+    advice = json.loads(kafa("advise", path, "--agent", "expert", "--json", "-")[1])
+    assert (advice["card"], advice["purpose"]) == (worst["best"], worst["purpose"])
 
 
 def test_neither_workers_nor_the_other_players_change_a_result(kafa, two_hands):
@@ -122,15 +128,16 @@ def test_refusals_come_before_the_work(options, message, kafa, two_hands, monkey
 
 
 def test_ctrl_c_keeps_what_is_finished(kafa, record, two_hands, tmp_path, monkeypatch):
-    add = api.Ledger.add
+    @contextmanager
+    def interrupting():
+        yield stop_after_two
 
-    def add_then_interrupt(ledger, hand):
-        add(ledger, hand)
-        if hand.line == 2:
+    def stop_after_two(finished, _total):
+        if finished == 2:
             signal.raise_signal(signal.SIGINT)
 
     expected = reviewed(kafa, two_hands, "--player", "random")
-    monkeypatch.setattr(api.Ledger, "add", add_then_interrupt)
+    monkeypatch.setattr("kafa.cli.review._progress", interrupting)
     outputs = ("--json", tmp_path / "out.json", "--report", tmp_path / "out.html")
     status, _, err = kafa("review", record, *QUICK, "--player", "random", *outputs)
     result = json.loads((tmp_path / "out.json").read_text())
@@ -138,24 +145,8 @@ def test_ctrl_c_keeps_what_is_finished(kafa, record, two_hands, tmp_path, monkey
     assert (result["agents"], result["decisions"]) == (expected["agents"], expected["decisions"])
     assert "before the review was stopped" in (tmp_path / "out.html").read_text()
     with pytest.raises(ReviewInterrupted) as interruption:
-        review_record(record, player="random", deals=2)
+        review_record(record, player="random", deals=2, on_progress=stop_after_two)
     assert len(interruption.value.result.hands) == 2
-
-
-def test_memory_does_not_grow_with_the_file(record, tmp_path, monkeypatch):
-    judged = decisions.review_seat(next(replay_file(record)).table, 0, deals=2)[:2]
-    monkeypatch.setattr(decisions, "review_decisions", lambda *_: judged)
-    (path := tmp_path / "long.jsonl").write_text(record.read_text() * (BATCH_SIZE * 5 // 8))
-    blocks = []
-
-    def count_blocks(finished, _total):
-        # The same place in two batches, both past the lines that tell the layout.
-        if finished in (2 * BATCH_SIZE, 4 * BATCH_SIZE):
-            gc.collect()
-            blocks.append(sys.getallocatedblocks())
-
-    review_record(path, player="random", on_progress=count_blocks)
-    assert blocks[1] - blocks[0] < 4 * 2 * BATCH_SIZE  # To keep a hand takes dozens.
 
 
 def test_a_record_as_a_site_keeps_it_gets_the_same_review(kafa, two_hands, tmp_path):

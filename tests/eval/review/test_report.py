@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -15,6 +16,16 @@ def review(record, tmp_path_factory):
     lines = record.read_text().replace('"random"', json.dumps(NAME)).splitlines()
     path.write_text("\n".join([*lines[:8], json.dumps({"plays": "", "pass_direction": NAME})]))
     return review_record(path, player=NAME, deals=24)
+
+
+@pytest.fixture
+def report(review, page, tmp_path):  # noqa: F811
+    """The page on a small phone, with every hand open."""
+    (path := tmp_path / "report.html").write_text(review_page(review), encoding="utf-8")
+    page.set_viewport_size({"width": 320, "height": 568})
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelectorAll('.hand').forEach((hand) => (hand.open = true))")
+    return page
 
 
 def test_names_stay_text(review):
@@ -49,3 +60,41 @@ def test_a_mistake_leads_to_its_place_in_the_hand(review, page, tmp_path):  # no
     assert f"move {worst.move - 1}." in hand.locator(".comment").inner_text()
     hand.get_by_text("Next mistake").click()
     assert f"move {worst.move}." in hand.locator(".comment").inner_text()
+
+
+def test_every_figure_is_on_the_screen_of_a_phone(report):
+    for width in (320, 390):
+        report.set_viewport_size({"width": width, "height": 568})
+        edges = report.eval_on_selector_all(
+            "td", "all => all.map(c => c.getBoundingClientRect().right)"
+        )
+        assert len(edges) == 9
+        assert 0 < min(edges) <= max(edges) <= width
+
+
+def test_a_late_move_brings_its_position_into_view_and_the_last_trick_is_taken(report):
+    hand = report.locator(".hand").first
+    hand.locator(".step").nth(-2).click()
+    box = hand.locator(".felt").bounding_box()
+    assert -1 <= box["y"] <= 568 - box["height"]
+    hand.get_by_text("Next →").click()
+    assert "takes the last trick" in hand.locator(".comment").inner_text()
+    assert (
+        hand.locator(".on-table .card").count(),
+        hand.locator(".cards .card:visible").count(),
+    ) == (4, 0)
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_coloured_text_has_enough_contrast(report, theme):
+    def luminance(selector, part):
+        colour = report.eval_on_selector(selector, f"node => getComputedStyle(node).{part}")
+        values = [int(value) / 255 for value in re.findall(r"\d+", colour)]
+        linear = [v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in values]
+        return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
+
+    report.emulate_media(color_scheme=theme)
+    paper = luminance("body", "backgroundColor")
+    for selector in (".cost", ".mistake a", ".named.hearts", ".caption"):
+        ink = luminance(selector, "color")
+        assert max(ink / paper, paper / ink) >= 4.5, selector

@@ -2,12 +2,24 @@
 
 import pytest
 
-SCREENS = [(320, 568), (360, 640), (480, 320), (568, 320), (640, 360), (844, 390), (1280, 720)]
+SCREENS = [
+    (320, 568),
+    (360, 640),
+    (390, 760),
+    (480, 320),
+    (568, 232),
+    (568, 320),
+    (640, 360),
+    (844, 390),
+    (1280, 720),
+]
 AGENT = "from kafa.agents.baselines import DuckAgent as TheBotThatLearntAllNight\n"
 
 FAULTS = """(selectors) => {
+    for (const motion of table.getAnimations({ subtree: true })) motion.finish();
     const faults = [];
-    const parts = [...document.querySelectorAll(selectors)].filter((n) => n.checkVisibility());
+    const parts = [...document.querySelectorAll(selectors)]
+        .filter((n) => n.checkVisibility({ visibilityProperty: true }));
     const name = (node) => `${node.id || node.className || node.tagName} "${node.textContent}"`;
     const isWithin = (inner, outer) =>
         inner.left > outer.left - 1 && inner.right < outer.right + 1 &&
@@ -21,7 +33,8 @@ FAULTS = """(selectors) => {
             const { left, right, top, bottom } = other.getBoundingClientRect();
             const across = Math.min(right, box.right) - Math.max(left, box.left);
             const down = Math.min(bottom, box.bottom) - Math.max(top, box.top);
-            if (across > 1 && down > 1 && !(node.matches(".card") && other.matches(".card"))) {
+            const areCards = node.matches(".card") && other.matches(".card");
+            if (across > 1 && down > 1 && !areCards && !other.contains(node)) {
                 faults.push(`${name(node)} overlaps ${name(other)}`);
             }
         }
@@ -29,7 +42,7 @@ FAULTS = """(selectors) => {
         while (texts.nextNode()) {
             const holder = texts.currentNode.parentElement;
             const isRead = texts.currentNode.data.trim() && holder.checkVisibility();
-            if (!isRead || holder.closest(".unseen, .taken, .dealer, svg")) continue;
+            if (!isRead || holder.closest(".unseen, .taken, .dealer, .advice, svg")) continue;
             const range = new Range();
             range.selectNode(texts.currentNode);
             const isCut = holder.scrollWidth > holder.clientWidth + 1;
@@ -40,16 +53,26 @@ FAULTS = """(selectors) => {
     });
     return faults;
 }"""
-ON_THE_TABLE = ".title, nav, .plate, #trick .card, #prompt, #why, .actions, #hearts-broken"
+TAKE_POINTS = """async () => {
+    const { shown, update } = await import("/js/table/view.js");
+    Object.assign(shown.state, { points: [104, 25, 12, 14], hearts_broken: true });
+    update();
+}"""
+ON_THE_TABLE = (
+    ".title, nav, .plate, .taken, .dealer, #trick .card, #prompt, #why, .actions, #hearts-broken, "
+    "#hand .card, #waiting"
+)
 
 
 @pytest.fixture
 def crowded(site, tmp_path):
-    """A table with long names, three-digit totals and a dealer's badge."""
+    """A table with long names, three-digit totals and a dealer's badge on your own plate."""
     (tmp_path / "bot.py").write_text(AGENT)
     agents = [f"{tmp_path / 'bot.py'}:TheBotThatLearntAllNight", "shooter", "heuristic"]
     site.start(agents, adviser="expert@8")
     table = site.deal(rules="spot")["id"]
+    while site.lobby.match(table).game.dealer != 0:
+        table = site.deal(rules="spot", replaces=table)["id"]
     site.lobby.match(table).game.table["totals"] = [388, 466, 488, 499]
     return table
 
@@ -71,24 +94,35 @@ def assert_fits(page, parts):
 
 
 def is_last_to_play(state):
-    return state["phase"] == "play" and len(state["trick"]) == 3 and state["hearts_broken"]
-
-
-def test_the_table_fits(page, player, crowded):
-    player.join(crowded, is_last_to_play)
-    for screen in on_every_screen(page):
-        assert player.box("#trick .card")["width"] >= 44, screen
-    for _ in on_every_screen(page):
-        assert_fits(page, ON_THE_TABLE)
+    return state["phase"] == "play" and len(state["trick"]) == 3 and len(state["legal"]) > 1
 
 
 @pytest.mark.parametrize("goal", ["pass", is_last_to_play])
-def test_a_hint_fits(page, player, crowded, goal):
+def test_the_table_fits_while_it_waits_and_with_a_hint(page, player, crowded, goal):
     player.join(crowded, goal)
+    if goal != "pass":
+        page.evaluate(TAKE_POINTS)
+    page.evaluate("waiting.hidden = false")
+    for screen in on_every_screen(page):
+        assert_fits(page, ON_THE_TABLE)
+        if goal != "pass" and screen != "568x232":
+            assert player.box("#trick .card")["width"] >= 44, screen
+    page.evaluate("waiting.hidden = true")
     page.click("#hint")
     player.wait_for("#hand .best")
     for _ in on_every_screen(page):
         assert_fits(page, ON_THE_TABLE)
+
+
+def test_a_phone_that_is_turned_upright_keeps_its_scale(window, site):
+    options = {"is_mobile": True, "has_touch": True, "viewport": {"width": 640, "height": 360}}
+    with window.browser.new_context(**options) as phone:
+        page = phone.new_page()
+        page.goto(f"{site.url}?pace=0&table={site.deal()['id']}")
+        page.wait_for_selector("#hand .card:nth-child(13)")
+        page.set_viewport_size({"width": 360, "height": 640})
+        page.wait_for_function("() => !hand.getAnimations({ subtree: true }).length")
+        assert page.evaluate("[visualViewport.scale, innerWidth]") == [1, 360]
 
 
 def test_the_final_sheet_fits(page, player, crowded):

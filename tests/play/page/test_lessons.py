@@ -6,7 +6,7 @@ import pytest
 
 from kafa.envs import Rules
 from kafa.envs.cards import parse_card
-from kafa.play.snapshot import describe_rules
+from kafa.play.match import describe_rules
 
 SUITS = {"C": "clubs", "D": "diamonds", "H": "hearts", "S": "spades"}
 SMALL_EXPERT = "expert@8"
@@ -42,7 +42,12 @@ def test_the_rules_page_follows_the_game(page, player):
 
 def test_every_option_shows_on_the_rules_page_in_both_languages(page, site):
     usual = describe_rules(Rules())["options"]
-    changes = {"heart_points": "rank", "moon": "subtract"}
+    changes = {
+        "heart_points": "rank",
+        "moon": "choose",
+        "pass_cycle": ["left"],
+        "reset_totals": {100: 50},
+    }
     variants = [
         usual | {name: changes.get(name) or (not value if isinstance(value, bool) else value + 7)}
         for name, value in usual.items()
@@ -104,22 +109,20 @@ def test_a_hint_after_one_pick_names_three_cards_and_marks_only_those(page, play
     assert len(player.cards("#hand [aria-pressed=true]")) == 1
 
 
-def test_the_experts_hint_says_why_in_points(page, player, site):
+def test_a_hint_gives_its_purpose_and_then_the_worst_danger(page, player, site):
     site.start(adviser=SMALL_EXPERT)
-    player.sit_down()
-    page.click("#hint")
-    assert re.match(r"Expect \d+\.\d points", page.inner_text("#why:not(:empty)"))
-
-    # Under the ace, the queen must go.
     deal(player, QUEEN_UNDER_THE_ACE, "2C 3C 4C AC AS")
     page.click("#hint")
     player.wait_for("#hand .best")
     assert page.text_content("#prompt") == "Hint: play the queen of spades"
-    assert re.search(r"would cost \d+\.\d more: you", page.text_content("#why"))
+    assert page.text_content("#why > :first-child").startswith("Drop Q now: she cannot win")
+    assert re.match(r"K would cost about \d+\.\d points: you take Q", page.text_content(".figures"))
     assert re.fullmatch(r"\+(\d\.\d|\d\d)", page.text_content("#hand [data-card=KS] .advice"))
+    assert "points that each costs" in page.text_content(".legend")
     page.click("#switch-language")
     assert page.text_content("#prompt") == "İpucu: maça kızını at"
-    assert re.search(r"\d+,\d puan kaybettirir", page.text_content("#why"))
+    assert page.text_content("#why .purpose").startswith("Maça kızını")
+    assert re.search(r"\d+,\d puana mal olur", page.text_content(".figures"))
 
 
 QUEEN_UNDER_THE_ACE = [
@@ -130,21 +133,60 @@ QUEEN_UNDER_THE_ACE = [
 ]
 
 
-def test_a_hint_that_plays_for_the_match_says_so(page, player):
-    first, second, *_ = player.sit_down(lambda s: s["phase"] == "play" and s["legal"][1:])["legal"]
-    # The second card saves two points, and loses the match.
-    reason = {"code": "loses_match", "value": 0.5, "other": 0.0}
-    options = [
-        {"cards": [first], "expected_points": 5, "win_chance": 0.4, "loss": 0},
-        {"cards": [second], "win_chance": 0.2, "loss": -2.7, "loss_ci95": 1, "reason": reason},
-    ]
-    hint = {"best": [first], "ranking": [], "options": options}
-    page.route("**/hint?*", lambda route: route.fulfill(json=hint))
-    page.click("#hint")
-    assert page.text_content("#why:not(:empty)").endswith(
-        "would cut your chance to win the match from 40% to 20%: "
-        "you lose the match now 50% of the time, not 0%."
+def hint_in(player, name):
+    player.join(player.site.plant(name), lambda state: True)
+    player.page.click("#hint")
+    player.wait_for("#hand .best")
+
+
+def review_of(player, name):
+    player.join(player.site.plant(name), lambda state: True)
+    player.page.click("#show-review")
+    player.page.wait_for_selector("#review-note:has-text('decisions')", timeout=120_000)
+
+
+def test_late_in_a_match_the_badges_agree_with_the_sentence(page, player, site):
+    site.start(adviser="expert")
+    hint_in(player, "hint0100")
+    assert "let the player on your right go for the moon" in page.text_content("#why .purpose")
+    best, worst = map(
+        int, re.search(r"from (\d+)% to (\d+)%", page.text_content(".figures")).groups()
     )
+    badges = page.locator("#hand .card:not(.best) .advice").all_text_contents()
+    assert all(re.fullmatch(r"−[1-9]\d?|≈", badge) for badge in badges)
+    assert max(int(badge[1:] or 0) for badge in badges) == pytest.approx(best - worst, abs=1)
+    assert "chance to win" in page.text_content(".legend")
+
+
+@pytest.mark.parametrize("name", ["hint0046", "hint0154", "hint0503"])
+def test_a_hint_in_the_pass_says_why_these_three(page, player, site, name):
+    site.start(adviser=SMALL_EXPERT)
+    hint_in(player, name)
+    labels = "(all) => all.map((node) => node.ariaLabel.split(',')[0])"
+    named = page.eval_on_selector_all("#why .purpose .chip", labels)
+    assert set(page.eval_on_selector_all("#hand .best", labels)) <= set(named)
+    assert not re.search("best-placed|you score", page.text_content("#why"))
+
+
+def test_a_hand_that_loses_a_lost_match_is_not_praised(page, player):
+    review_of(player, "bad19")
+    assert page.text_content("#review-note").startswith("The match was as good as lost")
+    assert "Well played" not in page.text_content("#review")
+
+
+@pytest.mark.parametrize("name", ["revw0037", "revw0008"])
+def test_each_mistake_has_a_cost_and_a_purpose_and_the_worst_come_first(page, player, name):
+    review_of(player, name)
+    costs = []
+    for item in page.locator("#review li").all():
+        shown = item.locator(".cost").text_content()
+        costs.append((shown.endswith("%"), float(re.search(r"[\d.]+", shown)[0])))
+        assert item.locator(".purpose .chip").count()
+        assert ("more than the 26 points" in item.text_content()) == (
+            (False, 26) < costs[-1] < (True, 0)
+        )
+    assert costs == sorted(costs, reverse=True)
+    assert min(cost for _, cost in costs) > 0
 
 
 A_SAFE_SPADE = [
@@ -165,8 +207,9 @@ def test_the_review_shows_the_costliest_decisions_beside_better_cards(page, play
     assert (mistakes[0]["trick_number"], mistakes[0]["cards"]) == (2, ["QS"])
     assert mistakes[0]["best"][0] in ("2S", "3S", "4S")
     # A point taken is a third of a point that each rival is spared.
-    cost = float(re.fullmatch(r"cost (.*) points", page.text_content(".cost"))[1])
+    cost = float(re.fullmatch(r"costs (.*) points", page.text_content(".cost"))[1])
     assert cost * 4 / 3 == pytest.approx(mistakes[0]["loss"], abs=0.1)
     assert cost > 2
-    assert re.match(r"Chance to win the match: .\d", page.text_content(".risk"))
+    assert page.text_content("#review .purpose").startswith("Duck under 7")
+    assert re.match(r"With your choice you take Q \d+% of the time", page.text_content(".risk"))
     assert site.api.get(f"/tables/{state['id']}/review?hand=2").status_code == 409

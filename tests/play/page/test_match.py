@@ -5,6 +5,7 @@ import json
 import pytest
 
 from kafa.envs import Rules
+from kafa.envs.cards import parse_card
 from kafa.play.match import SheetRow
 
 PHONE, DESKTOP = {"width": 390, "height": 760}, {"width": 1280, "height": 800}
@@ -133,7 +134,9 @@ def test_a_moon_and_a_shared_win_in_both_languages(page, player, site):
     while not match.game.is_hand_over:
         match.game.move(match.game.view().legal[0])
     match.game.table["totals"], match.game.is_over = [40, 104, 40, 76], True
-    match.sheet.append(SheetRow("left", [26, 26, 0, 26], match.game.totals, sweeper=2))
+    match.sheet.append(
+        SheetRow("left", [26, 26, 0, 26], match.game.totals, 2, False, [None] * 4, False)
+    )
     match.step += 2
 
     page.reload()
@@ -144,6 +147,37 @@ def test_a_moon_and_a_shared_win_in_both_languages(page, player, site):
     page.reload()
     assert page.text_content("#sheet[open] h2") == "Sen ve karşıdaki birinciliği paylaştınız"
     assert page.text_content("#moon b") == "Karşıdaki kafa attı!"
+
+
+def test_the_sheet_shows_what_house_rules_did(page, player, site, tmp_path):
+    """One suit each: you lead clubs and shoot the moon, first to a tie and then to be spared."""
+    (path := tmp_path / "house.toml").write_text(
+        'pass_cycle = ["hold"]\nmoon = "choose"\ntie_break = true\nreset_totals = { 126 = 10 }'
+    )
+    site.start(rules=path)
+    suits = [[rank + suit for rank in "23456789TJQKA"] for suit in "CDHS"]
+
+    def shoot_from(totals):
+        match = site.lobby.match(table := site.deal()["id"])
+        match.sheet.append(SheetRow("hold", totals, totals, None, False, [None] * 4, False))
+        match.game.table["totals"] = totals
+        match.game.redeal(suits)
+        match.replay(parse_card(card) for trick in zip(*suits, strict=True) for card in trick)
+        player.join(table, "hand_over")
+        return page.inner_text("#sheet[open]")
+
+    sheet = shoot_from([10, 100, 80, 50])
+    assert player.numbers("tfoot td") == [10, 10, 106, 76]
+    assert "126 → 10" in sheet
+    assert "Left lands on exactly 126, which becomes 10." in sheet
+    assert "the lowest total is shared, so the match goes on" in sheet
+    assert "The points go to the others" in sheet
+
+    assert "would have lost the match, so they come off" in shoot_from([60, 10, 80, 50])
+    assert player.numbers("tfoot td") == [34, 10, 80, 50]
+    page.keyboard.press("Escape")
+    page.click("#switch-language")
+    assert "Soldaki tam 126 puana geldi; toplam 10 oldu." in shoot_from([10, 100, 80, 50])
 
 
 def test_both_languages_have_every_phrase(page, site):

@@ -57,5 +57,14 @@ export function cardChip(name) {
   return element("span", attributes, rankText(rank), suitIcon(suit));
 }
 
-/** A phrase as nodes, with a chip in the place of each `[QS]`. */
-export const withChips = (phrase) => phrase.split(/\[(\w\w)\]/).map((part, place) => (place % 2 ? cardChip(part) : part));
+const LETTERS = { "♣": "C", "♦": "D", "♥": "H", "♠": "S" };
+const SYMBOLS = Object.fromEntries(Object.entries(LETTERS).map(([symbol, letter]) => [letter, symbol]));
+
+/** "TS" as "10♠", which is how a card stands in a phrase. */
+export const cardSymbol = ([rank, suit]) => rankText(rank) + SYMBOLS[suit];
+
+/** A phrase as nodes, with a chip in the place of each card. */
+export function withChips(phrase) {
+  const chip = (symbol) => cardChip(symbol.slice(0, -1).replace("10", "T") + LETTERS[symbol.at(-1)]);
+  return phrase.split(/((?:10|[2-9JQKA])[♣♦♥♠])/).map((part, place) => (place % 2 ? chip(part) : part));
+}

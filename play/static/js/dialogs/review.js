@@ -1,11 +1,11 @@
-// The person's costliest decisions in the last finished hand, each beside a better one.
+// The person's costliest decisions in the last finished hand, each beside a better one, and why.
 
 import * as api from "../api.js";
-import { cardChip, cardPicture } from "../cards/cards.js";
+import { cardChip, cardPicture, withChips } from "../cards/cards.js";
 import { element, find } from "../dom.js";
 import { words } from "../language.js";
 import { clearTrouble } from "../notices.js";
-import { pointsLost } from "../table/advice.js";
+import { eventOf, pointsLost, purposeOf } from "../table/advice.js";
 import { openDialog } from "./modal.js";
 
 const dialog = find("#review");
@@ -19,10 +19,10 @@ export async function showReview(state) {
   const request = (asked = api.review(state));
   const isAwaited = () => asked === request && dialog.open;
   try {
-    const { decisions, mistakes } = await request;
+    const review = await request;
     if (!isAwaited()) return;
     clearTrouble();
-    render(mistakes.length ? words.costliest : words.noMistakes(decisions), mistakes);
+    render(verdict(review), review.mistakes.map((each) => mistake(each, review.hand_points)));
   } catch (error) {
     if (!isAwaited()) return;
     render("", []);
@@ -30,15 +30,27 @@ export async function showReview(state) {
   }
 }
 
+/** A hand is praised only if it went well: no mistake, and no more than a fair share of points. */
+function verdict({ decisions, mistakes, score, hand_points: points, was_match_gone: wasGone }) {
+  const sentences = wasGone ? [words.matchWasGone] : [];
+  if (mistakes.length) sentences.push(words.costliest);
+  else if (score > points / 4) sentences.push(words.noMistakes(decisions), words.hardHand(score));
+  else sentences.push(...(wasGone ? [] : [words.wellPlayed]), words.noMistakes(decisions));
+  return sentences.join(" ");
+}
+
 function render(note, mistakes) {
   find("#review-note").textContent = note;
-  dialog.querySelector("ol").replaceChildren(...mistakes.map(mistake));
+  dialog.querySelector("ol").replaceChildren(...mistakes);
   dialog.querySelector(".scroller").hidden = !mistakes.length;
 }
 
-function mistake(decision) {
+function mistake(decision, handPoints) {
   const { trick_number: number, pass_direction: direction, trick, hand, legal, cards, best } = decision;
-  const points = pointsLost(decision);
+  const [points, event] = [pointsLost(decision), eventOf(decision)];
+  const isByPoints = decision.measure === "points";
+  const cost = isByPoints ? words.cost(points) : words.chanceLost(decision.win_chance_loss);
+  const notes = [event && words.withYours(event), isByPoints && points > handPoints && words.moreThanAHand(handPoints)];
   const played = trick.map(({ seat, card }) => element("span", {}, words.seats[seat], " ", cardChip(card)));
   const held = hand.map(cardChip);
   held.forEach((chip, place) => chip.classList.toggle("forbidden", !legal.includes(hand[place])));
@@ -46,7 +58,7 @@ function mistake(decision) {
   return element(
     "li",
     {},
-    element("h3", {}, title, points > 0 && element("b", { class: "cost" }, words.cost(points))),
+    element("h3", {}, title, element("b", { class: "cost" }, cost)),
     element("div", { class: "choices" }, choice("yours", number ? words.youPlayed : words.youPassed, cards), choice("better", words.better, best)),
     element(
       "div",
@@ -54,7 +66,8 @@ function mistake(decision) {
       number && row(words.onTheTable, played.length ? played : [words.yourLead]),
       row(words.yourHand, held),
     ),
-    element("p", { class: "risk" }, words.chanceLost(decision.win_chance_loss)),
+    element("p", { class: "purpose" }, ...purposeOf(decision)),
+    notes.some(Boolean) && element("p", { class: "risk" }, ...withChips(notes.filter(Boolean).join(" "))),
   );
 }
 

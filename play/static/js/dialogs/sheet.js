@@ -1,4 +1,4 @@
-// The score sheet, with the notices of a moon and of the match's end.
+// The score sheet, with the notices of a moon, of house rules and of the match's end.
 
 import { element, find, shape } from "../dom.js";
 import { shortAgentName, words } from "../language.js";
@@ -32,6 +32,7 @@ function renderSheet(state) {
   find("#sheet-title").textContent = headline(state);
   find("#sheet-note").textContent = hasScores ? words.limit(state.rules.match_points) : words.noScores;
   renderMoon(state);
+  renderHouseRules(state);
   sheet.querySelector("table").replaceChildren(head(state), body(state), foot(state));
   find("#download").hidden = find("#show-review").hidden = !hasScores;
   Object.assign(find("#sheet-go"), { hidden: !whatNext(state), textContent: whatNext(state) ?? "" });
@@ -49,9 +50,19 @@ function renderMoon(state) {
   notice.hidden = seat === null;
   if (notice.hidden) return notice.replaceChildren();
   const isMoon = state.rules.has_moon;
-  const [title, note] = isMoon ? [words.moon, words.moonNote] : [words.sweep, words.sweepNote];
+  const { is_moon_subtracted: isSubtracted } = state.sheet.at(-1);
+  const moonNote = state.rules.options.moon === "choose" ? words.moonChoice(isSubtracted) : words.moonNote;
+  const [title, note] = isMoon ? [words.moon, moonNote] : [words.sweep, words.sweepNote];
   const text = element("span", {}, element("b", {}, title(seat)), note);
   notice.replaceChildren(...(isMoon ? [crescent()] : []), text);
+}
+
+/** What a house rule did in the last hand. The table alone would not explain it. */
+function renderHouseRules(state) {
+  const last = state.sheet.at(-1);
+  const resets = last?.reset_from.map((from, seat) => from !== null && words.reset(seat, from, last.totals[seat])) ?? [];
+  const notes = [...resets, last?.is_tie_break && words.tieBreak].filter(Boolean);
+  Object.assign(find("#house-rules"), { hidden: !notes.length, textContent: notes.join(" ") });
 }
 
 function head(state) {
@@ -64,11 +75,12 @@ function head(state) {
 }
 
 function body(state) {
-  const rows = state.sheet.map(({ pass_direction: direction, scores, sweeper }, index) => {
+  const rows = state.sheet.map(({ pass_direction: direction, scores, totals, sweeper, reset_from: resets }, index) => {
     const label = element("th", { scope: "row" }, index + 1, element("small", {}, words.directions[direction]));
     const cells = scores.map((score, seat) => {
       const isShooter = state.rules.has_moon && seat === sweeper;
-      return element("td", score ? {} : { class: "nil" }, score, isShooter && crescent(words.moon(seat)));
+      const reset = resets[seat] !== null && element("small", { class: "reset" }, `${resets[seat]} → ${totals[seat]}`);
+      return element("td", score ? {} : { class: "nil" }, score, isShooter && crescent(words.moon(seat)), reset);
     });
     return element("tr", {}, label, ...cells);
   });

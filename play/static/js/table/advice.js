@@ -1,24 +1,29 @@
 // Puts the server's hint into words, and into badges on the cards.
+//
+// The purpose comes first, as the server words it. Then come the figures, all in the hint's one
+// `measure`: points, or the chance of winning the match.
 
-import { withChips } from "../cards/cards.js";
-import { words } from "../language.js";
+import { cardSymbol, withChips } from "../cards/cards.js";
+import { element } from "../dom.js";
+import { language, words } from "../language.js";
 
 const BEST = "✓";
-/** Less than this rounds to nothing. */
-const LEAST_POINTS = 0.05;
-const LEAST_WIN_CHANCE = 0.03;
+const AS_GOOD = "≈";
 
 /**
  * The server's losses are margins over the three rivals, so a point that you take from them counts
- * 4/3. This gives points as the score sheet has them, and 0 for a loss too small to show.
+ * 4/3. This gives points as the score sheet has them.
  */
-export function pointsLost({ loss }) {
-  const points = (loss * 3) / 4;
-  return points < LEAST_POINTS ? 0 : points;
-}
+export const pointsLost = ({ loss }) => (loss * 3) / 4;
 
+const chanceLost = (option, hint) => hint.options[0].win_chance - option.win_chance;
 const isPass = (hint) => hint.best.length > 1;
-const without = (cards, others) => cards.filter((card) => !others.includes(card));
+const without = (cards, others) => cards.filter((card) => !others.includes(card)).map(cardSymbol).join(" ");
+
+export const purposeOf = ({ purpose }) => withChips(purpose.texts[language]);
+
+/** What would happen, if the reason names an event. The other reasons only restate the cost. */
+export const eventOf = ({ reason }) => words.events[reason?.code]?.(reason.value, reason.other);
 
 /** A card's badge and its spoken label. In the pass, only the three to give have one. */
 export function adviceOn(name, hint) {
@@ -31,31 +36,38 @@ export function adviceOn(name, hint) {
   if (hint.best.includes(name)) return { badge: BEST, label: words.suggested };
   const option = !isPass(hint) && hint.options?.find(({ cards }) => cards[0] === name);
   if (!option) return null;
-  const points = pointsLost(option);
-  // A covered card has room for two digits.
-  const figure = points < 9.95 ? words.decimal(points) : Math.round(points);
-  return { badge: points ? `+${figure}` : "0", label: words.costsMore(points) };
-}
-
-/** Why, as nodes: the points to expect, and what the nearest choice that is clearly worse costs. */
-export function explainHint({ best, ranking, options }) {
-  if (!options) return ranking[0].probability === null ? [] : [words.sharesLegend];
-  const [first, ...others] = options;
-  const dearer = others.find((option) => pointsLost(option) && option.loss > (option.loss_ci95 ?? Infinity));
-  // Late in a match, the best card may be no cheaper than the others.
-  const worse = dearer ?? others.find((option) => first.win_chance - option.win_chance >= LEAST_WIN_CHANCE);
-  const sentences = [words.expect(first.expected_points)];
-  if (worse) {
-    const choice = words.alternative(without(worse.cards, best), isPass({ best }) ? without(best, worse.cards) : []);
-    const harm = dearer ? words.wouldCost(pointsLost(worse)) : words.wouldRisk(worse.win_chance, first.win_chance);
-    sentences.push(`${choice} ${harm}${explainReason(worse.reason)}.`);
-  } else {
-    sentences.push(others.length ? words.closeChoice : words.onlyChoice);
+  if (!option.is_worse) return { badge: AS_GOOD, label: words.asGood };
+  if (hint.measure === "win_chance") {
+    const chance = chanceLost(option, hint);
+    return { badge: `−${Math.round(chance * 100)}`, label: words.chanceLost(chance) };
   }
-  return withChips(sentences.join(" "));
+  // A covered card has room for two digits.
+  const points = pointsLost(option);
+  return { badge: `+${points < 9.95 ? words.decimal(points) : Math.round(points)}`, label: words.cost(points) };
 }
 
-function explainReason(reason) {
-  const phrase = reason && words.reasons[reason.code];
-  return phrase ? `: ${phrase(reason.value, reason.other)}` : "";
+/** As nodes: what the move is for, the worst danger that it avoids, and what the badges mean. */
+export function explainHint(hint) {
+  const parts = { purpose: purposeOf(hint), figures: withChips(figures(hint)), legend: [legend(hint)] };
+  return Object.entries(parts)
+    .filter(([, nodes]) => nodes.some(Boolean))
+    .map(([kind, nodes]) => element("span", { class: kind }, ...nodes, " "));
+}
+
+function figures(hint) {
+  const { best, options, danger, measure } = hint;
+  if (!options || options.length === 1) return "";
+  if (!danger) return `${words.closeChoice} ${words.expect(options[0].expected_points)}`;
+  const choice = words.alternative(without(danger.cards, best), isPass(hint) ? without(best, danger.cards) : "");
+  const harm =
+    measure === "points" ? words.wouldCost(pointsLost(danger)) : words.wouldRisk(danger.win_chance, options[0].win_chance);
+  return `${[`${choice} ${harm}`, eventOf(danger)].filter(Boolean).join(": ")}.`;
+}
+
+function legend(hint) {
+  if (!hint.options) return hint.ranking[0].probability === null ? "" : words.sharesLegend;
+  const others = isPass(hint) ? [] : hint.options.slice(1);
+  return [hint.danger && others.length && words.legends[hint.measure], others.some((each) => !each.is_worse) && `${AS_GOOD} ${words.asGood}`]
+    .filter(Boolean)
+    .join(" · ");
 }

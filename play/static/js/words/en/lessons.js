@@ -1,12 +1,14 @@
-// What the table teaches: the rules, why a card is refused, hints and reviews. `[QS]` is a chip.
+// What the table teaches: the rules, why a card is refused, hints and reviews.
+// A card such as Q♠ is drawn as a chip. What a move is for is worded in agents/purposes.toml.
 
 import { SUITS, card, decimal, list, points } from "./grammar.js";
 
 const percent = (share) => `${Math.round(share * 100)}%`;
-const chips = (cards) => cards.map((name) => `[${name}]`).join(" ");
 const inDeals = (what) => (share, other) => `${what} ${percent(share)} of the time, not ${percent(other)}`;
-const onAverage = (what) => (mean, other) => `${what} ${decimal(mean)}, not ${decimal(other)}`;
 const worth = (count) => (count < 0 ? `takes ${points(-count)} off your score` : `costs ${points(count)}`);
+const PASSES = { left: "to the left", right: "to the right", across: "across", hold: "no pass" };
+const resets = ({ reset_totals: table }) =>
+  Object.entries(table).map(([from, to]) => `If a hand's points bring your total to exactly ${from}, it becomes ${to}.`);
 
 export default {
   decimal,
@@ -18,6 +20,8 @@ export default {
     "The aim": [
       "Take as few points as you can.",
       `The match ends when someone reaches ${rules.match_points}, and the lowest total wins.`,
+      rules.tie_break && "If the lowest total is shared, play goes on until it is not.",
+      ...resets(rules),
     ],
     Points: [
       rules.heart_points === "rank"
@@ -28,8 +32,8 @@ export default {
       rules.no_tricks_points && `Taking no trick ${worth(rules.no_tricks_points)}.`,
     ],
     "The pass": [
-      rules.passing
-        ? "Before a hand, everyone gives three cards away: left, then right, then across. Every fourth hand has no pass."
+      rules.passing && rules.pass_cycle.some((direction) => direction !== "hold")
+        ? `Before a hand, everyone gives three cards away. Hand by hand, and then over again: ${rules.pass_cycle.map((direction) => PASSES[direction]).join(", ")}.`
         : "No cards are passed.",
     ],
     Tricks: [
@@ -48,6 +52,8 @@ export default {
       {
         add: "Take every heart and the queen of spades, and each of the others scores them in your place.",
         subtract: "Take every heart and the queen of spades, and their points come off your score.",
+        choose:
+          "Take every heart and the queen of spades, and each of the others scores them in your place. If that would end the match without you winning it, the points come off your score instead.",
         none: "There is no moon: if you take every penalty card, they all count.",
       }[rules.moon],
     ],
@@ -67,34 +73,37 @@ export default {
   suggested: "the hint's choice",
   likes: (share) => `the hint gives it ${share}`,
   sharesLegend: "Each figure is the chance that the bot would play that card.",
-  costsMore: (loss) => `costs ${decimal(loss)} points more`,
-  expect: (mean) => `Expect ${decimal(mean)} points this hand.`,
-  alternative: (cards, replaced) => chips(cards) + (replaced.length ? ` in place of ${chips(replaced)}` : ""),
-  wouldCost: (loss) => `would cost ${decimal(loss)} more`,
-  wouldRisk: (chance, best) => `would cut your chance to win the match from ${percent(best)} to ${percent(chance)}`,
+  asGood: "about as good",
+  legends: { points: "On the cards: points that each costs", win_chance: "On the cards: chance to win lost, in %" },
   closeChoice: "No other choice is clearly worse.",
-  onlyChoice: "It is your only choice.",
-  reasons: {
-    takes_queen: inDeals("you take [QS]"),
-    takes_jack: inDeals("you take [JD]"),
+  expect: (mean) => `Expect ${points(Math.round(mean))} this hand.`,
+  alternative: (cards, replaced) => (replaced ? `${cards} in place of ${replaced}` : cards),
+  wouldCost: (loss) => `would cost about ${decimal(loss)} points`,
+  wouldRisk: (chance, best) => `would cut your chance to win the match from ${percent(best)} to ${percent(chance)}`,
+  events: {
+    takes_queen: inDeals("you take Q♠"),
+    takes_jack: inDeals("you take J♦"),
     takes_trick: inDeals("you take the trick"),
     shoots_moon: inDeals("you shoot the moon"),
     rival_shoots_moon: inDeals("a rival shoots the moon"),
-    wins_match: inDeals("you win the match now"),
-    loses_match: inDeals("you lose the match now"),
-    own_points: onAverage("you score"),
-    rival_points: onAverage("the best-placed rival scores"),
+    wins_match: inDeals("you win the match this hand"),
+    loses_match: inDeals("you lose the match this hand"),
   },
 
   review: "Review",
   reviewOf: (number) => `Review of hand ${number}`,
   reviewing: "Playing your choices out…",
-  costliest: "Your costliest decisions, judged only by what you could see at the time.",
-  noMistakes: (count) => `Well played: no clear mistake in ${count} ${count === 1 ? "decision" : "decisions"}.`,
+  costliest: "Your costliest decisions, worst first. Each cost is an average, judged only by what you could see at the time.",
+  wellPlayed: "Well played.",
+  noMistakes: (count) => `No clear mistake in ${count} ${count === 1 ? "decision" : "decisions"}.`,
+  hardHand: (score) => `Your ${points(score)} came from how the cards lay, or from slips too small to measure.`,
+  matchWasGone: "The match was as good as lost before this hand began.",
   trickNumber: (number) => `Trick ${number}`,
   thePass: (direction) => `Before play: ${direction}`,
-  cost: (loss) => `cost ${decimal(loss)} points`,
-  chanceLost: (share) => `Chance to win the match: −${decimal(share * 100)}%`,
+  cost: (loss) => `costs ${decimal(loss)} points`,
+  chanceLost: (share) => `chance to win the match −${percent(share)}`,
+  withYours: (event) => `With your choice ${event}.`,
+  moreThanAHand: (most) => `That is more than the ${most} points of a hand, since it also counts what the others were spared.`,
   youPlayed: "You played",
   youPassed: "You passed",
   better: "Better",

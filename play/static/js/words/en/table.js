@@ -88,6 +88,10 @@ export default {
   handOver: (number) => `Hand ${number} is over`,
   moon: (seat) => `${SEATS[seat]} shot the moon!`,
   moonNote: "Kafa atmak: every heart, and the queen of spades.",
+  moonChoice: (isSubtracted) =>
+    isSubtracted ? "Giving the others the points would have lost the match, so they come off instead." : "The points go to the others.",
+  reset: (seat, from, to) => `${does(seat, "land")} on exactly ${from}, which becomes ${to}.`,
+  tieBreak: "The limit is reached, but the lowest total is shared, so the match goes on.",
   sweep: (seat) => `${SEATS[seat]} took every penalty card`,
   sweepNote: "This game has no moon, so they all count.",
   wins: (seats) =>

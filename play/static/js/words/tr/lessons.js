@@ -1,12 +1,14 @@
-// What the table teaches: the rules, why a card is refused, hints and reviews. `[QS]` is a chip.
+// What the table teaches: the rules, why a card is refused, hints and reviews.
+// A card such as Q♠ is drawn as a chip. What a move is for is worded in agents/purposes.toml.
 
 import { SUITS, accusative, card, decimal, list } from "./grammar.js";
 
 const percent = (share) => `%${Math.round(share * 100)}`;
-const chips = (cards) => cards.map((name) => `[${name}]`).join(" ");
 const inDeals = (what) => (share, other) => `${what} ${percent(other)} yerine ${percent(share)} olur`;
-const onAverage = (what) => (mean, other) => `${what} ${decimal(other)} yerine ${decimal(mean)} olur`;
 const worth = (count) => (count < 0 ? `${-count} puan siler` : `${count} puan yazar`);
+const PASSES = { left: "sola", right: "sağa", across: "karşıya", hold: "değişim yok" };
+const resets = ({ reset_totals: table }) =>
+  Object.entries(table).map(([from, to]) => `Bir turda aldığın puanla toplamın tam ${from} olursa ${to} sayılır.`);
 
 export default {
   decimal,
@@ -18,6 +20,8 @@ export default {
     Amaç: [
       "Olabildiğince az puan al.",
       `Biri ${rules.match_points} puana ulaşınca oyun biter; puanı en düşük olan kazanır.`,
+      rules.tie_break && "En düşük puanda eşitlik varsa oyun, eşitlik bozulana kadar sürer.",
+      ...resets(rules),
     ],
     Puanlar: [
       rules.heart_points === "rank"
@@ -28,8 +32,8 @@ export default {
       rules.no_tricks_points && `Hiç el almamak ${worth(rules.no_tricks_points)}.`,
     ],
     "Kart değişimi": [
-      rules.passing
-        ? "Turun başında herkes üç kart verir: önce sola, sonra sağa, sonra karşıya. Her dördüncü turda kart verilmez."
+      rules.passing && rules.pass_cycle.some((direction) => direction !== "hold")
+        ? `Turun başında herkes üç kart verir. Turların sırası şöyledir ve hep yinelenir: ${rules.pass_cycle.map((direction) => PASSES[direction]).join(", ")}.`
         : "Kart verilmez.",
     ],
     Eller: [
@@ -48,6 +52,8 @@ export default {
       {
         add: "Bütün kupaları ve maça kızını alırsan bu puanlar sana değil, öteki oyuncuların her birine yazılır.",
         subtract: "Bütün kupaları ve maça kızını alırsan bu puanlar senin puanından silinir.",
+        choose:
+          "Bütün kupaları ve maça kızını alırsan bu puanlar öteki oyuncuların her birine yazılır. Böylece oyun sen kazanamadan bitecekse puanlar onlara yazılmaz, senden silinir.",
         none: "Kafa atılmaz: bütün ceza kartlarını alsan da hepsi sana yazılır.",
       }[rules.moon],
     ],
@@ -67,15 +73,14 @@ export default {
   suggested: "ipucunun seçimi",
   likes: (share) => `ipucuna göre ${share}`,
   sharesLegend: "Sayılar, botun o kartı atma ihtimalini gösterir.",
-  costsMore: (loss) => `${decimal(loss)} puan kaybettirir`,
-  expect: (mean) => `Bu turda ortalama ${decimal(mean)} puan alırsın.`,
-  alternative: (cards, replaced) =>
-    replaced.length ? `${chips(replaced)} yerine ${chips(cards)} vermek` : `${chips(cards)} atmak`,
-  wouldCost: (loss) => `${decimal(loss)} puan kaybettirir`,
-  wouldRisk: (chance, best) => `oyunu kazanma şansını düşürür (${percent(best)} yerine ${percent(chance)})`,
+  asGood: "hemen hemen aynı",
+  legends: { points: "Kartlarda: fazladan puan", win_chance: "Kartlarda: kazanma şansındaki düşüş, %" },
   closeChoice: "Öteki seçenekler de buna yakın.",
-  onlyChoice: "Başka seçeneğin yok.",
-  reasons: {
+  expect: (mean) => `Bu turda ortalama ${Math.round(mean)} puan alırsın.`,
+  alternative: (cards, replaced) => (replaced ? `${replaced} yerine ${cards} vermek` : `${cards} atmak`),
+  wouldCost: (loss) => `yaklaşık ${decimal(loss)} puana mal olur`,
+  wouldRisk: (chance, best) => `oyunu kazanma şansını ${percent(best)} yerine ${percent(chance)} yapar`,
+  events: {
     takes_queen: inDeals("maça kızını alma ihtimalin"),
     takes_jack: inDeals("karo valesini alma ihtimalin"),
     takes_trick: inDeals("eli alma ihtimalin"),
@@ -83,19 +88,22 @@ export default {
     rival_shoots_moon: inDeals("bir rakibin kafa atma ihtimali"),
     wins_match: inDeals("oyunu bu turda kazanma ihtimalin"),
     loses_match: inDeals("oyunu bu turda kaybetme ihtimalin"),
-    own_points: onAverage("puanın"),
-    rival_points: onAverage("en iyi durumdaki rakibin puanı"),
   },
 
   review: "İncele",
   reviewOf: (number) => `${number}. turun incelemesi`,
   reviewing: "Kararların inceleniyor…",
-  costliest: "Sana en pahalıya gelen kararlar. Yalnızca o an görebildiklerine göre değerlendirildi.",
-  noMistakes: (count) => `İyi oynadın: ${count} kararında belirgin bir hata yok.`,
+  costliest: "Sana en pahalıya gelen kararlar, en kötüsü başta. Kayıplar ortalamadır; yalnızca o an görebildiklerine göre hesaplandı.",
+  wellPlayed: "İyi oynadın.",
+  noMistakes: (count) => `${count} kararında belirgin bir hata yok.`,
+  hardHand: (score) => `Aldığın ${score} puan kartların dağılışından ya da ölçülemeyecek kadar küçük hatalardan geldi.`,
+  matchWasGone: "Oyun, bu tur başlamadan hemen hemen kaybedilmişti.",
   trickNumber: (number) => `${number}. el`,
   thePass: (direction) => `Değişim: ${direction}`,
   cost: (loss) => `${decimal(loss)} puan kayıp`,
-  chanceLost: (share) => `Oyunu kazanma şansı: −%${decimal(share * 100)}`,
+  chanceLost: (share) => `oyunu kazanma şansı −${percent(share)}`,
+  withYours: (event) => `Senin seçiminle ${event}.`,
+  moreThanAHand: (most) => `Bu, bir turdaki ${most} puandan fazla; çünkü ötekilerin kurtulduğu puanlar da sayılır.`,
   youPlayed: "Attığın",
   youPassed: "Verdiklerin",
   better: "Daha iyisi",

@@ -96,6 +96,10 @@ export default {
   handOver: (number) => `${number}. tur bitti`,
   moon: (seat) => (seat === 0 ? "Kafa attın!" : `${PLAYERS[seat]} kafa attı!`),
   moonNote: "Bütün kupalar ve maça kızı tek oyuncuda toplandı.",
+  moonChoice: (isSubtracted) =>
+    isSubtracted ? "Puanları ötekilere yazmak oyunu kaybettirecekti; bu yüzden kafa atandan silindi." : "Puanlar ötekilere yazıldı.",
+  reset: (seat, from, to) => `${PLAYERS[seat]} tam ${from} puana ${did(seat, "geldi")}; toplam ${to} oldu.`,
+  tieBreak: "Sınıra ulaşıldı ama en düşük puanda eşitlik var; oyun sürüyor.",
   sweep: (seat) => `Bütün ceza kartlarını ${PLAYERS[seat].toLowerCase()} ${did(seat, "aldı")}`,
   sweepNote: "Bu oyunda kafa atılmaz; hepsi ceza yazılır.",
   wins: (seats) =>

@@ -7,7 +7,7 @@ from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
 from kafa.envs import Game, GameBatch
 from kafa.eval.records.replay import replay_file, replay_lines
-from kafa.eval.review.decisions import look_ahead_for, review_seat
+from kafa.eval.review.judging import look_ahead_for, review_seat
 
 HANDS = list(replay_file(DATA / "record-v1.jsonl"))
 
@@ -45,6 +45,7 @@ def test_a_certain_blunder_costs_what_the_rules_say():
     assert blunder.loss.value == pytest.approx(25 + 25 / 3)
     assert (blunder.is_mistake, blunder.win_chance_loss) == (True, None)
     assert blunder.reason == "takes Q♠ in 100% of deals, against 0%"
+    assert blunder.purpose.code == "drop_queen"
 
     right = review_seat(last_tricks(DROPS_THE_QUEEN), 1, deals=6)[-1]
     assert (right.best, right.loss.value, right.is_mistake) == (right.cards, 0, False)
@@ -117,7 +118,5 @@ def test_the_best_move_is_measured_on_deals_that_did_not_choose_it(monkeypatch):
 
     monkeypatch.setattr(beliefs, "sample", noted)
     review_seat(HANDS[0].table, 1, deals=12)
-    *choosing, measuring = numbers
-    assert len(measuring) == 12
-    assert choosing
-    assert not measuring.intersection(set().union(*choosing))
+    first_measuring = numbers.index(set(range(4, 16)))
+    assert set().union(*numbers[:first_measuring]) == set(range(4))

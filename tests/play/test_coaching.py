@@ -1,0 +1,46 @@
+"""Hints and reviews: true of the position, and in agreement with each other."""
+
+import json
+
+from purpose_study import faults_in_figures, study
+
+from kafa.envs import Rules
+from kafa.envs.position import position_of
+
+
+def test_a_hand_played_by_the_hints_has_true_purposes_and_no_mistake():
+    findings = study(Rules(), hands=2, hints=8)
+    assert len(findings.hints) == 8
+    assert (findings.faults, findings.mistakes) == ([], [])
+
+
+def test_a_close_hint_argues_for_no_other_card_and_the_review_accepts_it(site, kafa, tmp_path):
+    site.start(adviser="expert")
+    table = site.plant("hint0091")
+    hint = site.api.get(f"/tables/{table}/hint").json()
+    assert list(faults_in_figures(hint)) == []
+
+    (path := tmp_path / "p.json").write_text(
+        json.dumps(position_of(site.lobby.match(table).game.view()))
+    )
+    advice = json.loads(kafa("advise", path, "--agent", "expert", "--json", "-")[1])
+    assert ([advice["card"]], advice["purpose"]["text"]) == (hint["best"], hint["purpose"]["text"])
+
+    # The same match, at the end of that hand.
+    mistakes = site.api.get(f"/tables/{site.plant('revw0007')}/review").json()["mistakes"]
+    for mistake in filter(lambda each: each["trick_number"] == 8, mistakes):
+        assert (mistake["best"], mistake["purpose"]) == (hint["best"], hint["purpose"])
+
+
+def test_following_another_advisers_hint_is_not_called_a_mistake(site):
+    site.start(adviser="random")
+    state = site.deal()
+    url = f"/tables/{state['id']}"
+    while state["phase"] != "hand_over":
+        best = site.api.get(f"{url}/hint").json()["best"]
+        move = {"cards": best} if state["phase"] == "pass" else {"card": best[0]}
+        site.api.post(f"{url}/{state['phase']}", json={"step": state["step"]} | move)
+        state = site.play_until(state["id"], lambda state: state["phase"] != "wait")
+    assert site.api.get(f"{url}/review").json()["mistakes"] == []
+    site.start()  # A new server does not know what was hinted.
+    assert site.api.get(f"{url}/review").json()["mistakes"]
