@@ -22,8 +22,8 @@ from kafa.play.table import Table
 DEFAULT_OPPONENT = "medium"
 DEFAULT_ADVISER = "expert"
 MAX_TABLES = 16
-IDLE_SECONDS = 30 * 60
-"""When every table is taken, one left alone for this long makes room. Its saved copy stays."""
+IDLE_SECONDS = 60
+"""When every table is taken, one left alone this long makes room. Its save opens it again."""
 MATCHES_LISTED = 20
 """In one answer. Each is read by playing its moves again."""
 
