@@ -3,8 +3,8 @@
     league.json     the rules, seed, seating and number of deals that all its pairs share
     pairs/ID.npz    one pair: `counts` (deals, 2, columns) and `header`, which is JSON
 
-A pair's file is written whole once the pair has finished, and names the fingerprints of its two
-bots. So a killed run loses only the pair in play, and a changed bot's pairs are played again.
+A pair's file is written whole once the pair has finished, with the terms and its two bots'
+fingerprints. So a killed run loses only the pair in play, and a changed bot's pairs are replayed.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ import numpy as np
 from kafa import __version__
 from kafa.agents.registry import AgentSpec
 from kafa.configs.errors import BadInput, quote
-from kafa.configs.files import atomic_file, read_text, user_path, write_atomically
+from kafa.configs.files import atomic_file, check_writable, read_text, user_path, write_atomically
 from kafa.eval.bot_files import LEAGUE_FILE, digest_of_files
 from kafa.eval.job import Entrant, Job, Pair
 from kafa.eval.results import RunFailed
@@ -32,11 +32,11 @@ LEAGUE_VERSION = 1
 
 class League:
     def __init__(self, folder: Path, job: Job) -> None:
-        """Begin a league, or open one that was begun on the same terms."""
+        """Refuses a league that was begun on other terms."""
         self._folder, self._job = user_path(folder), job
         self._fingerprints = [_fingerprint(entrant) for entrant in job.entrants]
         format, path = job.format, self._folder / LEAGUE_FILE
-        terms = {
+        self._terms = {
             "format_version": LEAGUE_VERSION,
             "rules": format.rules.name,
             "rule_options": format.rules.model_dump(),
@@ -45,9 +45,8 @@ class League:
             format.unit: job.deals,
         }
         if path.exists():
-            _check_terms(path, terms)
-        else:
-            write_atomically(path, json.dumps(terms, indent=2) + "\n")
+            _check_terms(path, self._terms)
+        check_writable(self._path((0, 1)))
 
     def load(self, pair: Pair) -> tuple[Tally, Counts] | None:
         """The pair, if it was finished by these very bots."""
@@ -57,10 +56,10 @@ class League:
         try:
             with np.load(path, allow_pickle=False) as file:
                 header, counts = json.loads(str(file["header"])), file["counts"]
-            if counts.shape != (self._job.deals, 2, NUM_COLUMNS) or counts.dtype != np.int32:
+            if counts.shape[1:] != (2, NUM_COLUMNS) or counts.dtype != np.int32:
                 raise ValueError("its counts have another shape")
             tally = _tally_of(header, counts)
-            is_current = header["fingerprints"] == fingerprints
+            is_current = [header["terms"], header["fingerprints"]] == [self._terms, fingerprints]
             has_other_limit = header["move_timeout"] != self._job.move_timeout
         except Exception as error:  # A damaged zip file fails in many ways.
             logging.getLogger("kafa").warning(f"{path} is damaged ({error}), and is played again.")
@@ -71,7 +70,7 @@ class League:
 
     def save(self, pair: Pair, tally: Tally, counts: Counts) -> None:
         header = {
-            "format_version": LEAGUE_VERSION,
+            "terms": self._terms,
             "names": [self._job.entrants[index].name for index in pair],
             "fingerprints": [self._fingerprints[index] for index in pair],
             "move_timeout": self._job.move_timeout,
@@ -81,10 +80,13 @@ class League:
             "faults": [asdict(faults) for faults in tally.faults],
         }
         try:
+            # Only now are the terms fixed: a run that finished no pair has begun no league.
+            if not (path := self._folder / LEAGUE_FILE).exists():
+                write_atomically(path, json.dumps(self._terms, indent=2) + "\n")
             with atomic_file(self._path(pair)) as file:
                 np.savez_compressed(file, header=json.dumps(header), counts=counts)
         except OSError as error:
-            raise RunFailed(f"Cannot write {self._path(pair)}: {error.strerror}.") from None
+            raise RunFailed(f"Cannot write {error.filename}: {error.strerror}.") from None
 
     def _path(self, pair: Pair) -> Path:
         """Named by a hash, since a bot's name may be any text."""
