@@ -11,8 +11,14 @@ from typing import Annotated, Any, cast
 import typer
 from typer import Option
 
-from kafa.cli.options import EXIT_INTERRUPTED as EXIT_INTERRUPTED
-from kafa.cli.options import STANDARD_OUTPUT, JsonOption, RulesOption, SeedOption, write_json
+from kafa.cli.options import (
+    EXIT_INTERRUPTED,
+    STANDARD_OUTPUT,
+    JsonOption,
+    RulesOption,
+    SeedOption,
+    write_json,
+)
 from kafa.configs.counts import torchrun_place
 from kafa.configs.errors import BadInput
 from kafa.configs.files import check_outputs, write_atomically

@@ -20,9 +20,7 @@ from kafa.envs.engine.rng import Keys, derive, pick
 from kafa.envs.engine.scoring import is_decided
 from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Table, Tables, info_states_of
 from kafa.envs.legality import IllegalAction, check_action
-from kafa.envs.protocols import Agent, act_batch, users_method
-from kafa.envs.protocols import AgentFailure as AgentFailure
-from kafa.envs.protocols import check_agent as check_agent
+from kafa.envs.protocols import Agent, AgentFailure, act_batch, users_method
 
 Seating: TypeAlias = NDArray[np.int64]
 """(N, 4): the number of the player in each seat of each table."""

@@ -37,6 +37,8 @@ from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.eval.statistics import MAX_DEALS, Estimate, Moments
 from kafa.eval.tally import (
     NUM_COLUMNS,
+    SIDE_A,
+    SIDE_B,
     WINS,
     WINS_PLAYED_FOR,
     Estimates,
@@ -46,8 +48,6 @@ from kafa.eval.tally import (
     points_at_stake,
     ratio_of,
 )
-from kafa.eval.tally import SIDE_A as SIDE_A
-from kafa.eval.tally import SIDE_B as SIDE_B
 
 TABLES_PER_BATCH = 2_048
 """Enough to hide Python's overhead, and few enough to stay in the processor's cache."""
@@ -209,9 +209,6 @@ class Duel:
             places = over.deals - self.deals.start
             count_matches(self.counts, over.tables, places, over.sides, over.failed_in_match)
         return self
-
-    def tally(self) -> Any:
-        return type("Tally", (), {"moments": Moments(self.counts)})
 
     def _count_hands(self, batch: TableBatch) -> None:
         # A seat that failed is charged the worst score, so that failing never pays.

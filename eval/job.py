@@ -79,7 +79,7 @@ def read_entries(given: AgentLike, label: str | None = None) -> list[Entry]:
         return [Entry(main, label, path)]
     bots = bots_in(path)
     if len(bots) == 1 and bots[0][0] in ENTRY_POINTS:  # It is one bot's own folder.
-        return [Entry(bots[0][2], path.resolve().name, path)]
+        return [Entry(bots[0][2], str(path), path)]
     return [Entry(agent, name, place if place.is_dir() else None) for name, place, agent in bots]
 
 
@@ -143,7 +143,8 @@ class Entrant:
             sha256 = getattr(loaded, "sha256", None)
         name = str(agent) if label is None else label
         argument = name if name == str(agent) else f"{name}={agent}"
-        return cls(name, argument, spec, loaded is None, spec.kind.is_slow, sha256, folder, loaded)
+        kind = spec.kind
+        return cls(name, argument, spec, kind.is_outside, kind.is_slow, sha256, folder, loaded)
 
     def load_built_in(self, rules: Rules) -> Agent:
         if self.loaded is not None:

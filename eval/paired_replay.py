@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from kafa.envs.cards import Card, cards_in
 from kafa.envs.engine.table import HAND_OVER, PASSING, TABLE, Cards, Indices, Table, Tables
 from kafa.envs.view import View
-from kafa.eval.arena import SEATINGS, SIDE_A, Format, TableBatch
+from kafa.eval.arena import SEATINGS, Format, TableBatch
+from kafa.eval.tally import SIDE_A
 
 
 @dataclass(frozen=True)

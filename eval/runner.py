@@ -41,6 +41,8 @@ Progress = Callable[[int, int], None]
 
 
 class Run(ABC, Generic[Result]):
+    """Sends its tasks to the referees, and adds up their outcomes in the tasks' order."""
+
     def __init__(self, job: Job) -> None:
         self.job = job
         self.tallies: dict[Pair, Tally] = {}
@@ -108,6 +110,7 @@ class Run(ABC, Generic[Result]):
         return result
 
     def assist(self, rank: int) -> None:
+        """Play tasks for rank 0, which reports."""
         with stop_requests() as request, ExitStack() as stack:
             lane = stack.enter_context(lane_on_this_machine(self._referee(request.check, stack)))
             Ranks(self.job, rank, request.check).serve(rank, lane)
@@ -169,7 +172,8 @@ def check_names(entries: Iterable[Entry], names: Iterable[str | None]) -> None:
 def plan_job(agents: Sequence[AgentLike], rules: RulesLike, options: RunOptions) -> Job:
     """The job of an evaluation or a comparison, in which an agent may meet itself."""
     entries = [read_entry(agent) for agent in agents]
-    check_names(entries, [entry.label for entry in entries])
+    distinct = [entry for place, entry in enumerate(entries) if entry not in entries[:place]]
+    check_names(distinct, [entry.label for entry in distinct])
     return Job.plan(entries, rules, options)
 
 

@@ -94,5 +94,5 @@ def test_a_bad_folder_gets_one_message_and_replaces_no_file(kafa, files, message
 
 def test_a_bots_own_folder_is_that_bot(kafa):
     write({"bots/ali/bot.py": BOT, "bots/can/main.py": BOT})
-    assert "A: ali |" in kafa("eval", "bots/ali", "--deals", 1)[1]
+    assert "A: bots/ali |" in kafa("eval", "bots/ali/", "--deals", 1)[1]
     assert "bots holds 2 bots" in kafa("eval", "bots")[2]

@@ -1,1 +1,0 @@
-from kafa.configs.processes import MAX_WORKERS as MAX_WORKERS
