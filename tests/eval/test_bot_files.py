@@ -87,7 +87,7 @@ def test_a_bot_changes_with_what_it_imports_or_names(changed, is_changed):
 def test_a_bad_folder_gets_one_message_and_replaces_no_file(kafa, files, message):
     write({f"bots/{name}": text for name, text in files.items()} | {"result.json": "precious"})
     status, printed, error = kafa("tournament", "duck", "bots", "--json", "result.json")
-    assert (status, printed, error.count("\n")) == (2, "", 1)
+    assert (status, printed, error.count("Error"), "Traceback" in error) == (2, "", 1, False)
     assert message in error
     assert Path("result.json").read_text() == "precious"
 
