@@ -98,11 +98,15 @@ def chances_of(totals: NDArray[Any], rules: Rules) -> Chances:
 
 def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDArray[np.int32]:
     """(size, 4) totals between two hands of a match. Late ones, which matter most, are favoured."""
-    sums, paths = _score_paths(rules).sums[:_SINGLE_HANDS], generator.integers(_PATHS, size=size)
-    stages = np.concatenate([np.zeros_like(sums[:1]), sums])
-    hands = np.logical_and.accumulate(stages.max(1) < rules.match_points).sum(0)
+    (stages, hands), paths = _matches_from_zero(rules), generator.integers(_PATHS, size=size)
     late = (hands[paths] * generator.random(size) ** _LATENESS).astype(np.int64)
     return np.asarray(stages[late * (generator.random(size) >= _ZERO_SHARE), :, paths])
+
+
+@lru_cache(maxsize=8)
+def _matches_from_zero(rules: Rules) -> tuple[NDArray[np.int32], Indices]:
+    paths = _score_paths(rules)
+    return _play_from_zero(paths.rules, paths.key, paths.scores, paths.shooters)
 
 
 @lru_cache(maxsize=1 << 19)  # A long training run meets the same totals again and again.
@@ -197,6 +201,38 @@ def _finish_by_sums(rules: TableRules, sums: Any, totals: Any) -> NDArray[np.int
 
 
 @kernel
+def _path_hand(key: Key, scores: Any, shooters: Indices, path: int, number: int) -> tuple[Any, int]:
+    """The scores and the shooter of a path's hand, which are numbered from 1."""
+    row, turn = _draw_hand(key, path, number, 0)
+    turned = (
+        scores[row, turn],
+        scores[row, (turn + 1) % NUM_SEATS],
+        scores[row, (turn + 2) % NUM_SEATS],
+        scores[row, (turn + 3) % NUM_SEATS],
+    )
+    return turned, NO_SEAT if shooters[row] == NO_SEAT else (shooters[row] - turn) % NUM_SEATS
+
+
+@kernel
+def _play_from_zero(
+    rules: TableRules, key: Key, scores: Any, shooters: Indices
+) -> tuple[NDArray[np.int32], Indices]:
+    """(hands, 4, paths) totals before each of a match's first hands, and how many each path has."""
+    before = np.zeros((_SINGLE_HANDS + 1, NUM_SEATS, _PATHS), np.int32)
+    lengths = np.zeros(_PATHS, np.int64)
+    for path in range(_PATHS):
+        now, hands, is_over = (np.int64(0), np.int64(0), np.int64(0), np.int64(0)), 0, False
+        while not is_over and hands < len(before):
+            for seat in range(NUM_SEATS):
+                before[hands, seat, path] = now[seat]
+            hands += 1
+            turned, shooter = _path_hand(key, scores, shooters, path, hands)
+            now, is_over = add_lone_hand(rules, now, turned, shooter, hands)
+        lengths[path] = hands
+    return before, lengths
+
+
+@kernel
 def _finish_hand_by_hand(
     rules: TableRules, key: Key, scores: Any, shooters: Indices, totals: Any
 ) -> NDArray[np.int32]:
@@ -207,14 +243,7 @@ def _finish_hand_by_hand(
         hands, is_over = 0, False
         while not is_over:
             hands += 1
-            row, turn = _draw_hand(key, path, hands, 0)
-            turned = (
-                scores[row, turn],
-                scores[row, (turn + 1) % NUM_SEATS],
-                scores[row, (turn + 2) % NUM_SEATS],
-                scores[row, (turn + 3) % NUM_SEATS],
-            )
-            shooter = NO_SEAT if shooters[row] == NO_SEAT else (shooters[row] - turn) % NUM_SEATS
+            turned, shooter = _path_hand(key, scores, shooters, path, hands)
             now, is_over = add_lone_hand(rules, now, turned, shooter, hands)
         for seat in range(NUM_SEATS):
             final[seat, path] = now[seat]

@@ -31,6 +31,7 @@ def test_episodes_begin_as_the_house_rules_allow():
     rules = {"pass_cycle": ["left", "hold"], "reset_totals": {26: 0}, "tie_break": True}
     tables = new_episodes(Recipe.load(episode="match-hand", rules=rules), 4_000, 0)
     assert set(tables["direction"]) == {LEFT, HOLD}
+    assert not (tables["totals"] == 26).any()
     assert not match_outcomes(tables[0]["rules"], tables["totals"], 0).is_over.any()
 
 
