@@ -1,8 +1,9 @@
-"""Measures how a policy plays for the match, and the error of `win_chances` in docs/api.md.
+"""Measures how a policy plays for the match, and how well `win_chances` is calibrated.
 
-python tests/policy_study.py [POLICY] [RULES]
+    python scripts/policy_study.py POLICY RULES [chances]
 
-Under rules with a J♦ bonus, it first counts the jacks that the policy lets go.
+Under rules with a J♦ bonus, it also counts the jacks that the policy lets go. With `chances`, it
+measures only the calibration.
 """
 
 import sys
@@ -16,6 +17,7 @@ from kafa.envs import Rules
 from kafa.envs.cards import JACK_OF_DIAMONDS
 from kafa.envs.engine.bitboards import JACK, PENALTY_CARDS, QUEEN, above
 from kafa.envs.engine.rng import Stream, root_key
+from kafa.envs.engine.scoring import match_outcomes
 from kafa.envs.rollout import (
     apply_cards,
     ask_agent,
@@ -86,8 +88,8 @@ def count_jacks(agent, rules):
     print(f"and keeps it back {kept:,} times in {can_cash.sum():,} when it would win the trick.")
 
 
-def count_lost_moons(hands, matches, wins, rules):
-    is_last = (hands["totals"] + hands["points"]).max(1) >= rules.match_points
+def count_lost_moons(hands, matches, wins):
+    is_last = match_outcomes(hands[0]["rules"], hands["totals"], hands["points"]).is_over
     rows, shooters = np.nonzero(
         (hands["taken"] & PENALTY_CARDS == PENALTY_CARDS) & is_last[:, None]
     )
@@ -95,24 +97,25 @@ def count_lost_moons(hands, matches, wins, rules):
     print(f"Of {len(wins):,} matches {len(rows):,} end on a moon, and its shooter loses {lost:,}.")
 
 
-def main(name="pretrained", preset="maca-kizi"):
+def main(name="pretrained", preset="maca-kizi", only=None):
     rules = Rules.load(preset)
     agent = load_agent(name, rules)
-    if rules.jack_points:
-        count_jacks(agent, rules)
     hands, matches, wins = self_play(agent, rules)
-    if rules.moon != "none":
-        count_lost_moons(hands, matches, wins, rules)
-
     predicted, won = chances_of(hands["totals"], rules), wins[matches]
     tenths = np.minimum(10 * predicted, 9).astype(int)
     for tenth in np.unique(tenths):
         # The hands of one match share its result, so the match is the unit of the interval.
         misses = np.bincount(matches, ((won - predicted) * (tenths == tenth)).sum(1))
         size = (tenths == tenth).sum()
-        miss, doubt = misses.sum() / size, 1.96 * misses.std() * len(misses) ** 0.5 / size
-        print(f"Chances from {tenth / 10:.0%}: won minus predicted {miss:+.1%} ± {doubt:.1%}")
+        miss, half_width = misses.sum() / size, 1.96 * misses.std() * len(misses) ** 0.5 / size
+        print(f"Chances from {tenth / 10:.0%}: won minus predicted {miss:+.1%} ± {half_width:.1%}")
 
+    if only == "chances":
+        return
+    if rules.jack_points:
+        count_jacks(agent, rules)
+    if rules.moon != "none":
+        count_lost_moons(hands, matches, wins)
     blind = compare(agent, ShownZeros(agent), "pretrained-v1", rules, matches=MATCHES, positions=0)
     print(f"Reading the totals is worth {percentage_points(blind.win_difference)}.")
 

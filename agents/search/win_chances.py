@@ -24,9 +24,11 @@ from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Key, Stream, derive, pick, root_key
 from kafa.envs.engine.scoring import (
     MAX_HANDS_PER_MATCH,
+    Totals,
     add_lone_hand,
     ends_match,
     sweeper,
+    totals_after,
     win_share,
 )
 from kafa.envs.engine.table import MOON_NONE, NO_SEAT, Indices, TableRules, Tables, new_tables
@@ -202,7 +204,7 @@ def _finish_by_sums(rules: TableRules, sums: Any, totals: Any) -> NDArray[np.int
 
 @kernel
 def _path_hand(key: Key, scores: Any, shooters: Indices, path: int, number: int) -> tuple[Any, int]:
-    """The scores and the shooter of a path's hand, which are numbered from 1."""
+    """The scores and the shooter of a path's hand. Hands are numbered from 1."""
     row, turn = _draw_hand(key, path, number, 0)
     turned = (
         scores[row, turn],
@@ -221,7 +223,8 @@ def _play_from_zero(
     before = np.zeros((_SINGLE_HANDS + 1, NUM_SEATS, _PATHS), np.int32)
     lengths = np.zeros(_PATHS, np.int64)
     for path in range(_PATHS):
-        now, hands, is_over = (np.int64(0), np.int64(0), np.int64(0), np.int64(0)), 0, False
+        now: Totals = (0, 0, 0, 0)
+        hands, is_over = 0, False
         while not is_over and hands < len(before):
             for seat in range(NUM_SEATS):
                 before[hands, seat, path] = now[seat]
@@ -239,7 +242,7 @@ def _finish_hand_by_hand(
     """The same, and slower, for rules under which a hand's effect depends on the totals."""
     final = np.empty((NUM_SEATS, _PATHS), np.int32)
     for path in range(_PATHS):
-        now = np.int64(totals[0]), np.int64(totals[1]), np.int64(totals[2]), np.int64(totals[3])
+        now: Totals = totals_after(rules, totals, (0, 0, 0, 0))  # As a tuple of int64.
         hands, is_over = 0, False
         while not is_over:
             hands += 1
