@@ -1,6 +1,6 @@
 """Measures how a policy plays for the match, and how well `win_chances` is calibrated.
 
-    python scripts/policy_study.py POLICY RULES [chances]
+    python scripts/policy_study.py POLICY RULES [chances [SEED]]
 
 Under rules with a J♦ bonus, it also counts the jacks that the policy lets go. With `chances`, it
 measures only the calibration.
@@ -46,10 +46,10 @@ class ShownZeros(BuiltInAgent):
         return self.agent.act_batch(info_states, keys)
 
 
-def self_play(agent, rules):
+def self_play(agent, rules, seed):
     """Every hand as it ended, the number of its match, and each match's shares of the win."""
     tables = new_episodes(
-        Recipe(rules=rules, episode="match"), 2 * MATCHES, root_key(0, Stream.EVALUATION)
+        Recipe(rules=rules, episode="match"), 2 * MATCHES, root_key(seed, Stream.EVALUATION)
     )
     playing, wins, hands, numbers = np.arange(len(tables)), np.zeros((len(tables), 4)), [], []
     while len(tables):
@@ -97,10 +97,14 @@ def count_lost_moons(hands, matches, wins):
     print(f"Of {len(wins):,} matches {len(rows):,} end on a moon, and its shooter loses {lost:,}.")
 
 
-def main(name="pretrained", preset="maca-kizi", only=None):
+def log_loss(weights, won):
+    return -(won * np.log(weights / weights.sum(1, keepdims=True) + 1e-4)).sum()
+
+
+def main(name="pretrained", preset="maca-kizi", only=None, seed=0):
     rules = Rules.load(preset)
     agent = load_agent(name, rules)
-    hands, matches, wins = self_play(agent, rules)
+    hands, matches, wins = self_play(agent, rules, int(seed))
     predicted, won = chances_of(hands["totals"], rules), wins[matches]
     tenths = np.minimum(10 * predicted, 9).astype(int)
     for tenth in np.unique(tenths):
@@ -110,6 +114,9 @@ def main(name="pretrained", preset="maca-kizi", only=None):
         miss, half_width = misses.sum() / size, 1.96 * misses.std() * len(misses) ** 0.5 / size
         print(f"Chances from {tenth / 10:.0%}: won minus predicted {miss:+.1%} ± {half_width:.1%}")
 
+    factors = np.arange(0.7, 1.4, 0.01)
+    best = min(factors, key=lambda factor: log_loss(predicted**factor, won))
+    print(f"These matches are fitted best by {best:.2f} times the power in win_chances.py.")
     if only == "chances":
         return
     if rules.jack_points:

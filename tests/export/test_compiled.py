@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from export_parity import build_native, c_cards, csharp_cards, lobbies_of, wasm_cards
 
+from export_parity import build_native, c_cards, csharp_cards, lobbies_of, wasm_cards
 from helpers import ROOT
 from kafa.configs.errors import BadInput
 from kafa.export import compiled, export_policy
