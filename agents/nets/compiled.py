@@ -53,10 +53,8 @@ class CompiledPolicy:
     """It holds a copy of a `PolicyNet`'s weights."""
 
     def __init__(self, network: nn.Module) -> None:
-        weights, blocks = (
-            arrays_of(network),
-            len(list(network.get_submodule("trunk_blocks").children())),
-        )
+        weights = arrays_of(network)
+        blocks = sum(name.startswith("trunk_blocks.") and "bias" in name for name in weights)
 
         def layer(name: str) -> Layer:
             return layer_of(weights[f"{name}.weight"], weights.get(f"{name}.bias"))

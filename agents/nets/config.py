@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     BaseModel,
@@ -115,7 +115,8 @@ class NetworkConfig(BaseModel):
 
     @classmethod
     def _of_maker(cls, maker: Callable[..., Any]) -> Self:
-        if isinstance(stock := getattr(maker, "stock_config", None), NetworkConfig):
+        # Asked of the class, since a wrapper such as torch.compile's passes attributes on.
+        if hasattr(type(maker), "stock_config") and (stock := cast(Any, maker).stock_config):
             return cls(**stock.model_dump(), maker=maker)
         if (factory := _import_name(maker)) in _POLICY_NET:
             return cls()

@@ -118,7 +118,7 @@ class PolicyNet(nn.Module):
         # A card's worth is about linear in the win-chance deltas, so they set the last layer.
         self.match_to_logit = dense(inputs["match"], card, 0, bias=False) if is_v2 else None
         self.reader = BeliefNetwork(NUM_OUTPUTS) if is_v2 else None  # Its name in stored files.
-        self._stock_layers = repr(self)
+        self._stock_layers = repr(self) if type(self) is PolicyNet else None
 
     @property
     def belief_net(self) -> BeliefNetwork | None:
@@ -135,8 +135,7 @@ class PolicyNet(nn.Module):
             layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer)
             for layer in self.modules()
         )
-        is_stock = type(self) is PolicyNet and repr(self) == self._stock_layers and not is_changed
-        return self.config if is_stock else None
+        return self.config if repr(self) == self._stock_layers and not is_changed else None
 
     # The layers.
 

@@ -76,8 +76,9 @@ from kafa.envs.engine.table import (
     unseen_cards,
 )
 
-LENGTHS = 6  # The last stands for that many cards or more.
-WITH_QUEEN = LENGTHS  # Where each kind of output starts, after the lengths without her.
+LENGTHS = 6  # From 0 cards to 5 or more.
+# Where each kind of output starts. The lengths without the queen come first.
+WITH_QUEEN = LENGTHS
 LOWEST = 2 * LENGTHS
 HIGHEST = LOWEST + NUM_RANKS
 NUM_OUTPUTS = HIGHEST + NUM_RANKS

@@ -330,7 +330,7 @@ class BeliefInputTensors:
 
     def __init__(self, info: InfoTensors) -> None:
         self.info, history = info, info.history
-        self.plays = history.by_place[:, 1:]  # (3, 52 plays)
+        self.plays = history.by_place[:, 1:]  # (B, 3, 52 plays)
         self.got_from_us = info.direction[:, 1:].unsqueeze(2)
         self.gave_to_us = (info.direction[:, 1:] @ _OPPOSITE).unsqueeze(2)
         self.gifts = self.gave_to_us * info.received.unsqueeze(1)
@@ -338,7 +338,7 @@ class BeliefInputTensors:
         self.is_queen = (history.cards * QUEEN_MASK).sum(2)
         self.queen_is_gone = self.is_queen.cumsum(1)
 
-        # (3, 4, 52 plays): which plays came from each holding, and how many had by then.
+        # (B, 3, 4, 52 plays): which plays came from each holding, and how many had by then.
         suits = (history.cards @ SUIT_OF).transpose(1, 2)
         self.from_holding = self.plays.unsqueeze(2) * suits.unsqueeze(1)
         self.so_far = self.from_holding.cumsum(3)
@@ -366,7 +366,7 @@ class BeliefInputTensors:
         }
 
     def _clues(self) -> list[Tensor]:
-        """(3, 52) each, in the order of their numbers. A card is in a clue where it is above 0."""
+        """(B, 3, 52) each, in the order of their numbers. A card is in a clue where it is above 0."""
         info, history = self.info, self.info.history
 
         def played(marked: Tensor) -> Tensor:
