@@ -377,10 +377,3 @@ def _clause(obstacle: BadInput) -> str:
 
 def _as_tensor(content: bytes) -> Tensor:
     return torch.frombuffer(bytearray(content), dtype=torch.uint8)
-
-
-# Old names, until their callers have switched.
-ObservationNetwork = ModuleNetwork | GraphNetwork
-StoredNetwork = GraphNetwork
-ModuleNetwork.shape = GraphNetwork.shape = property(lambda self: self.config)  # type: ignore
-ModuleNetwork.adopted = lambda self, weights: weights  # type: ignore

@@ -285,16 +285,3 @@ def _play(
     compiled: CompiledPolicy, encoder: Callable[[InfoStates], Features], info_states: InfoStates
 ) -> Logits:
     return compiled(encoder(info_states))
-
-
-# Old names, until their callers have switched.
-PolicyNetwork = PolicyNet
-PolicyNet.shape = property(lambda self: self.config)  # type: ignore
-PolicyNet.has_values = False  # type: ignore
-PolicyNet.adopted = lambda self, weights: (
-    self.state_dict()
-    | {  # type: ignore
-        name: nn.functional.pad(t, (0, self.state_dict()[name].shape[-1] - t.shape[-1]))
-        for name, t in weights.items()
-    }
-)

@@ -109,9 +109,6 @@ def save_policy(module: nn.Module, path: str | Path, rules: RulesLike = DEFAULT_
     A `PolicyNet` is stored as its weights. Any other module is also traced to an ONNX graph, so
     that the file plays without its code; that needs the `export` extra.
     """
-    if isinstance(module, Policy):  # Until its callers have switched.
-        module.save(path)
-        return
     if not isinstance(module, nn.Module):
         raise BadInput(f"save_policy takes a torch module, as in Net(), not {quote(module)}.")
     check_writable(path)
