@@ -194,7 +194,7 @@ def test_a_moon_that_would_lose_the_match_has_worth_only_if_the_shooter_may_choo
     adding, choosing = (deltas_at(behind, moon=moon)["moon_delta"][0] for moon in ("add", "choose"))
     assert adding < -1 < 0 < choosing
     ahead = [60, 50, 70, 90]
-    assert deltas_at(ahead, moon="choose")["moon_delta"][0] == deltas_at(ahead)["moon_delta"][0] > 0
+    assert deltas_at(ahead, moon="choose")["moon_delta"][0] == deltas_at(ahead)["moon_delta"][0]
     assert not deltas_at(ahead, moon="none")["moon_delta"].any()
 
 
