@@ -366,7 +366,7 @@ class BeliefInputTensors:
         }
 
     def _clues(self) -> list[Tensor]:
-        """(B, 3, 52) each, in the order of their numbers. A card is in a clue where it is above 0."""
+        """(B, 3, 52) each, in the clues' order. A card is in a clue where it is above 0."""
         info, history = self.info, self.info.history
 
         def played(marked: Tensor) -> Tensor:
