@@ -23,6 +23,7 @@ COMMANDS = (
     "replay",
     "review",
     "advise",
+    "bot",
     "export",
     "play",
     "bench",

@@ -4,11 +4,11 @@ import random
 import re
 
 import pytest
-from purpose_study import CLAIMS, PHRASES, faults_in
 
 from helpers import cards
 from kafa.agents.purpose import purpose_of
 from kafa.envs import Game, Rules
+from purpose_study import CLAIMS, PHRASES, faults_in
 
 DEAL = [
     "2C 9C QS KS 3S 9D 4H 5H 6H JH QH KH AH",

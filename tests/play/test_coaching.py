@@ -2,10 +2,9 @@
 
 import json
 
-from purpose_study import faults_in_figures, study
-
 from kafa.envs import Rules
 from kafa.envs.position import position_of
+from purpose_study import faults_in_figures, study
 
 
 def test_a_hand_played_by_the_hints_has_true_purposes_and_no_mistake():
