@@ -77,6 +77,7 @@ def wasm_module_files(
     packer = zlib.compressobj(9, strategy=zlib.Z_FILTERED)
     parts = [packer.compress(bytes(part)) + packer.flush(zlib.Z_BLOCK) for part in (code, *planes)]
     network = {
+        "size": len(code) + planes.size,
         "codeSize": len(code),
         "tensors": [[tensor.values.size, tensor.step] for tensor in weights],
         "packed": base64.b64encode(b"".join(parts) + packer.flush()).decode(),
@@ -173,7 +174,9 @@ class _JavaScriptWriter(CGenerator):  # type: ignore[misc]
         return re.sub("ULL$", "n", node.value)
 
     def visit_Cast(self, node: Any) -> str:
-        convert = {"Cards": "BigInt", "float": "Math.fround"}[node.to_type.type.type.names[0]]
+        convert = {"Cards": "BigInt", "int": "Number", "float": "Math.fround"}[
+            node.to_type.type.type.names[0]
+        ]
         return f"{convert}({self.visit(node.expr)})"
 
     def visit_StructRef(self, node: Any) -> str:

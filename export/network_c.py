@@ -122,6 +122,19 @@ _ENTRY = re.compile(r"(?ms)^_Bool network_load.*^void network\((.*?)\) {\n(.*)^}
 _TENSOR = re.compile(r"(\w+) (\w+)((?:\[\d+\])+)")
 _CALL = re.compile(r"(\w+)\((.*)\);")
 
+# A MatMul walks down its second matrix's columns. Summing its rows instead vectorises, and skips
+# the zeros that most of a card set is.
+_MATRIX_PRODUCT = re.compile(
+    r"(?P<indent> +)(?P<each_column>for \(idx_t (?P<j>\w+) = 0; (?P=j) < (?P<size>\d{1,3}); .*\))"
+    r" {\s+float acc = 0.0f;\s+(?P<each_row>for \(idx_t k = .*\)) {\s+"
+    r"acc \+= (?P<a>input0\S*\[k\]) \* (?P<b>input1\S*\[k\]\[(?P=j)\]);\s+}\s+"
+    r"(?P<out>output\S*) = acc;\s+}"
+)
+_BY_ROWS = r"""\g<indent>float sums[\g<size>] = {0};
+\g<indent>\g<each_row>
+\g<indent>    if (\g<a> != 0) \g<each_column> sums[\g<j>] += \g<a> * \g<b>;
+\g<indent>\g<each_column> \g<out> = sums[\g<j>];"""
+
 
 def _rewrite(source: str, input_arguments: list[str]) -> str:
     """`input_arguments` are C expressions for the graph's inputs, in order."""
@@ -141,7 +154,10 @@ def _rewrite(source: str, input_arguments: list[str]) -> str:
         merged[name] = names_by_code.setdefault(code, f"node_{len(names_by_code)}")
         return f"NODE {merged[name]}{code}\n" if is_new else ""
 
-    head = _NODE_FUNCTION.sub(keep_the_first, head)
+    head = _MATRIX_PRODUCT.sub(_BY_ROWS, _NODE_FUNCTION.sub(keep_the_first, head))
+    # The C library's are calls, which keep a loop from being vectorised.
+    head = head.replace("return fminf(a, b);", "return a < b ? a : b;")
+    head = head.replace("return fmaxf(a, b);", "return a > b ? a : b;")
 
     *inputs, card, probabilities = _TENSOR.findall(entry[1])
     arguments = {name: given for (_, name, _), given in zip(inputs, input_arguments, strict=True)}

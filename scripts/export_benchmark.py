@@ -11,12 +11,13 @@ import re
 import shutil
 import sys
 import threading
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from playwright.sync_api import Browser, sync_playwright
 
@@ -40,7 +41,7 @@ _FLAGS = [
     "--no-first-run",
 ]
 _ROUNDS = 5
-_SETTLING_MS = 3_000
+_IDLE_MS = 30
 
 
 class _Files(SimpleHTTPRequestHandler):
@@ -50,12 +51,32 @@ class _Files(SimpleHTTPRequestHandler):
         pass
 
 
-def _usage(browser: Browser) -> tuple[float, float]:
-    """CPU milliseconds so far, and megabytes now."""
+class Usage(NamedTuple):
+    milliseconds: float
+    allocated: float
+    """Megabytes of anonymous and shared memory."""
+    mapped: float
+    """Megabytes of files, which are mostly Chromium's own code."""
+
+
+def _usage(browser: Browser) -> Usage:
     processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
     maps = "".join(Path(f"/proc/{each['id']}/smaps_rollup").read_text() for each in processes)
-    kilobytes = sum(map(int, re.findall(r"(?m)^Pss: +(\d+)", maps)))
-    return sum(each["cpuTime"] for each in processes) * 1e3, kilobytes / 1e3
+    allocated, mapped = (
+        sum(map(int, re.findall(rf"Pss_(?:{kinds}): +(\d+)", maps))) / 1e3
+        for kinds in ("Anon|Shmem", "File")
+    )
+    return Usage(sum(each["cpuTime"] for each in processes) * 1e3, allocated, mapped)
+
+
+def _usage_at_rest(browser: Browser) -> Usage:
+    """Once the browser has finished starting up, or optimising hot code in the background."""
+    before = _usage(browser)
+    while True:
+        time.sleep(2)
+        if (now := _usage(browser)).milliseconds - before.milliseconds <= _IDLE_MS:
+            return now
+        before = now
 
 
 def measure(url: str, target: str, positions: list[Any]) -> dict[str, float]:
@@ -64,25 +85,23 @@ def measure(url: str, target: str, positions: list[Any]) -> dict[str, float]:
         page = browser.new_page()
         page.goto(url)
         page.evaluate("(given) => { positions = given; }", positions)
-        page.wait_for_timeout(_SETTLING_MS)
-        start, blank = _usage(browser)
+        blank = _usage_at_rest(browser)
         page.evaluate(
             f"async () => {{ bot = await {_LOADERS[target]}; await bot.play(positions[0]); }}"
         )
-        first, _ = _usage(browser)
+        first = _usage(browser)
         play_all = "async () => { for (const position of positions) await bot.play(position); }"
-        # The browser optimises hot code in the background, which is not a move's own cost.
         page.evaluate(play_all)
-        page.wait_for_timeout(_SETTLING_MS)
-        warm, in_play = _usage(browser)
+        warm = _usage_at_rest(browser)
         for _ in range(_ROUNDS):
             page.evaluate(play_all)
-        end, _ = _usage(browser)
+        end = _usage(browser)
         browser.close()
     return {
-        "first move, ms": first - start,
-        "a move, ms": (end - warm) / _ROUNDS / len(positions),
-        "memory, MB": in_play - blank,
+        "first move, ms": first.milliseconds - blank.milliseconds,
+        "a move, ms": (end.milliseconds - warm.milliseconds) / _ROUNDS / len(positions),
+        "memory, MB": warm.allocated - blank.allocated,
+        "mapped files, MB": warm.mapped - blank.mapped,
     }
 
 

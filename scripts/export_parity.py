@@ -124,7 +124,7 @@ _CSHARP_KEYS = ("phase", "seat", "pass_direction", "hand", "passed", "received",
 def build_native(folder: Path, out: Path) -> None:
     """The C export in `folder` as a library in `out`, with a C# program beside it."""
     source, library = folder / "kafa_bot.c", out / "libkafa_bot.so"
-    _run(["cc", "-O1", "-shared", "-fPIC", source, "-o", library, "-lm"])
+    _run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library, "-lm"])
     (out / "Parity.cs").write_text(_IN_CSHARP, "utf-8")
     _run(["mcs", "-warnaserror", out / "Parity.cs", folder / "KafaBot.cs"])
 

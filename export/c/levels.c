@@ -127,7 +127,7 @@ typedef struct {
 static void list_cards(Cards cards, int32_t *list, int size) {
     for (int place = 0; place < size; place++) {
         list[place] = cards ? lowest(cards) : -1;
-        if (cards) cards &= cards - (Cards)1;
+        if (cards) cards &= cards - 1ULL;
     }
 }
 
@@ -179,7 +179,7 @@ static Cards rather_not(Cards cards, Cards unwanted) {
 static Cards bottom_of(Cards cards) { return cards ? only(lowest(cards)) : NO_CARDS; }
 
 static Cards top_of(Cards cards) {
-    while (count(cards) > 1) cards &= cards - (Cards)1;
+    while (count(cards) > 1) cards &= cards - 1ULL;
     return cards;
 }
 

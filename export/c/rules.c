@@ -21,24 +21,31 @@ static const Cards JACK = 0x0002000000000ULL;
 /* Says why, and gives false. %d is an int, %s is text, %c is a card and %S is a set of cards. */
 static bool refuse(KafaError *error, const char *format, ...);
 
-static Cards only(int card) { return (Cards)1 << (Cards)card; }
+static Cards only(int card) { return 1ULL << (Cards)card; }
 static bool holds(Cards cards, int card) { return (cards & only(card)) != NO_CARDS; }
 static int rank_of(int card) { return card >> 2; }
 static int suit_of(int card) { return card & 3; }
 static Cards suit_cards(int suit) { return ALL_CLUBS << (Cards)suit; }
-static Cards below(int card) { return suit_cards(suit_of(card)) & (only(card) - (Cards)1); }
+static Cards below(int card) { return suit_cards(suit_of(card)) & (only(card) - 1ULL); }
 static Cards above(int card) { return suit_cards(suit_of(card)) & ~below(card) & ~only(card); }
 static int seat_after(int seat, int steps) { return (seat + steps) & 3; }
 static bool is_within(int number, int least, int most) { return number >= least && number <= most; }
 
+/* The ones among 26 bits, summed by pairs, fours and eights. */
+static int count_ones(int bits) {
+    bits -= (bits >> 1) & 0x1555555;
+    bits = (bits & 0x3333333) + ((bits >> 2) & 0x3333333);
+    bits = (bits + (bits >> 4)) & 0xF0F0F0F;
+    return (bits + (bits >> 8) + (bits >> 16) + (bits >> 24)) & 0x1F;
+}
+
+/* By halves, since JavaScript is slow with more than 32 bits. */
 static int count(Cards cards) {
-    int size = 0;
-    for (; cards; size++) cards &= cards - (Cards)1;
-    return size;
+    return count_ones((int)(cards & 0x3FFFFFFULL)) + count_ones((int)(cards >> 26ULL));
 }
 
 /* The lowest card of a set that is not empty. */
-static int lowest(Cards cards) { return count((cards - (Cards)1) & ~cards); }
+static int lowest(Cards cards) { return count((cards - 1ULL) & ~cards & ALL_CARDS); }
 
 /* A position once it has been checked: the information state of the seat to act. */
 typedef struct {
@@ -65,7 +72,7 @@ typedef struct {
 
 static int points_in(const KafaRules *rules, Cards cards) {
     int points = 0;
-    for (Cards hearts = cards & ALL_HEARTS; hearts; hearts &= hearts - (Cards)1)
+    for (Cards hearts = cards & ALL_HEARTS; hearts; hearts &= hearts - 1ULL)
         points += rules->heart_points == KAFA_HEARTS_RANK ? rank_of(lowest(hearts)) + 2 : 1;
     return points + (cards & QUEEN ? rules->queen_points : 0) +
            (cards & JACK ? rules->jack_points : 0);

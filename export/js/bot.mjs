@@ -4,7 +4,8 @@ export const rules = Object.freeze(SETTINGS.rules);
 export const levels = Object.freeze(SETTINGS.levels);
 
 export function legalCards(position, changes) {
-  return namesIn(readPosition(position, loadRules(changes), ANY_PHASE).legal);
+  const named = typeof changes === "number" ? rules : loadRules(changes); // As `map` calls it.
+  return namesIn(readPosition(position, named, ANY_PHASE).legal);
 }
 
 /** A Weyl sequence through MurmurHash3's finaliser. The C bot has the same. */

@@ -5,6 +5,7 @@ export class PositionError extends Error {
 }
 
 const NAMES = [..."23456789TJQKA"].flatMap((rank) => [..."CDHS"].map((suit) => rank + suit));
+const IDS = new Map(NAMES.flatMap((name, card) => [[name, card], [card, card]]));
 const SYMBOLS = { "♣": "C", "♦": "D", "♥": "H", "♠": "S", "♧": "C", "♢": "D", "♡": "H", "♤": "S" };
 const DIRECTIONS = ["hold", "left", "across", "right"];
 const WORDS = { heart_points: ["flat", "rank"], moon: ["add", "subtract", "none", "choose"] };
@@ -88,7 +89,7 @@ function loadRules(changes = {}) {
 }
 
 function readCard(value) {
-  if (Number.isInteger(value) && value in NAMES) return value;
+  if (IDS.has(value)) return IDS.get(value);
   const text = (typeof value === "string" ? value : "").toUpperCase().replace(/[\s\ufe0e\ufe0f]/g, "");
   const [first, second, ...rest] = [...text.replace("10", "T")].map((mark) => SYMBOLS[mark] ?? mark);
   const card = Math.max(NAMES.indexOf(first + second), NAMES.indexOf(second + first));

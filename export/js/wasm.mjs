@@ -1,12 +1,26 @@
 // The network as WebAssembly. It is written into this module, so that no bundler needs a setting.
 
+function fromBase64(text) {
+  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(text);
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) bytes[at] = letters.charCodeAt(at);
+  return bytes;
+}
+
 /** `NETWORK.packed` is the WebAssembly and then the weights, deflated, in base64. */
 async function unpack() {
-  const text = atob(NETWORK.packed);
-  const packed = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  // A Blob and a Response would be shorter, but take longer to start than all the rest.
+  const { readable, writable } = new DecompressionStream("deflate");
+  const [reader, writer] = [readable.getReader(), writable.getWriter()];
+  writer.write(fromBase64(NETWORK.packed));
+  writer.close();
+  const bytes = new Uint8Array(NETWORK.size);
+  for (let at = 0; at < bytes.length; ) {
+    const { value } = await reader.read();
+    bytes.set(value, at);
+    at += value.length;
+  }
   return [bytes.subarray(0, NETWORK.codeSize), bytes.subarray(NETWORK.codeSize)];
 }
 
