@@ -42,7 +42,7 @@ from kafa.envs.dealer import deal_rows
 from kafa.envs.engine.bitboards import lowest, rank_of, suit_of, without_lowest
 from kafa.envs.engine.jit import kernel, lean_kernel
 from kafa.envs.engine.rng import Key, Stream, check_seed, derive, derive_range, root_key
-from kafa.envs.engine.sampling import ByRival, Hands, draw_deal, fits_of, sample_deals
+from kafa.envs.engine.sampling import ByRival, Hands, deal_distribution, sample_deal, sample_deals
 from kafa.envs.engine.table import PLAYING, InfoStates, Tables, info_states_of, new_tables
 from kafa.envs.protocols import Agent
 from kafa.envs.rollout import apply_cards, ask_agent, play_out
@@ -296,12 +296,12 @@ def gradient_of(
     # The last of each info state's deals is the true one.
     deals, scores = np.empty((PROPOSALS + 1, NUM_RIVALS), np.int64), np.empty(PROPOSALS + 1)
     for row in range(len(info_states)):
-        fits, out = fits_of(info_states, row, weights), gradient[row]
+        fits, out = deal_distribution(info_states, row, weights), gradient[row]
         row_odds, row_clues = odds[row], clues[row]
         for deal in range(PROPOSALS + 1):
             hands = targets[row, 0], targets[row, 1], targets[row, 2]
             if deal < PROPOSALS:
-                hands = draw_deal(fits, derive(derive(key, row), deal))
+                hands = sample_deal(fits, derive(derive(key, row), deal))
             deals[deal, 0], deals[deal, 1], deals[deal, 2] = hands
             scores[deal] = pattern_odds(hands, row_odds, row_clues)
             _add_cards(hands, 1 / PROPOSALS if deal < PROPOSALS else -1.0, out)

@@ -56,9 +56,9 @@ from kafa.envs.engine.sampling import (
     NoDealFits,
     Weights,
     complete_tables,
-    draw_deal,
-    fits_of,
+    deal_distribution,
     list_deals,
+    sample_deal,
 )
 from kafa.envs.engine.table import (
     HOLD,
@@ -209,14 +209,18 @@ def _sample(info_states: InfoStates, odds: Odds, clues: Clues, keys: Keys, hands
     """Write the hands of a deal for each key. False if none fits one of the info states."""
     weights = card_weights(info_states, odds, clues)
     for row in range(len(info_states)):
-        fits, row_odds, row_clues = fits_of(info_states, row, weights), odds[row], clues[row]
+        fits, row_odds, row_clues = (
+            deal_distribution(info_states, row, weights),
+            odds[row],
+            clues[row],
+        )
         if not fits.total:
             return False
         seat = info_states[row].turn
         for deal, key in enumerate(keys[row]):
             kept, earliest = (0, 0, 0), np.inf
             for proposal in range(1 if info_states[row].phase == PASSING else PROPOSALS):
-                proposed = draw_deal(fits, derive(derive(key, 0), proposal))
+                proposed = sample_deal(fits, derive(derive(key, 0), proposal))
                 # The Gumbel-max trick: each proposal wins in proportion to its odds.
                 wait = -math.log1p(-uniform(derive(derive(key, 1), proposal)))
                 arrival = math.log(wait) - pattern_odds(proposed, row_odds, row_clues)

@@ -49,7 +49,7 @@ _PATHS = 8_192
 _SINGLE_HANDS = 32
 """A path's sums are kept after each of so many hands, and then after ever longer stretches."""
 _KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
-_POWER_WITH_MOON, _POWER_WITH_CHOICE, _POWER_WITHOUT_MOON = 0.77, 0.87, 0.82
+_POWER_WITH_MOON, _POWER_OTHERWISE = 0.77, 0.82
 """What each share is raised to, fitted to matches of `pretrained` with scripts/policy_study.py."""
 _LATENESS = 0.6  # The lower, the later in its match a drawn hand lies.
 _ZERO_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are played.
@@ -267,8 +267,8 @@ def _chances_from(rules: TableRules, totals: Any, final: NDArray[np.int32]) -> C
     for path in range(_PATHS):
         for seat in range(NUM_SEATS):
             wins[seat] += win_share(_totals_of(final, path), seat)
-    power = _POWER_WITH_CHOICE if rules.moon == MOON_CHOOSE else _POWER_WITH_MOON
-    power, whole = _POWER_WITHOUT_MOON if rules.moon == MOON_NONE else power, 0.0
+    is_fixed_moon = rules.moon != MOON_NONE and rules.moon != MOON_CHOOSE
+    power, whole = _POWER_WITH_MOON if is_fixed_moon else _POWER_OTHERWISE, 0.0
     for seat in range(NUM_SEATS):
         theirs, equals = 0.0, 0  # Equal totals have equal chances.
         for other in range(NUM_SEATS):

@@ -109,7 +109,7 @@ def possible_cards(info_states: InfoStates, row: int) -> NDArray[np.int64]:
 
 
 @kernel
-def fits_of(info_states: InfoStates, row: int, weights: Weights) -> DealDistribution:
+def deal_distribution(info_states: InfoStates, row: int, weights: Weights) -> DealDistribution:
     """The deals that fit `info_states[row]`. Empty `weights` make every deal weigh 1."""
     info, possible = info_states[row], possible_cards(info_states, row)
     cards, odds = np.empty(NUM_CARDS, np.int64), np.empty((NUM_CARDS, NUM_RIVALS))
@@ -168,7 +168,7 @@ def _cumulative_weights(
 
 
 @kernel
-def draw_deal(deals: DealDistribution, key: Key) -> ByRival:
+def sample_deal(deals: DealDistribution, key: Key) -> ByRival:
     """The rivals' hands, with a chance in proportion to the product of the cards' weights."""
     left, across, right = deals.room[0] + 1, deals.room[1] + 1, deals.room[2] + 1
     left_hand = across_hand = right_hand = 0
@@ -271,7 +271,7 @@ def _require_fit(failed_row: int) -> None:
 def _count(info_states: InfoStates, weights: Weights) -> Weights:
     totals = np.empty(len(info_states))
     for row in range(len(info_states)):
-        totals[row] = fits_of(info_states, row, weights).total
+        totals[row] = deal_distribution(info_states, row, weights).total
     return totals
 
 
@@ -279,11 +279,11 @@ def _count(info_states: InfoStates, weights: Weights) -> Weights:
 def _sample(info_states: InfoStates, keys: Keys, weights: Weights, hands: Hands) -> int:
     """Gives the first row that no deal fits, or -1."""
     for row in range(len(info_states)):
-        deals = fits_of(info_states, row, weights)
+        deals = deal_distribution(info_states, row, weights)
         if not deals.total:
             return row
         for deal in range(keys.shape[1]):
-            _write_hands(info_states[row], draw_deal(deals, keys[row, deal]), hands[row, deal])
+            _write_hands(info_states[row], sample_deal(deals, keys[row, deal]), hands[row, deal])
     return -1
 
 
@@ -292,8 +292,8 @@ def _list(info_states: InfoStates, weights: Weights, hands: Hands, chances: Weig
     """Gives the first row that no deal fits, or -1."""
     place = 0
     for row in range(len(info_states)):
-        counted = fits_of(info_states, row, weights[:0])
-        weighed = fits_of(info_states, row, weights)
+        counted = deal_distribution(info_states, row, weights[:0])
+        weighed = deal_distribution(info_states, row, weights)
         if not weighed.total:
             return row
         for deal in range(int(counted.total)):

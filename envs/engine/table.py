@@ -21,7 +21,6 @@ PASSING, PLAYING, HAND_OVER = range(3)
 
 # A direction is the number of seats to the left that the passed cards travel.
 HOLD, LEFT, ACROSS, RIGHT = range(4)
-DIRECTION_CYCLE = (LEFT, RIGHT, ACROSS, HOLD)
 
 MOON_ADD, MOON_SUBTRACT, MOON_NONE, MOON_CHOOSE = range(4)
 MOON_NAMES = ("add", "subtract", "none", "choose")
