@@ -51,13 +51,13 @@ class ActorCritic(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.policy = PolicyNet()  # Try PolicyNet(drop=["void"]), or trunk_width=256.
-        width = self.policy.config.trunk_width
+        width = self.policy.config.trunk_width + 4 * self.policy.config.suit_width
         self.critic = nn.Sequential(nn.Linear(width, 64), nn.ReLU(), nn.Linear(64, 1))
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (B, 52) and values (B,). `PolicyNet` masks the illegal cards itself."""
-        logits, embeddings = self.policy.logits_and_embeddings(observation)
-        return logits, self.critic(embeddings.trunk).squeeze(1)
+        logits, (suits, trunk) = self.policy.logits_and_embeddings(observation)
+        return logits, self.critic(torch.cat([suits.flatten(1), trunk], 1)).squeeze(1)
 
 
 @torch.no_grad()
