@@ -1,8 +1,6 @@
 """A rule set as data. docs/rules.md explains each field.
 
-To add an option: give `Rules` a field, give `TableRules` and `TABLE_RULES` (engine/table.py) the
-same one, and read it where it applies: engine/hand.py for what may be played, engine/scoring.py
-for what it costs, or engine/episodes.py for how hands follow each other.
+docs/development.md lists where a new option goes.
 """
 
 import re

@@ -36,7 +36,7 @@ class Config:
     entropy_weight: float = 0.1  # It falls to a fifth.
     value_weight: float = 2.0
     max_grad_norm: float = 1.0
-    reward_scale: float = 1 / 13  # Brings a hand's margin to about 1. For spot, use 1 / 52.
+    reward_scale: float = 1 / 13  # Brings a hand's margin to about 1. For spot, use 1 / 64.
 
 
 class Batch(NamedTuple):

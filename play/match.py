@@ -282,8 +282,9 @@ def describe_rules(rules: Rules) -> dict[str, Any]:
 
 def every_option(rules: Rules) -> dict[str, Any]:
     """As JSON. `model_dump` alone leaves out the house rules that are not in use."""
-    unused = {"pass_cycle": list(rules.pass_cycle), "reset_totals": {}, "tie_break": False}
-    return {name: rules.model_dump().get(name, unused.get(name)) for name in Rules.model_fields}
+    written = rules.model_dump()
+    unused = dict(rules) | {"pass_cycle": list(rules.pass_cycle), "reset_totals": {}}
+    return {name: written.get(name, value) for name, value in unused.items()}
 
 
 def sorted_names(cards: Iterable[Card]) -> list[str]:

@@ -1,16 +1,17 @@
 """One PPO update (Schulman et al., 2017), from top to bottom.
 
-1. Rollout: play one whole episode at each table, and keep the learner's decisions.
+1. Rollout: play one whole episode at each table, and keep the learner's decisions. A forced
+   move is no decision.
 2. Returns and advantages: GAE along each seat's own decisions.
-3. Minibatches: keep the decisions with the largest gradients, by importance sampling, and shuffle.
+3. Minibatches: sample about `focus` of the decisions, favouring large gradients, and reweight them.
 4. Loss: the clipped surrogate, the value error and the entropy bonus.
-5. Step: sum the gradients over the workers, clip their norm, and let the optimiser step.
+5. Step: sum the gradients over the workers, clip their norm, and step (SOAP by default).
 
 `ppo_update` is the whole of it, and the functions after it are its parts, in order. To change the
 loss, edit `ppo_loss`, or give your own to `train(loss=...)`.
 
 In shapes, T is an update's decisions and B a batch's. The network scores only the legal cards, of
-which there are at most 13. A card's slot is its place among them, lowest id first.
+which there are at most 13. A card's slot is its index among them, lowest id first.
 """
 
 from collections import Counter
@@ -92,7 +93,7 @@ def ppo_update(
                 recipe=recipe,
                 entropy_weight=entropy_weight,
                 progress=progress,
-                _positions=(decisions.tables, rows),
+                _tables_and_rows=(decisions.tables, rows),
                 _average=learner.average,
             )
 
@@ -106,6 +107,7 @@ def ppo_update(
                     (error * (BELIEF_WEIGHT / group.size)).backward()
                     metrics.add({"guess_error": error}, 1)
                 for rows in _split(minibatch, model.device):
+                    # The actor sees only its seat's view. The critic sees all four hands.
                     with model.learning():
                         logits, values = model(decisions.tables, rows)
                     batch, share = batch_of(rows), len(rows) / len(minibatch) / group.size
@@ -199,7 +201,7 @@ class Batch:
     recipe: Recipe
     entropy_weight: float  # The recipe's, at this point of its schedule.
     progress: float  # From 0 to 1 over the run, for schedules.
-    _positions: tuple[Tables, Indices]
+    _tables_and_rows: tuple[Tables, Indices]
     _average: ActorCritic
     metrics: dict[str, Tensor | float] = field(default_factory=dict)
 
@@ -214,13 +216,13 @@ class Batch:
     @cached_property
     def observation(self) -> Tensor:
         """(B, 532) float32: what the seat saw."""
-        observations = observations_of(info_states_of(*self._positions))
+        observations = observations_of(info_states_of(*self._tables_and_rows))
         return torch.from_numpy(observations).to(self.slot.device)
 
     @cached_property
     def action_mask(self) -> Tensor:
         """(B, 52) bool: the legal cards."""
-        tables, rows = self._positions
+        tables, rows = self._tables_and_rows
         bits = tables["legal"][rows, None] >> np.arange(NUM_CARDS)
         return torch.from_numpy(bits & 1 == 1).to(self.slot.device)
 
@@ -233,7 +235,7 @@ class Batch:
     def average_logits(self) -> Tensor:
         """(B, 52), with no gradient: those of the weights' moving average, a reference policy."""
         with torch.no_grad():
-            return self.by_card(self._average(*self._positions)[0])
+            return self.by_card(self._average(*self._tables_and_rows)[0])
 
     def by_card(self, logits: Tensor) -> Tensor:
         """(B, 13) logits as (B, 52). An illegal card gets -1e9, so its probability is zero."""
@@ -257,8 +259,10 @@ def ppo_loss(batch: Batch, logits: Tensor, values: Tensor) -> Tensor:
     """The default loss. `logits` are masked, and are (B, 52) or (B, 13); `values` are (B,).
 
     To add a term, pass its (B,) values through `batch.mean`, and give its weight a field in
-    `Recipe`. For a KL penalty, `approximate_kl` below is the divergence from the rollout's policy,
-    and `batch.by_slot(batch.average_logits)` is a slowly moving reference policy.
+    `Recipe`. For a KL penalty, `approximate_kl` is the divergence from the rollout's policy, so it
+    is 0 at an update's first step. `batch.by_slot(batch.average_logits)` is the policy of the
+    weights' moving average, which trails by `average_over` of the updates so far. At the default
+    of 0.02 that is the rollout's policy too for the first 50 updates, so raise it.
     """
     recipe, logits = batch.recipe, batch.by_slot(logits)
     log_probs, probs = logits.log_softmax(1), logits.softmax(1)
@@ -269,12 +273,13 @@ def ppo_loss(batch: Batch, logits: Tensor, values: Tensor) -> Tensor:
     policy_loss = batch.mean(-torch.minimum(ratio * batch.advantage, clipped * batch.advantage))
     value_loss = batch.mean((values - batch.returns).square())
     entropy = batch.mean(-(probs * log_probs).sum(1))
+    approximate_kl = batch.mean(ratio - 1 - log_ratio)
 
     batch.log(
         policy_loss=policy_loss,
         value_loss=value_loss,
         entropy=entropy,
-        approximate_kl=batch.mean(ratio - 1 - log_ratio),
+        approximate_kl=approximate_kl,
         clip_fraction=batch.mean((ratio - 1).abs() > recipe.clip),
     )
     return policy_loss + recipe.value_weight * value_loss - batch.entropy_weight * entropy

@@ -48,7 +48,7 @@ class Decisions(NamedTuple):
 
     tables: Tables  # (T,) just before the move: a seventh of the size of its features
     hands: Indices  # (T,) which of the finished hands it belongs to
-    slots: Indices  # (T,) the chosen card's place among the legal ones
+    slots: Indices  # (T,) the chosen card's index among the legal ones
     log_probs: Floats  # (T,) of the chosen card
     values: Floats  # (T,)
 

@@ -87,7 +87,7 @@ def batch_of(slot, old_chance, advantage, returns, weight):
         recipe=Recipe(clip=0.2, value_weight=2.0),
         entropy_weight=0.1,
         progress=0.0,
-        _positions=(tables, np.arange(len(slot))),
+        _tables_and_rows=(tables, np.arange(len(slot))),
         _average=None,
     )
     logits = torch.full((len(slot), 52), -1e9)
