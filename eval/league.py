@@ -29,6 +29,9 @@ from kafa.eval.tally import NUM_COLUMNS, Counts, Fault, Faults, Tally
 
 LEAGUE_VERSION = 1
 
+Retirements = dict[int, Faults]
+"""By entrant: the faults for which it was retired."""
+
 
 class League:
     def __init__(self, folder: Path, job: Job) -> None:
@@ -48,7 +51,7 @@ class League:
             _check_terms(path, self._terms)
         check_writable(self._path((0, 1)))
 
-    def load(self, pair: Pair) -> tuple[Tally, Counts] | None:
+    def load(self, pair: Pair) -> tuple[Tally, Counts, Retirements] | None:
         """The pair, if it was finished by these very bots."""
         path, fingerprints = self._path(pair), [self._fingerprints[index] for index in pair]
         if not (path.exists() and all(fingerprints)):
@@ -59,6 +62,8 @@ class League:
             if counts.shape[1:] != (2, NUM_COLUMNS) or counts.dtype != np.int32:
                 raise ValueError("its counts have another shape")
             tally = _tally_of(header, counts)
+            sides = zip(pair, header.get("retired_for", (None, None)), strict=True)
+            retired_for = {index: _faults_of(faults) for index, faults in sides if faults}
             is_current = [header["terms"], header["fingerprints"]] == [self._terms, fingerprints]
             has_other_limit = header["move_timeout"] != self._job.move_timeout
         except Exception as error:  # A damaged zip file fails in many ways.
@@ -66,9 +71,10 @@ class League:
             return None
         # Under another time limit, a bot that was late or retired gets another chance.
         was_late = any(faults.late or faults.is_retired for faults in tally.faults)
-        return (tally, counts) if is_current and not (was_late and has_other_limit) else None
+        is_valid = is_current and not (was_late and has_other_limit)
+        return (tally, counts, retired_for) if is_valid else None
 
-    def save(self, pair: Pair, tally: Tally, counts: Counts) -> None:
+    def save(self, pair: Pair, tally: Tally, counts: Counts, retired_for: Retirements) -> None:
         header = {
             "terms": self._terms,
             "names": [self._job.entrants[index].name for index in pair],
@@ -78,6 +84,10 @@ class League:
             "decisions": tally.decisions,
             "seconds": tally.seconds,
             "faults": [asdict(faults) for faults in tally.faults],
+            # The pair in which a bot was retired goes when its opponent changes or leaves.
+            "retired_for": [
+                asdict(retired_for[index]) if index in retired_for else None for index in pair
+            ],
         }
         try:
             # Only now are the terms fixed: a run that finished no pair has begun no league.
@@ -131,10 +141,11 @@ def _check_terms(path: Path, terms: dict[str, Any]) -> None:
         )
 
 
+def _faults_of(stored: dict[str, Any]) -> Faults:
+    return Faults(**stored | {"first": stored["first"] and Fault(**stored["first"])})
+
+
 def _tally_of(header: dict[str, Any], counts: Counts) -> Tally:
-    faults = [
-        Faults(**each | {"first": each["first"] and Fault(**each["first"])})
-        for each in header["faults"]
-    ]
+    faults = [_faults_of(each) for each in header["faults"]]
     scores = [Counter(dict(each)) for each in header["scores"]]
     return Tally(Moments(counts), scores, header["decisions"], header["seconds"], faults)

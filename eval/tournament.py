@@ -13,7 +13,7 @@ from kafa.configs.errors import BadInput
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
 from kafa.eval.bot_files import LEAGUE_FILE
 from kafa.eval.job import AgentLike, Job, Pair, RunOptions, read_entries
-from kafa.eval.league import League
+from kafa.eval.league import League, Retirements
 from kafa.eval.referee import Outcome, Referee, Task
 from kafa.eval.results import AgentResult, Evaluation, Participant, Setup, Standing, Tournament
 from kafa.eval.runner import Progress, Run, check_names
@@ -58,6 +58,7 @@ class TournamentRun(Run[Tournament]):
         self._is_pair_by_pair = has_bots or job.keep_going or out is not None
         self._out, self._to_play = out, list(self.pairs)
         self._league: League | None = None
+        self._retired_for: Retirements = {}
         self._counts: dict[Pair, list[Counts]] = defaultdict(list)
         self._pooled: list[Moments] = []
         self._last_pair, self._pair_deals = self.pairs[0], 0
@@ -106,7 +107,8 @@ class TournamentRun(Run[Tournament]):
             # Outside `1v3`, a pair that was played the other way round serves as well.
             for played in (pair,) if pair[::-1] in self.pairs else (pair, pair[::-1]):
                 if finished := league.load(played):
-                    tally, counts = finished
+                    tally, counts, retired_for = finished
+                    self._retired_for |= retired_for
                     super().add(Task((played,), range(len(counts))), Outcome([tally], [counts]))
                     self.pairs[place], self._counts[played] = played, [counts]
                     self._to_play.remove(pair)
@@ -121,7 +123,11 @@ class TournamentRun(Run[Tournament]):
             if task.deals.stop == self.job.deals:
                 self._counts[pair] = [np.concatenate(self._counts[pair])]
                 if self._league:
-                    self._league.save(pair, self.tallies[pair], self._counts[pair][0])
+                    tally = self.tallies[pair]
+                    for index, faults in zip(pair, tally.faults, strict=True):
+                        if faults.is_retired and faults.count:
+                            self._retired_for.setdefault(index, faults)
+                    self._league.save(pair, tally, self._counts[pair][0], self._retired_for)
             return
         pooled = self._pool(dict(zip(task.pairs, outcome.counts, strict=True)))
         for new, old in zip(pooled, self._pooled, strict=False):
@@ -218,5 +224,7 @@ class TournamentRun(Run[Tournament]):
         faults = [
             tally.faults[pair.index(index)] for pair, tally in self.tallies.items() if index in pair
         ]
+        if index in self._retired_for and self._retired_for[index] not in faults:
+            faults.insert(0, self._retired_for[index])  # That opponent has changed or left.
         who = Participant.of_faults(self.job.entrants[index], faults)
         return AgentResult.of(who, total, SIDE_A, setup)

@@ -188,3 +188,18 @@ def test_a_stored_league_opens_whole():
     result = run_tournament("league/bots", deals=2, keep_going=True, out="league")
     assert (result.pairs_played, result.hands) == (0, 12)
     assert [each.agent.faults for each in result.ranking] == [0, 20]
+
+
+def test_a_retired_bot_keeps_its_faults_when_the_opponent_that_saw_them_changes_or_leaves():
+    Path("wrong.sh").write_text("while read -r line; do echo 52; done")
+
+    def last(**others):
+        field = others | {"wrong": "wrong.sh", "z": "random"}
+        result = run_tournament(field, deals=2, keep_going=True, out="league")
+        return result.ranking[-1].agent, result.pairs_played
+
+    before, _ = last(a="duck")
+    assert (before.name, before.faults, before.retired) == ("wrong", 20, True)
+    for others, played in [({"a": "duck"}, 0), ({"a": "shooter"}, 2), ({}, 0)]:
+        after, pairs_played = last(**others)
+        assert (after.faults, after.first_fault, pairs_played) == (20, before.first_fault, played)
