@@ -48,9 +48,11 @@ def agent_at(path: Path) -> str | None:
     """The agent that a file or a bot's own folder stands for, if any."""
     suffix, local = path.suffix.lower(), os.path.join(".", path)
     if path.is_dir():
-        if is_run(path):
-            return local
         found = {each: agent for each, agent in _candidates(path, files_only=True) if agent}
+        if is_run(path):  # Unless those files are the weights or the log of a script beside them.
+            found = {each: found[each] for each in found if each.suffix not in POLICY_SUFFIXES}
+            if not any(each.stem in ENTRY_POINTS or _defines_act(each) for each in found):
+                return local
         mains = (found[each] for name in ENTRY_POINTS for each in found if each.stem == name)
         return next(iter(found.values())) if len(found) == 1 else next(mains, None)
     if not path.is_file():

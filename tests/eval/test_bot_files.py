@@ -96,3 +96,11 @@ def test_a_bots_own_folder_is_that_bot(kafa):
     write({"bots/ali/bot.py": BOT, "bots/can/main.py": BOT})
     assert "A: bots/ali |" in kafa("eval", "bots/ali/", "--deals", 1)[1]
     assert "bots holds 2 bots" in kafa("eval", "bots")[2]
+
+
+def test_a_script_is_entered_rather_than_the_run_files_beside_it():
+    write({"bots/ada/mine.py": BOT, "bots/ada/policy.safetensors": ""})
+    write({"bots/can/bot.js": "", "bots/can/metrics.jsonl": ""})
+    write({"bots/run/net.py": "class Net: pass", "bots/run/policy.safetensors": ""})
+    agents = [agent for _, _, agent in bots_in(Path("bots"))]
+    assert agents == ["bots/ada/mine.py", "exec:node ./bots/can/bot.js", "./bots/run"]
