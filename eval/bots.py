@@ -102,6 +102,8 @@ class LocalBot:
     def _loaded(self) -> Any:
         """A factory, or the object to copy."""
         source = self._entrant.source
+        if self._entrant.load_error:
+            raise BadInput(self._entrant.load_error)
         _seed_generators(0)
         if isinstance(source, PickledAgent):
             with users_code("Copying it"):

@@ -60,6 +60,8 @@ class Entry(NamedTuple):
     label: str | None = None
     folder: Path | None = None
     """The bot's own folder, if it has one."""
+    is_found: bool = False
+    """It was found in a folder of bots, so its faults are not the user's mistakes."""
 
 
 def read_entries(given: AgentLike, label: str | None = None) -> list[Entry]:
@@ -80,7 +82,10 @@ def read_entries(given: AgentLike, label: str | None = None) -> list[Entry]:
     bots = bots_in(path)
     if len(bots) == 1 and bots[0][0] in ENTRY_POINTS:  # It is one bot's own folder.
         return [Entry(bots[0][2], str(path), path)]
-    return [Entry(agent, name, place if place.is_dir() else None) for name, place, agent in bots]
+    return [
+        Entry(agent, name, place if place.is_dir() else None, is_found=True)
+        for name, place, agent in bots
+    ]
 
 
 def read_entry(given: AgentLike) -> Entry:
@@ -116,11 +121,13 @@ class Entrant:
     folder: Path | None = None
     loaded: Agent | None = field(default=None, compare=False, repr=False)
     """A built-in agent, in the process that entered it."""
+    load_error: str | None = None
+    """Why its policy file does not load. It then plays as a bot that cannot start."""
 
     @classmethod
-    def of(cls, entry: Entry, rules: Rules) -> "Entrant":
+    def of(cls, entry: Entry, rules: Rules, keep_going: bool = False) -> "Entrant":
         """Loads a built-in agent. An outside one is only looked for, and none of its code runs."""
-        agent, label, folder = entry
+        agent, label, folder, is_found = entry
         if not isinstance(agent, str | Path):
             check_agent(agent)
             is_ours = type(agent).__module__.startswith("kafa.") and not users_method(agent)
@@ -130,6 +137,8 @@ class Entrant:
             loaded = None if is_outside else agent
             return cls(name, name, agent, is_outside, bool(is_slow), sha256, loaded=loaded)
         spec = parse_agent(agent)
+        name = str(agent) if label is None else label
+        argument = name if name == str(agent) else f"{name}={agent}"
         if spec.kind == FACTORY:
             source, _ = split_factory(spec.source)
             if source.lower().endswith(".py") and not os.path.isfile(spec.files[0]):
@@ -139,10 +148,13 @@ class Entrant:
             spec.load(rules)  # This checks the command, and starts nothing.
             loaded, sha256 = None, None
         else:
-            loaded = spec.load(rules)
+            try:
+                loaded = spec.load(rules)
+            except BadInput as error:
+                if not (keep_going and is_found):
+                    raise
+                return cls(name, argument, spec, True, folder=folder, load_error=str(error))
             sha256 = getattr(loaded, "sha256", None)
-        name = str(agent) if label is None else label
-        argument = name if name == str(agent) else f"{name}={agent}"
         kind = spec.kind
         return cls(name, argument, spec, kind.is_outside, kind.is_slow, sha256, folder, loaded)
 
@@ -207,7 +219,7 @@ class Job:
         if timeout is not None and timeout != math.inf:
             timeout = check_positive("A move timeout is a number of seconds", timeout)
 
-        entrants = [Entrant.of(entry, format.rules) for entry in entries]
+        entrants = [Entrant.of(entry, format.rules, keep_going) for entry in entries]
         if workers > 1 or timeout not in (None, math.inf) or options.get("isolate"):
             entrants = [each.packed() if each.is_outside else each for each in entrants]
         if timeout is None and keep_going:

@@ -203,3 +203,15 @@ def test_a_retired_bot_keeps_its_faults_when_the_opponent_that_saw_them_changes_
     for others, played in [({"a": "duck"}, 0), ({"a": "shooter"}, 2), ({}, 0)]:
         after, pairs_played = last(**others)
         assert (after.faults, after.first_fault, pairs_played) == (20, before.first_fault, played)
+
+
+def test_a_damaged_policy_in_the_folder_is_retired_and_ends_no_league():
+    Path("bots").mkdir()
+    Path("bots/deniz.safetensors").write_text("junk")
+    field = ["bots", "duck", "random"]
+    last = run_tournament(field, deals=2, keep_going=True, out="league").ranking[-1].agent
+    assert (last.name, last.faults, last.retired) == ("deniz", 3, True)
+    assert "is damaged" in last.first_fault.reason
+    for agents, keep_going in [(field, False), (["bots/deniz.safetensors", "duck"], True)]:
+        with pytest.raises(BadInput, match="is damaged"):
+            run_tournament(agents, deals=2, keep_going=keep_going)
