@@ -1,9 +1,11 @@
 """`kafa bot`."""
 
 import io
+import os
 import sys
-from contextlib import redirect_stdout
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Annotated, TextIO
 
 import typer
 from typer import Option
@@ -25,6 +27,17 @@ def command(
     """Run an agent as a program: a position a line in, a card a line out."""
     from kafa.agents.bot import serve
 
-    positions, answers = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace"), sys.stdout
-    with redirect_stdout(sys.stderr):  # What a user's agent prints is not an answer.
+    positions = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace")
+    with _private_output() as answers, redirect_stdout(sys.stderr):
         serve(agent, positions, answers, rules=rules, seed=seed, advice=advice)
+
+
+@contextmanager
+def _private_output() -> Iterator[TextIO]:
+    """Standard output, kept from an agent's C code and children: what they print is no answer."""
+    if sys.stdout is not sys.__stdout__:
+        yield sys.stdout
+        return
+    with open(os.dup(1), "w", encoding="utf-8") as answers:
+        os.dup2(2, 1)  # For good, since C's buffer may be flushed only at exit.
+        yield answers

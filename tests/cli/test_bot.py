@@ -1,5 +1,6 @@
 import io
 import json
+import subprocess
 import sys
 
 import pytest
@@ -79,3 +80,16 @@ def test_an_unknown_agent_is_refused_before_any_line(ask):
     status, answers, errors = ask("", "exprt")
     assert (status, answers) == (2, [])
     assert "expert" in errors
+
+
+def test_what_an_agents_native_code_prints_is_no_answer(tmp_path):
+    (tmp_path / "noisy.py").write_text(
+        "import os\n"
+        "class Bot:\n"
+        "    def act(self, view):\n"
+        "        os.write(1, b'thinking\\n')\n"
+        "        return view.legal[0]\n"
+    )
+    command = [sys.executable, "-m", "kafa", "bot", tmp_path / "noisy.py"]
+    done = subprocess.run(command, input=POSITION, capture_output=True, text=True, check=True)
+    assert (done.stdout, "thinking" in done.stderr) == ("2S\n", True)
