@@ -12,7 +12,7 @@ import random
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -61,12 +61,7 @@ class LocalBot:
     def method(self) -> str:
         """Load the bot, and say which of the three methods its instances are asked with."""
         with _starting():
-            loaded = self._loaded
-        if isinstance(loaded, type) or not isinstance(self._entrant.source, AgentSpec):
-            return method_to_call(loaded)
-        method = self.start(None, 0)  # Only calling a function tells what it makes.
-        self.end(None)
-        return method
+            return method_to_call(self._loaded[1])
 
     def start(self, chair: Chair, key: Key) -> str:
         """Make the chair's instance, and say which method it is asked with."""
@@ -99,32 +94,43 @@ class LocalBot:
             self.end(chair)
 
     @cached_property
-    def _loaded(self) -> Any:
-        """A factory, or the object to copy."""
+    def _loaded(self) -> tuple[Any, Any]:
+        """The factory, or None if instances are copies; and a class or object that they are like."""
         source = self._entrant.source
         if self._entrant.load_error:
             raise BadInput(self._entrant.load_error)
         _seed_generators(0)
         if isinstance(source, PickledAgent):
             with users_code("Copying it"):
-                return source.load()
+                return None, source.load()
         if not isinstance(source, AgentSpec):
-            return source
+            return None, source
         if source.kind == PROGRAM:
-            return lambda: ProgramAgent(source.source, self._move_timeout)
-        return find_factory(source.source)
+            factory: Any = partial(ProgramAgent, source.source, self._move_timeout)
+        else:
+            factory = find_factory(source.source)
+        if isinstance(factory, type):
+            return factory, factory
+        # Only calling a function tells what it makes, and whether that is always the same object.
+        first, second = (make_agent(factory, source.source) for _ in range(2))
+        if first is second:
+            return None, first
+        for agent in (first, second):
+            self.chairs[None] = agent
+            self.end(None)
+        return factory, first
 
     def _new_instance(self, key: Key) -> Agent:
-        source, loaded = self._entrant.source, self._loaded
+        source, (factory, original) = self._entrant.source, self._loaded
         _seed_generators(key)
-        if isinstance(source, AgentSpec):
-            return make_agent(loaded, source.source)
+        if factory and isinstance(source, AgentSpec):
+            return make_agent(factory, source.source)
         try:
-            agent: Agent = copy.deepcopy(loaded)
+            agent: Agent = copy.deepcopy(original)
         except Exception as error:
             raise BadInput(
                 f"Each seat needs a copy of it, and it cannot be copied ({error}). Keep what the "
-                "copies may share in a class attribute, or give it by name, as 'file.py:factory'."
+                "copies may share in a class attribute, or name a factory that makes a new one each time."
             ) from error
         return agent
 

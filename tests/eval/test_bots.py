@@ -72,6 +72,12 @@ def test_an_instance_meets_a_deal_once_and_plays_one_hand_at_a_time(form):
     assert run_tournament({"a": "duck", "spy": spy, "b": "random"}, deals=4).hands == 72
 
 
+def test_a_factory_that_always_gives_the_same_object_has_it_copied():
+    Path("spy.py").write_text(SPY + "ONLY = Spy()\ndef make(): return ONLY")
+    wanted = evaluate(Lowest(), "duck", deals=4).margin
+    assert evaluate("spy.py:make", "duck", deals=4).margin == wanted
+
+
 def test_the_spy_would_notice_a_second_look():
     Path("spy.py").write_text(SPY + "Spy.__deepcopy__ = lambda self, memo: self")
     with pytest.raises(RunFailed, match="AssertionError"):
