@@ -116,7 +116,10 @@ class NetworkConfig(BaseModel):
     @classmethod
     def _of_maker(cls, maker: Callable[..., Any]) -> Self:
         # Asked of the class, since a wrapper such as torch.compile's passes attributes on.
-        if hasattr(type(maker), "stock_config") and (stock := cast(Any, maker).stock_config):
+        net = cast(Any, maker)
+        stock = net.stock_config if hasattr(type(maker), "stock_config") else None
+        # Workers and resumed runs rebuild a stock network from its keys, with nothing frozen.
+        if stock and all(weight.requires_grad for weight in net.parameters()):
             return cls(**stock.model_dump(), maker=maker)
         if (factory := _import_name(maker)) in _POLICY_NET:
             return cls()

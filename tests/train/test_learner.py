@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from kafa.agents import PolicyNet
 from kafa.train import Recipe
 from kafa.train.distributed import ProcessGroup
 from kafa.train.learner import Learner
@@ -74,3 +75,11 @@ def test_a_networks_own_values_take_the_critics_place(tiny):
     learner, metrics = trained(tiny, Answering(lambda logits: (logits, logits[:, 0] * 0 + 10)), 1)
     assert not list(learner.model.critic.parameters())
     assert metrics[0]["value_loss"] > 1
+
+
+def test_a_policy_nets_frozen_layer_stays_frozen_in_workers_and_resumed_runs(tmp_path):
+    given, cpu = PolicyNet(), torch.device("cpu")
+    given.suit_tower.requires_grad_(False)
+    leader = Learner(recipe := Recipe.load(network=given), cpu)
+    follower = Learner.from_checkpoint(leader.to_checkpoint(), tmp_path, cpu, recipe.network)
+    torch.testing.assert_close(follower.weights, leader.weights)
