@@ -180,7 +180,7 @@ def _edit_since(policy: Policy, network: nn.Module) -> str | None:
     network = copy.deepcopy(network).cpu()
     load_into(network, stored.state_dict(), str(policy.path))
     if (recorded := stored.attachments().get("trial_logits")) is not None:
-        positions, then = trial_info_states(len(recorded)), recorded.numpy()
+        positions, then = trial_info_states(len(recorded), policy.rules), recorded.numpy()
     else:  # Policies of kafa 0.1 have only their graph.
         positions, then = trial_info_states(_GRAPH_POSITIONS, policy.rules), None
         with suppress(BadInput):

@@ -35,6 +35,7 @@ from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NO_CARD, NUM_CARDS
 from kafa.envs.engine.table import InfoStates
 from kafa.envs.observation import Observation
+from kafa.envs.rules import Rules
 
 # What a policy file has besides the weights: the graph's template and its largest difference from
 # the module, or else the obstacle to tracing it; and logits by which to know the module again.
@@ -84,9 +85,9 @@ class ModuleNetwork(nn.Module):
         """Its ONNX graph, with the weights that it has now."""
         return self._tracer.graph_of(self.module)
 
-    def attachments(self) -> dict[str, Tensor]:
+    def attachments(self, rules: Rules) -> dict[str, Tensor]:
         with torch.no_grad(), _in_eval_mode(self.module), torch.random.fork_rng(devices=[]):
-            trial_logits = self(trial_info_states(_STORED_TRIALS))[0]
+            trial_logits = self(trial_info_states(_STORED_TRIALS, rules))[0]
         return self._tracer.attachments_of(self.module) | {_TRIAL_LOGITS: trial_logits}
 
 

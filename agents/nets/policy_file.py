@@ -76,7 +76,9 @@ class Policy:
     def save(self, path: str | Path) -> None:
         network, config = self.network, self.network.config
         tensors = with_prefix(_ACTOR, network.state_dict()) | with_prefix(_CRITIC, self.critic)
-        if not isinstance(network, PolicyNet):
+        if isinstance(network, ModuleNetwork):
+            tensors |= with_prefix(_ATTACHED, network.attachments(self.rules))
+        elif isinstance(network, GraphNetwork):
             tensors |= with_prefix(_ATTACHED, network.attachments())
         metadata = {
             "format": FORMAT,

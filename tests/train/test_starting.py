@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from helpers import DATA, random_views
-from kafa.agents import NetworkAgent, PolicyNet, load_agent
+from kafa.agents import NetworkAgent, PolicyNet, load_agent, save_policy
 from kafa.agents.nets.policy_file import load_policy
 from kafa.configs.errors import BadInput
 from kafa.train import Recipe, load_network, train
@@ -244,6 +244,15 @@ def test_an_edit_that_changes_play_is_refused_and_any_other_resumes(
     assert train(network=harmless, updates=4, **run).is_finished
     assert_same_player(stored_module, harmless)
     assert "has changed" not in caplog.text
+
+
+def test_an_edit_that_shows_only_under_the_policys_rules_is_refused(tmp_path):
+    save_policy(Small(), path := tmp_path / "omnibus.safetensors", rules="omnibus")
+    load_network(path, Small)
+    # Input 528 is zero unless the jack of diamonds scores.
+    edited = helped_network(tmp_path, "jack", "x + 9 * x[:, 528, None]")
+    with pytest.raises(BadInput, match="plays differently"):
+        load_network(path, edited)
 
 
 def test_an_edited_network_can_start_a_new_run_and_is_told(stored_module, tmp_path, caplog):
