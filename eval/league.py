@@ -142,7 +142,8 @@ def _check_terms(path: Path, terms: dict[str, Any]) -> None:
 
 
 def _faults_of(stored: dict[str, Any]) -> Faults:
-    return Faults(**stored | {"first": stored["first"] and Fault(**stored["first"])})
+    fields: dict[str, Any] = stored | {"first": stored["first"] and Fault(**stored["first"])}
+    return Faults(**fields)
 
 
 def _tally_of(header: dict[str, Any], counts: Counts) -> Tally:
