@@ -95,7 +95,7 @@ class LocalBot:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        """The factory, or None if instances are copies; and a class or object that they are like."""
+        """The factory (None if instances are copies), and a class or object like its instances."""
         source = self._entrant.source
         if self._entrant.load_error:
             raise BadInput(self._entrant.load_error)
@@ -130,7 +130,7 @@ class LocalBot:
         except Exception as error:
             raise BadInput(
                 f"Each seat needs a copy of it, and it cannot be copied ({error}). Keep what the "
-                "copies may share in a class attribute, or name a factory that makes a new one each time."
+                "copies may share in a class attribute, or name a factory that makes new ones."
             ) from error
         return agent
 

@@ -112,6 +112,10 @@ def train(
             learner, damaged = resumed_learner(folder, recipe, overrides, where)
         else:
             folder.require_free()
+            if any(run.path.name.startswith("seed-") for run in folder.inner_runs()):
+                raise BadInput(
+                    f"{folder.path} holds runs of --seeds: give --seeds, or a new --out."
+                )
             learner, damaged = new_learner(asked, where), {}
         _require_same_loss(learner, loss)
         agents = cleanup.enter_context(named_agents(learner.recipe))

@@ -137,6 +137,7 @@ def test_stopped_seeds_go_on_with_their_own_recipe(tmp_path, tiny, kafa):
     )
     assert (stopped.updates, (tmp_path / "seed-1").exists()) == (2, False)
     assert "add --seeds" in kafa("train", "--resume", "--out", tmp_path)[2]
+    assert "holds runs of --seeds" in kafa("train", "--updates", 1, "--out", tmp_path)[2]
     assert kafa("train", "--resume", "--seeds", "0,1", "--out", tmp_path, "--workers", 1)[0] == 0
     first, second = RunFolder(tmp_path).inner_runs()
     assert first.read_recipe().differences(second.read_recipe()) == ["seed (0, not 1)"]

@@ -10,10 +10,10 @@ from kafa.agents.search.lookahead import LookAhead
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
 from kafa.envs.dealer import deal_rows
-from kafa.envs.engine.table import new_tables
+from kafa.envs.engine.table import info_states_of, new_tables
 from kafa.envs.hidden import HiddenCards
 from kafa.envs.position import read_position
-from kafa.envs.rollout import apply_cards, ask_agent, finish_hands, play_out
+from kafa.envs.rollout import apply_cards, ask_agent, play_out
 from kafa.envs.rules import Rules
 
 ODD_RULES = Rules(
@@ -131,27 +131,23 @@ def test_a_bad_number_of_deals_is_refused(setting):
 
 
 def test_it_beats_its_own_policy(look):
-    """Where it overrules `pretrained`, both cards are played out in the true deal."""
-    tables = new_tables(Rules(), 400)
+    """Where it overrules `pretrained`, that policy plays both cards out in fresh deals."""
+    tables = new_tables(Rules(), 100)
     rows = np.arange(len(tables))
     deal_rows(tables, rows + 1_000, np.zeros_like(rows), rows)
-    positions = []
+    seen = []
     for _, turn, _ in play_out(tables, np.zeros((len(rows), 4), np.int64), [0], skip_forced=True):
         played = tables["num_played"][turn]
-        positions.append(tables[turn[(played >= 20) & (played < 32)]])
+        seen.append(info_states_of(tables, turn[(played >= 20) & (played < 32)]))
         apply_cards(tables, turn, ask_agent(look.policy, tables, turn, turn))
-    positions = np.concatenate(positions)
-    rows = np.arange(len(positions))
-    own = ask_agent(look.policy, positions, rows, rows)
-    searched = ask_agent(ExpertAgent(look, deals=16), positions, rows, rows)
+    seen = np.concatenate(seen)
+    keys = np.arange(len(seen))
+    agents = look.policy, ExpertAgent(look, deals=32)
+    choices = np.stack([agent.act_batch(seen, keys) for agent in agents], 1)
+    rows = np.flatnonzero(choices[:, 0] != choices[:, 1])
 
-    def margins(cards):
-        ends, rows = positions[own != searched], np.arange((own != searched).sum())
-        seats = ends["turn"].copy()
-        apply_cards(ends, rows, cards[own != searched])
-        finish_hands(ends, [look.policy] * 4, rows, only_choices=True)
-        return (ends["points"].sum(1) - 4 * ends["points"][rows, seats]) / 3
-
-    gains = margins(searched) - margins(own)
-    print(len(positions), len(gains), gains.mean(), gains.std() / len(gains) ** 0.5)
-    assert gains.mean() > 1.64 * gains.std() / len(gains) ** 0.5
+    judge = replace(look, rollout_policy=look.policy)
+    scores = judge.roll_out(seen[rows], 1 << choices[rows], keys[rows] + 10**6, 32).scores.mean(2)
+    margins = (scores.sum(2) - 4 * scores[np.arange(len(rows)), :, seen["turn"][rows]]) / 3
+    gains = margins[:, 1] - margins[:, 0]
+    assert gains.mean() > 2 * gains.std() / len(gains) ** 0.5
