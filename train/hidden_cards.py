@@ -45,7 +45,7 @@ from kafa.envs.engine.rng import Key, Stream, check_seed, derive, derive_range, 
 from kafa.envs.engine.sampling import ByRival, Hands, deal_distribution, sample_deal, sample_deals
 from kafa.envs.engine.table import PLAYING, InfoStates, Tables, info_states_of, new_tables
 from kafa.envs.protocols import Agent
-from kafa.envs.rollout import apply_cards, ask_agent, play_out
+from kafa.envs.rollout import Seating, apply_cards, ask_agent, play_out
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.eval.report.console import progress_display
 from kafa.train.soap import Soap
@@ -55,16 +55,19 @@ MAX_HANDS = 1_000_000_000
 SHIPPED = "shipped"
 
 STYLES = {
-    "pretrained-v1": 0.2,
-    "pretrained-v1@1": 0.15,
+    "pretrained": 0.15,
+    "pretrained@1": 0.05,
+    "pretrained-v1": 0.1,
+    "pretrained-v1@1": 0.1,
     "pretrained-v1@3": 0.1,
-    "heuristic": 0.3,
+    "heuristic": 0.25,
     "duck": 0.1,
     "shooter": 0.05,
     "random": 0.1,
 }
-"""The chance of each agent in a seat of a mixed table. At the others, the first has every seat."""
-MIXED_SHARE = 0.45
+"""The chance of each agent in a seat of a mixed table."""
+WHOLE_TABLES = {"pretrained": 0.45, "pretrained-v1": 0.2}
+"""The share of the tables at which one agent has every seat. The rest are mixed."""
 _KEPT_SHARE = 0.6  # The positions of one hand say much the same.
 
 _ROUND_HANDS = 4096
@@ -190,7 +193,8 @@ class HiddenLearner:
 
     def model(self) -> HiddenModel:
         kept, passed = self._pass_counts
-        notes = {"hands": self.hands, "seed": self.seed, "styles": STYLES, **self._origin}
+        styles = {"styles": STYLES, "whole_tables": WHOLE_TABLES}
+        notes = {"hands": self.hands, "seed": self.seed, **styles, **self._origin}
         return HiddenModel(
             self._network, np.log(passed / kept).astype(np.float32), self.rules, notes
         )
@@ -205,7 +209,7 @@ class HiddenLearner:
         return log_loss_of(self.model(), examples, derive(key, 1))
 
     def _play(self, hands: int, key: Key) -> Examples:
-        return play_examples(self.rules, self._agents, list(STYLES.values()), hands, key)
+        return play_examples(self.rules, self._agents, draw_styles(hands, derive(key, 2)), key)
 
     def _step(self, examples: Examples, done: float, key: Key) -> None:
         inputs = belief_inputs_of(examples.info_states)
@@ -231,16 +235,22 @@ def _new_network(seed: int) -> BeliefNetwork:
         return BeliefNetwork(NUM_ODDS)
 
 
-def play_examples(
-    rules: Rules, agents: Sequence[Agent], shares: Sequence[float], hands: int, key: Key
-) -> Examples:
-    """Play `hands`, and keep some of the decisions of their play, shuffled."""
-    generator = np.random.default_rng(derive(key, 0))
+def draw_styles(hands: int, key: Key) -> Seating:
+    """(hands, 4): the place in `STYLES` of each seat's agent."""
+    generator = np.random.default_rng(key)
+    seating = generator.choice(len(STYLES), (hands, NUM_SEATS), p=list(STYLES.values()))
+    kinds = np.searchsorted(np.cumsum(list(WHOLE_TABLES.values())), generator.random(hands))
+    for kind, name in enumerate(WHOLE_TABLES):
+        seating[kinds == kind] = list(STYLES).index(name)
+    return seating
+
+
+def play_examples(rules: Rules, agents: Sequence[Agent], seating: Seating, key: Key) -> Examples:
+    """Play a hand for each row of `seating`, and keep some of their decisions, shuffled."""
+    generator, hands = np.random.default_rng(derive(key, 0)), len(seating)
     tables = new_tables(rules, hands)
     keys = derive_range(derive(key, 1), 0, hands)
     deal_rows(tables, keys, np.zeros(hands, np.int64), np.arange(hands))
-    seating = generator.choice(len(agents), (hands, NUM_SEATS), p=shares)
-    seating[generator.random(hands) >= MIXED_SHARE] = 0
 
     info_states, targets = [], []
     for player, rows, _ in play_out(tables, seating, range(len(agents)), only_choices=True):

@@ -15,7 +15,7 @@ from kafa.train.hidden_cards import HiddenLearner, gradient_of, play_examples, t
 @pytest.fixture(scope="module")
 def ending():
     """An info state that some hundreds of deals fit, its clues, and the true deal."""
-    info_states, truths, _ = play_examples(Rules(), [load_agent("duck")], [1], 20, 0)
+    info_states, truths, _ = play_examples(Rules(), [load_agent("duck")], np.zeros((20, 4), int), 0)
     row = np.flatnonzero((count_deals(info_states) > 100) & (count_deals(info_states) < 2000))[:1]
     return info_states[row], belief_inputs_of(info_states[row]).clues, truths[row]
 

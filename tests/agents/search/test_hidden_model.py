@@ -47,7 +47,9 @@ def test_sampling_agrees_with_the_chances_of_the_listed_deals(look):
 def test_the_shipped_models_find_cards_better_than_an_even_guess(game, style):
     rules = Rules.load(game)
     model = HiddenModel.shipped(rules)
-    info_states, hands, tables = play_examples(rules, [load_agent(style, rules)], [1], 100, 5)
+    info_states, hands, tables = play_examples(
+        rules, [load_agent(style, rules)], np.zeros((100, 4), int), 5
+    )
     loss = log_loss_of(model, Examples(info_states[:150], hands[:150], tables), 0)
     assert model.rules == rules
     assert loss.model < loss.uniform - 0.05
