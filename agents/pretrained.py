@@ -42,9 +42,9 @@ def pretrained_path(
     return FOLDERS[edition] / f"{nearest}.safetensors"
 
 
-def quickest_path(rules: RulesLike) -> Path:
-    """The policy for rollouts, where several times as many are worth more than slightly better."""
-    return pretrained_path(rules, "pretrained-v1", is_quiet=True)
+def rollout_policy_path(rules: RulesLike) -> Path:
+    """`pretrained`, distilled into a network that is several times quicker."""
+    return _WEIGHTS / "rollout" / pretrained_path(rules, is_quiet=True).name
 
 
 def find_policy(name: str | Path, rules: RulesLike) -> Path:

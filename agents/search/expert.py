@@ -38,6 +38,10 @@ _FIRST_DEALS = 16
 _MAX_PASSES = 5  # Their rollouts are the longest, and more of them gain nothing measurable.
 _STANDARD_ERRORS = 1.5  # A move this far behind the best is eliminated.
 
+# In the pass and the first two tricks, rollouts are long and the policy seldom errs. So those get
+# a share of the deals, which is enough to catch a blunder, and only a clear lead counts there.
+_EARLY_PLAYS, _EARLY_SHARE, _EARLY_STANDARD_ERRORS = 8, 1 / 16, 3.0
+
 # The terms of the penalty in `regularized_gains`.
 _PENALTY, _PENALTY_PER_DEAL = 0.01, 1.2
 _MIN_LOG_RATIO, _MAX_LOG_RATIO = 0.5, 8.0
@@ -173,10 +177,11 @@ def best_slots(
     if len(rows := np.flatnonzero(has_choice & is_listed)):
         endgames = play_endgames(look, InfoStates(info_states[rows]), moves[rows], keys[rows])
         slots[rows] = list(map(best_endgame_slot, endgames, priors[rows]))
-    if len(rows := np.flatnonzero(has_choice & ~is_listed)):
-        slots[rows] = _successive_elimination(
-            look, InfoStates(info_states[rows]), moves[rows], priors[rows], keys[rows], deals
-        )
+    is_early = info_states["num_played"] < _EARLY_PLAYS
+    for early in (False, True):
+        if len(rows := np.flatnonzero(has_choice & ~is_listed & (is_early == early))):
+            part = InfoStates(info_states[rows]), moves[rows], priors[rows], keys[rows]
+            slots[rows] = _successive_elimination(look, *part, deals, is_early=early)
     return slots
 
 
@@ -187,12 +192,21 @@ def best_endgame_slot(endgame: Endgame, priors: Priors) -> int:
 
 
 def _successive_elimination(
-    look: LookAhead, info_states: InfoStates, moves: Moves, priors: Priors, keys: Keys, deals: int
+    look: LookAhead,
+    info_states: InfoStates,
+    moves: Moves,
+    priors: Priors,
+    keys: Keys,
+    deals: int,
+    *,
+    is_early: bool,
 ) -> Indices:
     """Double the deals for the moves that could still be the best, until one is left.
 
     Every card starts, however unlikely: the policy's costliest errors are those it is sure of.
     """
+    if is_early:
+        deals = max(int(deals * _EARLY_SHARE), min(deals, _FIRST_DEALS))
     is_active = moves != 0
     is_active[info_states["phase"] == PASSING, _MAX_PASSES:] = False
     slots, beliefs = np.zeros(len(info_states), np.int64), look.beliefs(info_states)
@@ -207,7 +221,10 @@ def _successive_elimination(
         for place, row in enumerate(rows):
             active = np.flatnonzero(is_active[row])
             row_values, row_priors = values[place, active], priors[row, active]
-            slots[row] = active[regularized_gains(row_values, row_priors, done + more).argmax()]
+            gains = regularized_gains(row_values, row_priors, done + more)
+            if is_early:
+                gains[~leads_clearly(row_values)] = 0
+            slots[row] = active[gains.argmax()]
             stays = could_be_best(row_values, row_priors, deals)
             # The policy's move is never eliminated, as the others are measured against it.
             is_active[row, active[1:]], is_undecided[place] = stays[1:], stays.sum() > 1
@@ -235,6 +252,12 @@ def regularized_gains(
     return np.asarray(
         means - deviations * penalty * log_ratios.clip(_MIN_LOG_RATIO, _MAX_LOG_RATIO)
     )
+
+
+def leads_clearly(values: Figures) -> NDArray[np.bool_]:
+    """(K,): the moves whose lead over the policy's own is too large for chance."""
+    gains, deals = values - values[0], values.shape[1]
+    return np.asarray(gains.mean(1) * math.sqrt(deals - 1) > _EARLY_STANDARD_ERRORS * gains.std(1))
 
 
 def could_be_best(values: Figures, priors: Priors, max_deals: int) -> NDArray[np.bool_]:

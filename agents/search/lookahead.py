@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.policy import PolicyAgent
-from kafa.agents.pretrained import pretrained_path, quickest_path
+from kafa.agents.pretrained import pretrained_path, rollout_policy_path
 from kafa.agents.search.hidden_model import Beliefs, HiddenModel
 from kafa.agents.search.win_chances import chances_of
 from kafa.configs.errors import BadInput
@@ -242,7 +242,7 @@ class LookAhead:
             proposer = player = PolicyAgent.load(policy, rules)
         else:
             proposer = PolicyAgent.load(pretrained_path(rules))
-            player = PolicyAgent.load(quickest_path(rules))
+            player = PolicyAgent.load(rollout_policy_path(rules))
         if hidden_model is None:
             return cls(proposer, HiddenModel.shipped(rules), player)
         return cls(proposer, HiddenModel.load(hidden_model), player)

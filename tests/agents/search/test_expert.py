@@ -5,7 +5,13 @@ import pytest
 
 from helpers import ROOT, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.expert import ExpertAgent, best_slots, could_be_best, regularized_gains
+from kafa.agents.search.expert import (
+    ExpertAgent,
+    best_slots,
+    could_be_best,
+    leads_clearly,
+    regularized_gains,
+)
 from kafa.agents.search.lookahead import LookAhead
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
@@ -92,6 +98,22 @@ def test_effort_goes_to_close_decisions(look, monkeypatch):
         totals.append(sum(rolled))
     assert max(totals) == 128
     assert any(0 < total < 128 for total in totals)
+
+
+def test_the_pass_and_the_first_two_tricks_get_a_sixteenth_of_the_deals(look, monkeypatch):
+    reached = []
+    roll_out = LookAhead.roll_out
+    monkeypatch.setattr(
+        LookAhead, "roll_out", lambda *given: reached.append(sum(given[4:])) or roll_out(*given)
+    )
+    for view in (view for view in random_views(seed=2) if len(view.plays) < 8):
+        ExpertAgent(look, deals=512).act(view)
+    assert max(reached) == 32
+
+
+def test_a_clear_lead_is_three_standard_errors():
+    noise = np.tile([5.0, -5.0], 13)  # Its mean has a standard error of 1.
+    assert leads_clearly(np.stack([0 * noise, noise + 2.9, noise + 3.1])).tolist() == [0, 0, 1]
 
 
 def test_the_policy_is_left_only_on_evidence():
