@@ -2,9 +2,9 @@
 
 Every figure comes from the seat's info state, so the review can have no hindsight. Three moves are
 compared at each decision: the one that was made, `pretrained`'s, and the best that the expert's
-search finds. `pretrained` rolls them out in fresh deals of the hidden cards. The deals that
-chose the best move are not used again, since the best of several noisy means shows a lead even
-where all the moves are equal.
+search finds. `pretrained` rolls them out in fresh deals of the hidden cards. The deals
+that chose the best move are not used again, since the best of several noisy means shows a lead
+even where all the moves are equal.
 
 A quick search screens every decision. Where it finds a mistake, the expert itself has the last
 word on the best move, so a player who follows its hints is never faulted.
@@ -157,7 +157,7 @@ def _roll_out(
     """`moves` is (S, 3). Where two of a row are one move, it is played out once."""
     earliest = (moves[:, :, None] == moves[:, None, :]).argmax(2)
     distinct = moves * (earliest == np.arange(moves.shape[1]))
-    # A quicker policy would spoil some of the plans behind `pretrained`'s moves, and undervalue them.
+    # A quicker policy would spoil some of `pretrained`'s plans, and so undervalue its moves.
     judge = replace(look, rollout_policy=look.policy)
     played = judge.roll_out(info_states, distinct, keys, deals, first_deal)
     return Outcomes(info_states, moves, played.endings[np.arange(len(moves))[:, None], earliest])
