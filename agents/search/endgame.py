@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from kafa.agents.search.inference import deal_weights
 from kafa.agents.search.lookahead import Figures, LookAhead, Moves, Outcomes
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, Card, Seat
 from kafa.envs.engine.bitboards import lowest, without_lowest
@@ -34,7 +35,7 @@ class Endgame:
 
     outcomes: Outcomes
     probabilities: Figures
-    """(D,), by the hidden-card model."""
+    """(D,), by the hidden-card model and policy inference."""
     tables: Tables
 
     def sound_moves(self, values: Figures) -> NDArray[np.bool_]:
@@ -65,7 +66,8 @@ def play_endgames(
     look: LookAhead, info_states: InfoStates, moves: Moves, keys: Keys
 ) -> list[Endgame]:
     """Play the moves out in every deal. Each information state must pass `is_endgame`."""
-    tables, owners, probabilities = look.beliefs(info_states).every_deal(keys)
+    tables, owners, chances = look.beliefs(info_states).every_deal(keys)
+    weights = chances * deal_weights(look.rival_policy, tables)
     endings = look.play_moves(info_states, moves, tables, owners)
     bounds = np.searchsorted(owners, np.arange(len(info_states) + 1))
     endgames = []
@@ -73,7 +75,7 @@ def play_endgames(
         deals = slice(bounds[row], bounds[row + 1])
         info = InfoStates(info_states[[row]])
         outcomes = Outcomes(info, moves[[row]], endings[deals].T[None].copy())
-        endgames.append(Endgame(outcomes, probabilities[deals], tables[deals]))
+        endgames.append(Endgame(outcomes, weights[deals] / weights[deals].sum(), tables[deals]))
     return endgames
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import pretrained_path, rollout_policy_path
 from kafa.agents.search.hidden_model import Beliefs, HiddenModel
+from kafa.agents.search.inference import likely_deals
 from kafa.agents.search.win_chances import chances_of
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, Card, CardSet
@@ -217,7 +218,7 @@ def _win_chance_per_point(info_states: InfoStates) -> Figures:
 
 @dataclass(frozen=True)
 class LookAhead:
-    """What a search needs: two policies and a hidden-card model.
+    """What a search needs: policies in three roles, and a hidden-card model.
 
     The information states of one call must share their rules.
     """
@@ -227,6 +228,8 @@ class LookAhead:
     hidden_model: HiddenModel
     rollout_policy: PolicyAgent
     """It plays every seat from there on."""
+    rival_policy: PolicyAgent
+    """It says how likely the rivals' choices so far were, in a given deal."""
 
     @classmethod
     def load(
@@ -243,9 +246,10 @@ class LookAhead:
         else:
             proposer = PolicyAgent.load(pretrained_path(rules))
             player = PolicyAgent.load(rollout_policy_path(rules))
-        if hidden_model is None:
-            return cls(proposer, HiddenModel.shipped(rules), player)
-        return cls(proposer, HiddenModel.load(hidden_model), player)
+        model = (
+            HiddenModel.shipped(rules) if hidden_model is None else HiddenModel.load(hidden_model)
+        )
+        return cls(proposer, model, player, player)
 
     def priors(self, info_states: InfoStates) -> Priors:
         """(S, 52): the policy's probability for each card."""
@@ -290,7 +294,7 @@ class LookAhead:
             part = beliefs.of(rows)
             for done in range(0, deals, _BATCH):
                 size = min(_BATCH, deals - done)
-                tables = part.sample(keys[rows], size, first_deal + done)
+                tables = likely_deals(part, self.rival_policy, keys[rows], size, first_deal + done)
                 owners = np.repeat(np.arange(len(part.info_states)), size)
                 ended = self.play_moves(part.info_states, moves[rows], tables, owners)
                 by_row = ended.reshape(len(part.info_states), size, -1)

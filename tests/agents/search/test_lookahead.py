@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from helpers import DATA, cards
+from kafa.agents.search.inference import likely_deals
 from kafa.agents.search.lookahead import equivalent_cards
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
@@ -30,7 +31,7 @@ def test_a_rollout_is_the_policy_playing_on_in_that_deal(look):
     moves, _ = look.likely_moves(info_states, 3)
     outcomes = look.roll_out(info_states, moves, keys, 1)
 
-    table = look.beliefs(info_states).sample(keys, 1)[0]
+    table = likely_deals(look.beliefs(info_states), look.rival_policy, keys, 1)[0]
     deal = [cards_in(hand) for hand in table["hands"] | table["passed"]]
     replay, chosen = Game(deal=deal, pass_direction="across"), list(cards_in(moves[0, 2]))
     while not replay.is_over:

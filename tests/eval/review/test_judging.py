@@ -5,9 +5,10 @@ import pytest
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
+from kafa.agents.search.inference import likely_deals
 from kafa.envs import Game, GameBatch
 from kafa.eval.records.replay import replay_file, replay_lines
-from kafa.eval.review.judging import look_ahead_for, review_seat
+from kafa.eval.review.judging import review_seat
 
 HANDS = list(replay_file(DATA / "record-v1.jsonl"))
 
@@ -109,14 +110,13 @@ def test_pretrained_loses_nothing_to_itself(rules):
 
 
 def test_the_best_move_is_measured_on_deals_that_did_not_choose_it(monkeypatch):
-    beliefs = type(look_ahead_for(HANDS[0].rules).beliefs(Game().view().info_states()))
-    sample, numbers = beliefs.sample, []
+    numbers = []
 
-    def noted(self, keys, deals, first_deal=0):
+    def noted(beliefs, policy, keys, deals, first_deal):
         numbers.append(set(range(first_deal, first_deal + deals)))
-        return sample(self, keys, deals, first_deal)
+        return likely_deals(beliefs, policy, keys, deals, first_deal)
 
-    monkeypatch.setattr(beliefs, "sample", noted)
+    monkeypatch.setattr("kafa.agents.search.lookahead.likely_deals", noted)
     review_seat(HANDS[0].table, 1, deals=12)
     first_measuring = numbers.index(set(range(4, 16)))
     assert set().union(*numbers[:first_measuring]) == set(range(4))

@@ -1,0 +1,106 @@
+"""Policy inference: a deal is likelier if a good player would have played it as the rivals did.
+
+The hidden-card model reads each rival's suits one by one, and is quick. Here each of its deals is
+replayed, and a policy is asked how likely the rivals' latest choices were. That sees what only a
+whole hand shows, such as a safer lead that was not made.
+
+The rivals may play nothing like that policy. So a deal only ever gains weight, by explaining their
+choices well. Where no deal does, the hidden-card model's distribution stands as it is.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from kafa.agents.policy import PolicyAgent
+from kafa.agents.search.hidden_model import Beliefs
+from kafa.envs.cards import NUM_SEATS
+from kafa.envs.engine.bitboards import count, only
+from kafa.envs.engine.hand import apply_card, start_hand
+from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.rng import Keys, derive, uniform
+from kafa.envs.engine.table import (
+    HOLD,
+    TABLE,
+    Indices,
+    InfoStates,
+    Tables,
+    hand_after_pass,
+    to_info_state,
+)
+
+PROPOSALS = 4
+"""The hidden-card model's deals for each one that resampling keeps."""
+_LATEST_PLAYS = 24  # Earlier ones say little of the cards that are left.
+_BATCH = 64  # Tables replayed at once. Their rivals' choices then stay in the processor's cache.
+_RESAMPLING_COUNTER = -200  # Under a sampled table's key.
+
+# The terms of `deal_weights`. They were fitted to pick out the true deal at tables of `pretrained`,
+# `pretrained-v1`, `heuristic` and a briefly trained policy, with most weight on the last two.
+_TEMPERATURE, _LEAST_CHANCE, _USUAL_CHANCE = 0.6, 0.01, 0.31
+_POWER, _PRIOR_ODDS = 0.55, 0.55
+
+
+def likely_deals(
+    beliefs: Beliefs, policy: PolicyAgent, keys: Keys, deals: int, first_deal: int = 0
+) -> Tables:
+    """As `beliefs.sample`, but each deal is one of several, picked in proportion to its weight."""
+    proposals = beliefs.sample(keys, deals * PROPOSALS, first_deal * PROPOSALS)
+    return proposals.take(_resample(proposals, deal_weights(policy, proposals)))
+
+
+def deal_weights(policy: PolicyAgent, tables: Tables) -> NDArray[np.float64]:
+    """(tables,): `1 + 0.55 × Π (p / 0.31) ** 0.55`, over the chances `p` of the rivals' choices.
+
+    The 1 stands for rivals of some other style. The seat to act is the one that looks on.
+    """
+    log_ratios = np.zeros(len(tables))
+    seen = np.empty((_BATCH * _LATEST_PLAYS + 1) * TABLE.itemsize, np.uint8).view(TABLE)
+    for start in range(0, len(tables), _BATCH):
+        rows, slots = _replay(tables[start : start + _BATCH], seen)
+        chances = softmax(policy.logits(InfoStates(seen[: len(rows)])) / _TEMPERATURE, 1)
+        chosen = chances[np.arange(len(rows)), slots] + _LEAST_CHANCE
+        np.add.at(log_ratios, rows + start, np.log(chosen / _USUAL_CHANCE, dtype=np.float64))
+    return np.asarray(1 + _PRIOR_ODDS * np.exp(_POWER * log_ratios))
+
+
+@kernel
+def _replay(tables: Tables, seen: Tables) -> tuple[Indices, Indices]:
+    """Write what the rivals saw at their latest choices. Gives each one's table and card's slot.
+
+    The last row of `seen` is scratch space.
+    """
+    rows, slots, found = np.empty(len(seen), np.int64), np.empty(len(seen), np.int64), 0
+    for row in range(len(tables)):
+        seen[-1] = table = tables[row]
+        if not table.num_played:
+            continue
+        replay = seen[-1]
+        for seat in range(NUM_SEATS):
+            replay.hands[seat] = hand_after_pass(table, seat)
+        start_hand(replay, HOLD)
+        replay.direction = table.direction
+        for seat in range(NUM_SEATS):
+            replay.passed[seat] = table.passed[seat]
+        for number in range(table.num_played):
+            card, is_recent = table.plays[number], table.num_played - number <= _LATEST_PLAYS
+            if is_recent and replay.turn != table.turn and count(replay.legal) > 1:
+                seen[found] = replay
+                to_info_state(seen[found], replay.turn)
+                rows[found], slots[found] = row, count(replay.legal & only(card) - 1)
+                found += 1
+            apply_card(replay, card)
+    return rows[:found], slots[:found]
+
+
+@kernel
+def _resample(proposals: Tables, weights: NDArray[np.float64]) -> Indices:
+    """One row from each group of `PROPOSALS`, by the Gumbel-max trick."""
+    kept, earliest = np.zeros(len(proposals) // PROPOSALS, np.int64), 0.0
+    for row in range(len(proposals)):
+        wait = -math.log1p(-uniform(derive(proposals[row].key, _RESAMPLING_COUNTER)))
+        if row % PROPOSALS == 0 or wait / weights[row] < earliest:
+            kept[row // PROPOSALS], earliest = row, wait / weights[row]
+    return kept
