@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kafa.cli.first_run import compiling_ahead, steps_for
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
 from kafa.configs.errors import BadInput
 from kafa.configs.files import check_outputs
@@ -35,13 +36,14 @@ def command(
     from kafa.envs.position import read_position
 
     check_outputs([json], [file, rules, *parse_agent(agent).files])
-    view = read_position(file, rules)
     # What a user's agent prints must not end up in the JSON.
-    with redirect_stdout(sys.stderr), opened_agent(agent, view.rules, seed) as adviser:
-        try:
-            advice = advise(adviser, view, seed)
-        except BadInput as error:
-            raise BadInput(f"Agent {agent!r} failed on this position. {error}") from error
+    with compiling_ahead(steps_for([agent])), redirect_stdout(sys.stderr):
+        view = read_position(file, rules)
+        with opened_agent(agent, view.rules, seed) as adviser:
+            try:
+                advice = advise(adviser, view, seed)
+            except BadInput as error:
+                raise BadInput(f"Agent {agent!r} failed on this position. {error}") from error
 
     result = advice_json(advice, view, agent)
     if json != STANDARD_OUTPUT:

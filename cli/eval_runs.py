@@ -11,6 +11,7 @@ from typing import Annotated, Any, cast
 import typer
 from typer import Option
 
+from kafa.cli.first_run import benchmark, compiling_ahead, steps_for
 from kafa.cli.options import (
     EXIT_INTERRUPTED,
     STANDARD_OUTPUT,
@@ -106,7 +107,10 @@ def run_benchmark(
     # A terminal that closes sends SIGHUP more than once, and the second must not cost the files.
     with stop_requests():
         try:
-            with progress_display(unit, total, running_lead) as on_progress:
+            with (
+                compiling_ahead([*steps_for(names), benchmark]),
+                progress_display(unit, total, running_lead) as on_progress,
+            ):
                 result = run.finish(on_progress, ranks)
         except (RunFailed, RunInterrupted) as reason:
             stop, result = reason, reason.result

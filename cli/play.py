@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from kafa.cli.first_run import compiling_ahead, steps_for
 from kafa.cli.options import RulesOption
 from kafa.configs.errors import BadInput, require_extra
 from kafa.configs.files import user_path
@@ -61,7 +62,8 @@ def command(
     with listen(host, port) as listener:
         if sys.stderr.isatty():
             typer.echo("Loading the bots. The first start compiles them, and is slow.", err=True)
-        lobby.rehearse()
+        with compiling_ahead(steps_for([*(agents or ["medium"]), hints])):
+            lobby.rehearse()
         if not is_loopback(host):
             logging.getLogger("kafa").warning("Anyone who can reach this machine can open a table.")
         url = page_url(listener)

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from kafa.cli.first_run import compiling_ahead, steps_for
 from kafa.cli.options import EXIT_INTERRUPTED, STANDARD_OUTPUT, JsonOption, SeedOption
 from kafa.configs.errors import BadInput
 from kafa.configs.files import atomic_file, check_outputs, write_atomically
@@ -44,7 +45,7 @@ def command(
 
     check_outputs([json, report], [record, rules])
     try:
-        with _progress() as on_progress:
+        with compiling_ahead(steps_for(["expert"])), _progress() as on_progress:
             review = review_record(
                 record,
                 player=player,

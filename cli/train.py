@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from kafa.cli import first_run
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, write_json
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.configs.files import check_outputs
@@ -87,7 +88,9 @@ def command(
 
     options: dict[str, Any] = {"out": out, "resume": resume, "workers": workers, "device": device}
     options |= overrides
-    with redirect_stdout(sys.stderr):  # Where the printing of an opponent, or a network, belongs.
+    steps = [first_run.heuristic, first_run.critic, first_run.policy_layers, first_run.benchmark]
+    # Standard error is where the printing of an opponent, or a network, belongs.
+    with first_run.compiling_ahead(steps), redirect_stdout(sys.stderr):
         if seed_list is not None:
             results = train_seeds(seed_list, config, **options)
         elif result := train(config, **options):

@@ -1,15 +1,20 @@
 """The decorators that compile our kernels, with a cache that cannot go stale."""
 
+import gc
 import hashlib
 import logging
 import re
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
+from time import monotonic
 from typing import Any, TypeVar, cast
 
 import numba
+from filelock import FileLock
 from numba.core import event, types
+from numba.core.compiler_lock import global_compiler_lock
 
 import kafa
 
@@ -18,6 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE_ROOT = Path(kafa.__file__).parent
 # `kafa.configs` reads files and words messages. It holds nothing that a kernel compiles in.
 _KAFA_IMPORT = re.compile(rb"^(?:from|import) (kafa\.(?!configs\b)[\w.]+)", re.MULTILINE)
+_LOCK_SECONDS = 30  # Longer than any kernel takes. The holder may have been suspended.
+_SECONDS_BETWEEN_NOTICES = 5
 
 
 def kernel(function: Function) -> Function:
@@ -57,6 +64,7 @@ def _compile(function: Function, **options: Any) -> Function:
         _widen_integer_arguments(compiled)
         try:
             compiled.enable_caching()
+            _compile_in_one_process(compiled)
         except RuntimeError:
             logging.getLogger("kafa").debug("No writable cache folder; compiling in memory.")
     return cast(Function, compiled)
@@ -76,6 +84,23 @@ def _widen_integer_arguments(dispatcher: Any) -> None:
     dispatcher.get_call_template = lambda arguments, keywords: template_for(
         tuple(map(widen, arguments)), keywords
     )
+
+
+def _compile_in_one_process(dispatcher: Any) -> None:
+    """A process that wants a kernel that another is compiling waits, and then loads it.
+
+    Besides the time, that guards the cache: numba may give two signatures the same file.
+    """
+    compile_or_load = dispatcher.compile
+    path = Path(dispatcher.stats.cache_path, f"{dispatcher.__qualname__}.lock")
+
+    def in_turn(signature: Any) -> Any:
+        with global_compiler_lock, ExitStack() as held:
+            with suppress(OSError, NotImplementedError):  # A timeout, or a disk with no locks.
+                held.enter_context(FileLock(path, _LOCK_SECONDS))
+            return compile_or_load(signature)
+
+    dispatcher.compile = in_turn
 
 
 @cache
@@ -105,19 +130,43 @@ def _imported_files(source: Path) -> list[Path]:
     return files
 
 
-class _CompileNotice(event.Listener):
-    """Logs once that the pause is a compile. The command line shows the log."""
+def is_ours(compiling: Any) -> bool:
+    """Whether a `numba:compile` event is for one of kafa's kernels."""
+    return str(compiling.data["dispatcher"].py_func.__module__).startswith("kafa.")
 
-    given = False
+
+class _Compiling(event.Listener):
+    """Logs the progress, which the command line shows, and pauses the garbage collector.
+
+    Compiling makes so many objects that collecting would take a tenth of its time.
+    """
+
+    def __init__(self) -> None:
+        self._depth = self._kernels = 0
+        self._was_collecting = False
+        self._last_notice: float | None = None
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.given and module.startswith("kafa."):
-            self.given = True
-            logging.getLogger("kafa").info("Compiling the engine; later runs reuse the result.")
+        if not is_ours(started):
+            return
+        if not self._depth:
+            self._was_collecting = gc.isenabled()
+            gc.disable()
+        self._depth += 1
+        if self._last_notice is None:
+            self._notice("Compiling the engine; later runs reuse the result.")
+        elif monotonic() - self._last_notice > _SECONDS_BETWEEN_NOTICES:
+            self._notice(f"Still compiling, after {self._kernels} kernels.")
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if is_ours(ended):
+            self._depth, self._kernels = self._depth - 1, self._kernels + 1
+            if not self._depth and self._was_collecting:
+                gc.enable()
+
+    def _notice(self, text: str) -> None:
+        self._last_notice = monotonic()
+        logging.getLogger("kafa").info(text)
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _Compiling())

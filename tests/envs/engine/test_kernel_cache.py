@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,12 @@ def test_a_change_two_files_away_is_never_served_stale(package, tmp_path):
     for source in WAYS_IN.values():
         (package / source).write_text("AMOUNT = 2")
     assert run(tmp_path).stdout == "2 compiled\n" * 3
+
+
+def test_processes_that_start_together_compile_each_kernel_once(package, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        lines = "".join(result.stdout for result in pool.map(run, [tmp_path] * 3)).splitlines()
+    assert sorted(lines) == ["1 cached"] * 6 + ["1 compiled"] * 3
 
 
 def test_kernels_run_where_no_cache_can_be_written(package, tmp_path):

@@ -1,0 +1,122 @@
+"""A quicker first run: a second core compiles the kernels that a command needs last.
+
+The command goes on from the start, so the two meet in the middle. They share numba's cache on
+disk, and neither compiles what the other has begun (see engine/jit.py). The steps below call their
+kernels on empty arrays where they can, so as to compile nothing that comes before them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from kafa.configs.counts import torchrun_place, usable_cores
+
+if TYPE_CHECKING:
+    from kafa.configs.processes import Parent
+    from kafa.envs.engine.table import InfoStates
+
+Step = Callable[[], None]
+
+
+@contextmanager
+def compiling_ahead(steps: Sequence[Step]) -> Iterator[None]:
+    """Run `steps` in a worker, as soon as a kernel turns out not to be in the cache."""
+    from numba.core import event
+
+    from kafa.configs.processes import Worker
+    from kafa.envs.engine.jit import is_ours
+    from kafa.envs.engine.rng import derive
+
+    class StartsWorker(event.Listener):
+        is_wanted = bool(steps) and usable_cores() > 1 and not torchrun_place()
+
+        def on_start(self, started: Any) -> None:
+            if self.is_wanted and is_ours(started) and started.data["dispatcher"].stats.cache_path:
+                self.is_wanted = False
+                with suppress(OSError):  # Without a worker, the command compiles them itself.
+                    cleanup.enter_context(Worker(_run, steps))
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    with ExitStack() as cleanup, event.install_listener("numba:compile", StartsWorker()):
+        derive(0, 0)  # Every command needs it, and so the worker need not wait for torch to load.
+        yield
+
+
+def _run(_parent: "Parent", steps: Sequence[Step]) -> None:
+    for step in steps:
+        step()
+
+
+def steps_for(agents: Iterable[str]) -> list[Step]:
+    """What these agents need. A name that is not a built-in one's adds nothing."""
+    names = {name.rpartition("=")[2].partition("@")[0].strip().lower() for name in agents}
+    steps = [heuristic] if names & {"heuristic", "shooter"} else []
+    steps += [search] if "expert" in names else []
+    if names & {"pretrained", "expert", "easy", "medium", "hard"}:
+        return [*steps, policy_layers, v2_features]
+    return [*steps, policy_layers] if "pretrained-v1" in names else steps
+
+
+def heuristic() -> None:
+    import numpy as np
+
+    from kafa.agents.heuristic.agent import HeuristicAgent
+
+    HeuristicAgent().act_batch(_no_info_states(), np.zeros(0, np.int64))
+
+
+def benchmark() -> None:
+    from kafa.eval import evaluate
+
+    evaluate("random", "random", deals=1)
+
+
+def policy_layers() -> None:
+    import numpy as np
+
+    from kafa.agents.logits import choose_slots
+    from kafa.agents.nets.compiled import CompiledPolicy
+    from kafa.agents.nets.features.encoder import Features
+    from kafa.agents.nets.model import PolicyNet
+
+    rows, indices = np.zeros((0, 1), np.float32), np.zeros(0, np.int64)
+    CompiledPolicy(PolicyNet())(Features(rows, rows, rows, rows, indices, indices))
+    choose_slots(_no_info_states(), rows, 0.0, indices)
+
+
+def v2_features() -> None:
+    import numpy as np
+
+    from kafa.agents.nets.belief_net import BeliefNetwork, CompiledBeliefNetwork
+    from kafa.agents.nets.features.beliefs import NUM_OUTPUTS, beliefs_of
+    from kafa.agents.nets.features.match import deltas_of
+    from kafa.agents.nets.features.rivals import belief_inputs_of
+
+    deltas_of(_no_info_states(), np.zeros((0, 1), np.float32))
+    beliefs_of(_no_info_states(), np.zeros((0, 1, 1, 1), np.float32), 0)
+    CompiledBeliefNetwork(BeliefNetwork(NUM_OUTPUTS))(belief_inputs_of(_no_info_states()))
+
+
+def critic() -> None:
+    from kafa.train.critic import hidden_features_of
+
+    hidden_features_of(_no_info_states())
+
+
+def search() -> None:
+    from kafa.agents.search.hidden_model import Beliefs, HiddenModel
+    from kafa.envs.game import Game
+    from kafa.envs.rules import Rules
+
+    info_states = Game(pass_direction="hold").view().info_states()
+    beliefs = Beliefs.about(info_states, HiddenModel.shipped(Rules()))
+    beliefs.sample(info_states["key"].copy(), 1)
+
+
+def _no_info_states() -> "InfoStates":
+    from kafa.envs.engine.table import InfoStates, new_tables
+    from kafa.envs.rules import Rules
+
+    return InfoStates(new_tables(Rules(), 0))
