@@ -24,7 +24,7 @@ from kafa.agents.search.lookahead import (
 )
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import HAND_SIZE, NUM_CARDS, Card, CardSet, cards_in
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, Card, CardSet, cards_in
 from kafa.envs.engine.rng import Key, Keys, derive
 from kafa.envs.engine.table import PASSING, Cards, Indices, InfoStates
 from kafa.envs.rules import Rules
@@ -38,9 +38,11 @@ _FIRST_DEALS = 16
 _MAX_PASSES = 5  # Their rollouts are the longest, and more of them gain nothing measurable.
 _STANDARD_ERRORS = 1.5  # A move this far behind the best is eliminated.
 
-# In the pass and the first two tricks, rollouts are long and the policy seldom errs. So those get
-# a share of the deals, which is enough to catch a blunder, and only a clear lead counts there.
-_EARLY_PLAYS, _EARLY_SHARE, _EARLY_STANDARD_ERRORS = 8, 1 / 16, 3.0
+# Early on, rollouts are long and the policy seldom errs. So the first tricks get only a share of
+# the deals, and the pass counts as trick 1. A small share is there to catch a blunder: only a
+# clear lead overrules the policy.
+_SMALL_SHARE, _CLEAR_STANDARD_ERRORS = 1 / 16, 3.0
+_SHARE_BY_TRICK = np.array([_SMALL_SHARE] * 2 + [1 / 2] * 2 + [1] * (HAND_SIZE - 4))
 
 # The terms of the penalty in `regularized_gains`.
 _PENALTY, _PENALTY_PER_DEAL = 0.01, 1.2
@@ -177,11 +179,14 @@ def best_slots(
     if len(rows := np.flatnonzero(has_choice & is_listed)):
         endgames = play_endgames(look, InfoStates(info_states[rows]), moves[rows], keys[rows])
         slots[rows] = list(map(best_endgame_slot, endgames, priors[rows]))
-    is_early = info_states["num_played"] < _EARLY_PLAYS
-    for early in (False, True):
-        if len(rows := np.flatnonzero(has_choice & ~is_listed & (is_early == early))):
+    shares = _SHARE_BY_TRICK[info_states["num_played"] // NUM_SEATS]
+    for share in set(shares.tolist()):
+        if len(rows := np.flatnonzero(has_choice & ~is_listed & (shares == share))):
             part = InfoStates(info_states[rows]), moves[rows], priors[rows], keys[rows]
-            slots[rows] = _successive_elimination(look, *part, deals, is_early=early)
+            most = max(int(deals * share), min(deals, _FIRST_DEALS))
+            slots[rows] = _successive_elimination(
+                look, *part, most, needs_clear_lead=share == _SMALL_SHARE
+            )
     return slots
 
 
@@ -199,14 +204,12 @@ def _successive_elimination(
     keys: Keys,
     deals: int,
     *,
-    is_early: bool,
+    needs_clear_lead: bool,
 ) -> Indices:
     """Double the deals for the moves that could still be the best, until one is left.
 
     Every card starts, however unlikely: the policy's costliest errors are those it is sure of.
     """
-    if is_early:
-        deals = max(int(deals * _EARLY_SHARE), min(deals, _FIRST_DEALS))
     is_active = moves != 0
     is_active[info_states["phase"] == PASSING, _MAX_PASSES:] = False
     slots, beliefs = np.zeros(len(info_states), np.int64), look.beliefs(info_states)
@@ -222,7 +225,7 @@ def _successive_elimination(
             active = np.flatnonzero(is_active[row])
             row_values, row_priors = values[place, active], priors[row, active]
             gains = regularized_gains(row_values, row_priors, done + more)
-            if is_early:
+            if needs_clear_lead:
                 gains[~leads_clearly(row_values)] = 0
             slots[row] = active[gains.argmax()]
             stays = could_be_best(row_values, row_priors, deals)
@@ -257,7 +260,7 @@ def regularized_gains(
 def leads_clearly(values: Figures) -> NDArray[np.bool_]:
     """(K,): the moves whose lead over the policy's own is too large for chance."""
     gains, deals = values - values[0], values.shape[1]
-    return np.asarray(gains.mean(1) * math.sqrt(deals - 1) > _EARLY_STANDARD_ERRORS * gains.std(1))
+    return np.asarray(gains.mean(1) * math.sqrt(deals - 1) > _CLEAR_STANDARD_ERRORS * gains.std(1))
 
 
 def could_be_best(values: Figures, priors: Priors, max_deals: int) -> NDArray[np.bool_]:

@@ -100,15 +100,16 @@ def test_effort_goes_to_close_decisions(look, monkeypatch):
     assert any(0 < total < 128 for total in totals)
 
 
-def test_the_pass_and_the_first_two_tricks_get_a_sixteenth_of_the_deals(look, monkeypatch):
+@pytest.mark.parametrize(("plays", "most"), [(range(8), 32), (range(8, 16), 256)])
+def test_the_first_tricks_get_a_share_of_the_deals(look, monkeypatch, plays, most):
     reached = []
     roll_out = LookAhead.roll_out
     monkeypatch.setattr(
         LookAhead, "roll_out", lambda *given: reached.append(sum(given[4:])) or roll_out(*given)
     )
-    for view in (view for view in random_views(seed=2) if len(view.plays) < 8):
+    for view in (view for view in random_views(seed=2) if len(view.plays) in plays):
         ExpertAgent(look, deals=512).act(view)
-    assert max(reached) == 32
+    assert max(reached) == most
 
 
 def test_a_clear_lead_is_three_standard_errors():
