@@ -28,7 +28,7 @@ def command(
     ] = None,
     deals: Annotated[
         int | None,
-        typer.Option(help="Sampled deals that measure each decision.  [default: 96]"),
+        typer.Option(help="Sampled deals that measure each decision.  [default: 64]"),
     ] = None,
     seed: SeedOption = 0,
     workers: Annotated[int, typer.Option(help="Threads to use; results are the same.")] = 1,

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 RESULT_VERSION = 1
 KINDS = ("pass", "lead", "follow", "discard")
-DEFAULT_DEALS = 96
+DEFAULT_DEALS = 64
 """How many sampled deals measure a decision's loss."""
 MAX_DEALS = 16_384
 
