@@ -34,6 +34,11 @@ _Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
+def _is_our_network(fields: dict[str, Any]) -> bool:
+    """A user's module may need the precision of float32."""
+    return "network" in fields and not fields["network"].is_module
+
+
 class Recipe(BaseModel):
     """The trainer's settings. The defaults are the `quick` recipe's.
 
@@ -81,17 +86,17 @@ class Recipe(BaseModel):
     epochs: Annotated[int, Field(ge=1, le=100)] = 1
     clip: _Positive = 0.2
     """How far the probability ratio may move from 1 and still gain."""
-    value_weight: _Positive = 2.0
+    value_weight: _Positive = 4.0
     entropy: _Share = 0.12
     """The weight of the entropy bonus."""
     final_entropy: _Share = 0.02
 
     # The optimiser
     optimizer: Literal["soap", "adam"] = "soap"
-    learning_rate: _Positive = 6e-3
+    learning_rate: _Positive = 8e-3
     final_learning_rate: _Share = 1e-4
-    weight_decay: _Share = 0.0
-    mixed_precision: bool = False
+    weight_decay: _Share = 0.05
+    mixed_precision: bool = Field(default_factory=_is_our_network)
     """Compute in bfloat16, where the hardware has it."""
     critic_head_start: Annotated[int, Field(ge=0)] = 0
     """Critic warm-up: updates in which the actor does not learn."""

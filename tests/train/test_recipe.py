@@ -25,6 +25,13 @@ def test_the_docs_explain_every_key_and_every_built_in_recipe():
     assert {*Recipe.model_fields, *preset_names(RECIPES)} - explained == set()
 
 
+def test_bfloat16_is_the_default_for_our_networks_alone():
+    assert Recipe.load().mixed_precision
+    assert Recipe.load(network="v2").mixed_precision
+    assert not Recipe.load(network="net.py:Net").mixed_precision
+    assert Recipe.load(network="net.py:Net", mixed_precision=True).mixed_precision
+
+
 def test_the_length_changes_no_other_setting():
     assert Recipe.load(updates=1).differences(Recipe.load()) == ["updates (1, not None)"]
 
