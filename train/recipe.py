@@ -87,7 +87,7 @@ class Recipe(BaseModel):
     clip: _Positive = 0.2
     """How far the probability ratio may move from 1 and still gain."""
     value_weight: _Positive = 4.0
-    entropy: _Share = 0.12
+    entropy: _Share = 0.18
     """The weight of the entropy bonus."""
     final_entropy: _Share = 0.02
 

@@ -1,6 +1,7 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbasis of each weight matrix's gradients."""
 
 from collections.abc import Callable
+from inspect import unwrap
 from typing import Any
 
 import torch
@@ -23,6 +24,11 @@ class Soap(torch.optim.Optimizer):
     So does a parameter group with `"precondition": False`. Give embeddings that, or else rows that
     were never looked up will move. Weight decay is decoupled, and spares biases and other vectors.
     """
+
+    # torch guards these against its compiler, and takes over a second to import the guard.
+    add_param_group = unwrap(torch.optim.Optimizer.add_param_group)
+    state_dict = unwrap(torch.optim.Optimizer.state_dict)
+    load_state_dict = unwrap(torch.optim.Optimizer.load_state_dict)
 
     def __init__(
         self,
