@@ -1,6 +1,6 @@
-"""A quicker first run: a second core compiles the kernels that a command needs last.
+"""A quicker first run: a second core compiles some of the kernels that a command needs.
 
-The command goes on from the start, so the two meet in the middle. They share numba's cache on
+The command goes on as usual, and finds those ready when it comes to them. The two share numba's cache on
 disk, and neither compiles what the other has begun (see engine/jit.py). The steps below call their
 kernels on empty arrays where they can, so as to compile nothing that comes before them.
 """
@@ -97,12 +97,6 @@ def v2_features() -> None:
     deltas_of(_no_info_states(), np.zeros((0, 1), np.float32))
     beliefs_of(_no_info_states(), np.zeros((0, 1, 1, 1), np.float32), 0)
     CompiledBeliefNetwork(BeliefNetwork(NUM_OUTPUTS))(belief_inputs_of(_no_info_states()))
-
-
-def critic() -> None:
-    from kafa.train.critic import hidden_features_of
-
-    hidden_features_of(_no_info_states())
 
 
 def search() -> None:

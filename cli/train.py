@@ -21,6 +21,7 @@ _EXIT_BY_SIGNAL = 128
 
 
 def command(
+    context: typer.Context,
     config: Annotated[
         str | None,
         typer.Argument(help="A recipe: quick (default), strong, match, exploit, or a TOML file."),
@@ -64,6 +65,8 @@ def command(
     json: JsonOption = None,
 ) -> None:
     """Train a policy with masked PPO, by self-play or against named opponents."""
+    # This comes first, so that the engine compiles while torch loads.
+    context.with_resource(first_run.compiling_ahead([first_run.benchmark, first_run.heuristic]))
     from kafa.train.folder import RunFolder
     from kafa.train.recipe import DEFAULT_RECIPE, Recipe, files_read
     from kafa.train.run import train, train_seeds
@@ -88,9 +91,7 @@ def command(
 
     options: dict[str, Any] = {"out": out, "resume": resume, "workers": workers, "device": device}
     options |= overrides
-    steps = [first_run.heuristic, first_run.critic, first_run.policy_layers, first_run.benchmark]
-    # Standard error is where the printing of an opponent, or a network, belongs.
-    with first_run.compiling_ahead(steps), redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr):  # Where the printing of an opponent, or a network, belongs.
         if seed_list is not None:
             results = train_seeds(seed_list, config, **options)
         elif result := train(config, **options):
