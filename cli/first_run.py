@@ -1,8 +1,8 @@
 """A quicker first run: a second core compiles some of the kernels that a command needs.
 
-The command goes on as usual, and finds those ready when it comes to them. The two share numba's cache on
-disk, and neither compiles what the other has begun (see engine/jit.py). The steps below call their
-kernels on empty arrays where they can, so as to compile nothing that comes before them.
+The command goes on as usual, and finds those ready when it comes to them. The two share numba's
+cache on disk, and neither compiles what the other has begun (see engine/jit.py). The steps below
+call their kernels on empty arrays where they can, so as to compile nothing that comes before them.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

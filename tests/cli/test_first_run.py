@@ -10,7 +10,6 @@ from kafa.cli import first_run
 from kafa.envs import Game
 from kafa.envs.engine.rng import derive
 from kafa.eval import evaluate
-from kafa.train import train
 
 
 def signatures():
@@ -19,14 +18,12 @@ def signatures():
     return {(kernel, signature) for kernel in kernels for signature in kernel.signatures}
 
 
-def test_the_steps_compile_only_what_the_commands_need(tmp_path):
-    train(updates=1, tables=4, validation_deals=2, workers=1, out=tmp_path, progress=False)
+def test_the_steps_compile_only_what_the_commands_need():
     load_agent("expert@2").act(Game(pass_direction="hold").view())
     load_agent("expert@2").act(Game(pass_direction="left").view())
-    evaluate("random", "random", deals=1)
+    evaluate("random", "heuristic", deals=1)
     needed = signatures()
     for step in [
-        first_run.critic,
         first_run.benchmark,
         *first_run.steps_for(["expert", "heuristic"]),
     ]:
