@@ -42,7 +42,7 @@ from kafa.eval.tally import points_at_stake
 CHOSEN, POLICY, BEST = range(3)
 """The slots of the moves that are compared."""
 
-_SCREENED_SHARE = 1 / 3  # Of the deals that measure.
+_SCREENED_SHARE = 1 / 2  # Of the deals that measure.
 _NOTHING = Estimate(0.0, 0.0, 0.0)
 # How far a rare deal may lie from the others: as a share of a hand's points, and in win chance.
 _POINTS_SWING, _CHANCE_SWING = 0.25, 0.1

@@ -118,5 +118,5 @@ def test_the_best_move_is_measured_on_deals_that_did_not_choose_it(monkeypatch):
 
     monkeypatch.setattr("kafa.agents.search.lookahead.likely_deals", noted)
     review_seat(HANDS[0].table, 1, deals=12)
-    first_measuring = numbers.index(set(range(4, 16)))
-    assert set().union(*numbers[:first_measuring]) == set(range(4))
+    first_measuring = numbers.index(set(range(6, 18)))
+    assert set().union(*numbers[:first_measuring]) == set(range(6))
