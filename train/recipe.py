@@ -35,7 +35,7 @@ _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 def _is_our_network(fields: dict[str, Any]) -> bool:
-    """A user's module may need the precision of float32."""
+    """A user's module may need float32, or hold weights that must not shrink."""
     return "network" in fields and not fields["network"].is_module
 
 
@@ -95,7 +95,7 @@ class Recipe(BaseModel):
     optimizer: Literal["soap", "adam"] = "soap"
     learning_rate: _Positive = 8e-3
     final_learning_rate: _Share = 1e-4
-    weight_decay: _Share = 0.05
+    weight_decay: _Share = Field(default_factory=lambda fields: 0.05 * _is_our_network(fields))
     mixed_precision: bool = Field(default_factory=_is_our_network)
     """Compute in bfloat16, where the hardware has it."""
     critic_head_start: Annotated[int, Field(ge=0)] = 0

@@ -25,7 +25,8 @@ def test_the_docs_explain_every_key_and_every_built_in_recipe():
     assert {*Recipe.model_fields, *preset_names(RECIPES)} - explained == set()
 
 
-def test_bfloat16_is_the_default_for_our_networks_alone():
+def test_bfloat16_and_weight_decay_are_the_default_for_our_networks_alone():
+    assert Recipe.load().weight_decay > Recipe.load(network="net.py:Net").weight_decay == 0
     assert Recipe.load().mixed_precision
     assert Recipe.load(network="v2").mixed_precision
     assert not Recipe.load(network="net.py:Net").mixed_precision

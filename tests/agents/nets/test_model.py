@@ -100,7 +100,7 @@ def test_a_policy_net_given_as_the_network_is_trained_as_our_own():
     assert (
         NetworkConfig.of(PolicyNet) == NetworkConfig.of("kafa.agents:PolicyNet") == NetworkConfig()
     )
-    given = random_network(card_width=8, drop=["void"])
+    given = random_network(card_width=8, drop=["void"]).requires_grad_()
     config = NetworkConfig.of(given)
     assert (config.architecture, config.card_width, config.drop) == ("v1", 8, ("void",))
     built = build_network(config)

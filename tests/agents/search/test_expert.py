@@ -100,15 +100,15 @@ def test_effort_goes_to_close_decisions(look, monkeypatch):
     assert any(0 < total < 128 for total in totals)
 
 
-@pytest.mark.parametrize(("plays", "most"), [(range(8), 32), (range(8, 16), 256)])
-def test_the_first_tricks_get_a_share_of_the_deals(look, monkeypatch, plays, most):
+@pytest.mark.parametrize(("plays", "deals", "most"), [(range(8), 512, 32), (range(8, 16), 128, 64)])
+def test_the_first_tricks_get_a_share_of_the_deals(look, monkeypatch, plays, deals, most):
     reached = []
     roll_out = LookAhead.roll_out
     monkeypatch.setattr(
         LookAhead, "roll_out", lambda *given: reached.append(sum(given[4:])) or roll_out(*given)
     )
     for view in (view for view in random_views(seed=2) if len(view.plays) in plays):
-        ExpertAgent(look, deals=512).act(view)
+        ExpertAgent(look, deals=deals).act(view)
     assert max(reached) == most
 
 
