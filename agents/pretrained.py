@@ -47,6 +47,11 @@ def rollout_policy_path(rules: RulesLike) -> Path:
     return _WEIGHTS / "rollout" / pretrained_path(rules, is_quiet=True).name
 
 
+def opponent_model_path(rules: RulesLike) -> Path:
+    """The average of many weaker players, which a search takes an unknown rival to be."""
+    return _WEIGHTS / "opponent" / pretrained_path(rules, is_quiet=True).name
+
+
 def find_policy(name: str | Path, rules: RulesLike) -> Path:
     """The file or run folder that a policy's name stands for, `pretrained` included."""
     word = name.strip().lower() if isinstance(name, str) else ""

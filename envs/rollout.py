@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
-from kafa.envs.engine.bitboards import count, holds, lowest, nth_card
+from kafa.envs.engine.bitboards import count, holds, nth_card
 from kafa.envs.engine.episodes import close_hand, start_next_hand
-from kafa.envs.engine.hand import apply_card
-from kafa.envs.engine.jit import inline_kernel, kernel, lean_kernel
+from kafa.envs.engine.hand import apply_card, has_real_choice
+from kafa.envs.engine.jit import kernel, lean_kernel
 from kafa.envs.engine.rng import Keys, derive, pick
 from kafa.envs.engine.scoring import is_decided
 from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Table, Tables, info_states_of
@@ -25,6 +25,7 @@ from kafa.envs.protocols import Agent, AgentFailure, act_batch, users_method
 Seating: TypeAlias = NDArray[np.int64]
 """(N, 4): the number of the player in each seat of each table."""
 NOBODY = -1
+_UNASKED_COUNTER = -300  # Under a table's key, each play's counter lies below this.
 
 
 class Turn(NamedTuple):
@@ -47,11 +48,12 @@ def play_out(
     It ends when every hand is over or waits for someone else. With `only_choices`, moves that
     cannot change the scores are made unasked; with `skip_forced`, only those with one legal card.
     """
-    skips = (only_choices or skip_forced, only_choices)
     for round in itertools.count():
         has_moved = False
         for player in players:
-            if len(rows := _rows_to_move(tables, seating, player, *skips)):
+            if only_choices or skip_forced:
+                _play_to_choices(tables, only_choices)
+            if len(rows := _rows_to_move(tables, seating, player)):
                 has_moved = True
                 yield Turn(player, rows, round)
         if not has_moved:
@@ -59,26 +61,28 @@ def play_out(
 
 
 @kernel
-def _rows_to_move(
-    tables: Tables, seating: Seating, player: int, skip_forced: bool, skip_decided: bool
-) -> Indices:
+def _rows_to_move(tables: Tables, seating: Seating, player: int) -> Indices:
     rows, found = np.empty(len(tables), np.int64), 0
     for row in range(len(tables)):
         table = tables[row]
-        if skip_forced:
-            _play_to_a_choice(table, skip_decided)
         rows[found] = row
         found += (table.phase != HAND_OVER) & (seating[row, table.turn] == player)
     return rows[:found]
 
 
-@inline_kernel
-def _play_to_a_choice(table: Table, skip_decided: bool) -> None:
-    """Make the forced moves and, with `skip_decided`, those that cannot change the scores."""
-    while table.legal:
-        if count(table.legal) > 1 and not (skip_decided and is_decided(table)):
-            break
-        apply_card(table, lowest(table.legal))
+@lean_kernel
+def _play_to_choices(tables: Tables, only_choices: bool) -> None:
+    for row in range(len(tables)):
+        table = tables[row]
+        while table.legal:
+            cards = count(table.legal)
+            if cards > 1 and (
+                not only_choices or (has_real_choice(table) and not is_decided(table))
+            ):
+                break
+            # At random, since a belief network would learn to read any habit.
+            key = derive(table.key, _UNASKED_COUNTER - table.num_played)
+            apply_card(table, nth_card(table.legal, pick(key, cards)))
 
 
 def ask_agent(agent: Agent, tables: Tables, rows: Indices, keys: Keys) -> Cards:
@@ -147,12 +151,19 @@ def finish_hands(
 ) -> None:
     """Play on in place, with four agents by seat. Any chance at a table follows from its key.
 
-    No agent is asked for a forced card. With `only_choices`, nor once the scores are decided.
+    No agent is asked for a forced card. With `only_choices`, nor for one that cannot matter.
     """
     if all(getattr(each, "plays_at_random", False) and not users_method(each) for each in agents):
         _finish_at_random(tables, keys)
         return
     players, seating = seat_agents(dict(enumerate(agents)), len(tables))
+    finish_seated(tables, players, seating, keys, only_choices=only_choices)
+
+
+def finish_seated(
+    tables: Tables, players: Sequence[Agent], seating: Seating, keys: Keys, *, only_choices: bool
+) -> None:
+    """As `finish_hands`, where each table has a seating of its own."""
     for player, rows, _ in play_out(
         tables, seating, range(len(players)), only_choices=only_choices, skip_forced=True
     ):

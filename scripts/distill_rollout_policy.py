@@ -7,11 +7,13 @@ hands against itself, and the student takes one pass over their decisions.
 """
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kafa.agents import PolicyNet
 from kafa.agents.logits import Logits, cards_at, choose_slots
@@ -35,15 +37,18 @@ RANDOM_SHARE = 0.03  # A rollout may begin with any legal card.
 EARLY_PLAYS, EARLY_SHARE = 8, 0.2  # Few rollouts hold the pass and the first two tricks.
 OTHER_RULES = {"maca-kizi": {"omnibus": 0.08, "classic": 0.03}, "spot": {}}
 
+Teacher: TypeAlias = Callable[[InfoStates], Logits]
+Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
-def play_round(teacher: PolicyAgent, recipe: Recipe, key: Key) -> tuple[InfoStates, Logits]:
+
+def play_round(teacher: Teacher, recipe: Recipe, key: Key) -> tuple[InfoStates, Logits]:
     """Decisions from self-play, shuffled, with the teacher's logits."""
     rng, tables = np.random.default_rng(key), new_episodes(recipe, HANDS_A_ROUND, key)
     seating = np.zeros((len(tables), NUM_SEATS), np.int64)
     seen, targets = [], []
     for _, rows, _ in play_out(tables, seating, [0], only_choices=True):
         info_states = info_states_of(tables, rows)
-        logits = teacher.logits(info_states)
+        logits = teacher(info_states)
         is_kept = (info_states["num_played"] >= EARLY_PLAYS) | (rng.random(len(rows)) < EARLY_SHARE)
         seen.append(info_states[is_kept])
         targets.append(logits[is_kept])
@@ -60,11 +65,11 @@ def symmetric_kl(logits: Tensor, targets: Tensor) -> Tensor:
     return ((ours.exp() - theirs.exp()) * (ours - theirs)).sum(1).mean()
 
 
-def main(rules: str, rounds: int, out: str) -> None:
+def distill(
+    student: nn.Module, teacher: Teacher, loss: Loss, rules: str, rounds: int
+) -> dict[str, Any]:
+    """Train the student in place. Gives notes for its file."""
     recipe = Recipe.load(rules=rules, other_rules=OTHER_RULES[rules])
-    teacher = PolicyAgent.load(pretrained_path(rules))
-    start = load_policy(pretrained_path(rules, "pretrained-v1"))
-    student = start.network
     assert isinstance(student, PolicyNet)
     # It sees no match, so it must not come to depend on totals of zero.
     student.requires_grad_(True).match_input.requires_grad_(False)
@@ -78,15 +83,21 @@ def main(rules: str, rounds: int, out: str) -> None:
             features = student.as_tensors(student.encoder()(InfoStates(info_states[rows])))
             logits, wanted = student.slot_logits(features)[0], torch.from_numpy(targets[rows])
             optimizer.zero_grad()
-            symmetric_kl(logits, wanted).backward()  # type: ignore[no-untyped-call]
+            loss(logits, wanted).backward()  # type: ignore[no-untyped-call]
             torch.nn.utils.clip_grad_norm_(student.parameters(), 1.0)
             rate = LEARNING_RATE * min(steps / WARM_UP_STEPS, 1) * (1 - number / rounds)
             optimizer.param_groups[0]["lr"] = rate
             optimizer.step()
             agreements.append((logits.argmax(1) == wanted.argmax(1)).float().mean().item())
         print(f"Round {number + 1}: the teacher's card in {np.mean(agreements):.1%}", flush=True)
-    notes = {"teacher": teacher.sha256, "hands": rounds * HANDS_A_ROUND, "seed": SEED}
-    replace(start, critic={}, training=notes).save(out)
+    return {"hands": rounds * HANDS_A_ROUND, "seed": SEED}
+
+
+def main(rules: str, rounds: int, out: str) -> None:
+    teacher = PolicyAgent.load(pretrained_path(rules))
+    start = load_policy(pretrained_path(rules, "pretrained-v1"))
+    notes = distill(start.network, teacher.logits, symmetric_kl, rules, rounds)
+    replace(start, critic={}, training={"teacher": teacher.sha256} | notes).save(out)
 
 
 if __name__ == "__main__":

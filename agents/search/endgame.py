@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.search.inference import deal_weights
+from kafa.agents.search.inference import infer
 from kafa.agents.search.lookahead import Figures, LookAhead, Moves, Outcomes
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, Card, Seat
 from kafa.envs.engine.bitboards import lowest, without_lowest
@@ -67,8 +67,9 @@ def play_endgames(
 ) -> list[Endgame]:
     """Play the moves out in every deal. Each information state must pass `is_endgame`."""
     tables, owners, chances = look.beliefs(info_states).every_deal(keys)
-    weights = chances * deal_weights(look.rival_policy, tables)
-    endings = look.play_moves(info_states, moves, tables, owners)
+    weights, styles = infer(look.rival_policies, tables)
+    weights *= chances
+    endings = look.play_moves(info_states, moves, tables, owners, styles)
     bounds = np.searchsorted(owners, np.arange(len(info_states) + 1))
     endgames = []
     for row in range(len(info_states)):

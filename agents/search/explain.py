@@ -11,15 +11,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import stdtrit
 
-from kafa.agents.search.lookahead import (
-    Figures,
-    Outcomes,
-    Priors,
-    equivalent_cards,
-    hand_points,
-    plays_for_match,
-)
+from kafa.agents.search.lookahead import Figures, Outcomes, Priors, hand_points, plays_for_match
 from kafa.envs.cards import NUM_SEATS, Card, cards_in
+from kafa.envs.engine.hand import equivalent_cards
 from kafa.envs.engine.table import NO_SEAT, PASSING, InfoStates
 
 Measure: TypeAlias = Literal["points", "win_chance"]

@@ -1,25 +1,27 @@
-"""Policy inference: a deal is likelier if a good player would have played it as the rivals did.
+"""Policy inference: a deal is likelier if some known player would have played it as the rivals did.
 
 The hidden-card model reads each rival's suits one by one, and is quick. Here each of its deals is
-replayed, and a policy is asked how likely the rivals' latest choices were. That sees what only a
-whole hand shows, such as a safer lead that was not made.
+replayed, and each of a few policies is asked how likely the rivals' latest choices were. That sees
+what only a whole hand shows, such as a safer lead that was not made.
 
-The rivals may play nothing like that policy. So a deal only ever gains weight, by explaining their
+The rivals may play like none of them. So a deal only ever gains weight, by explaining their
 choices well. Where no deal does, the hidden-card model's distribution stands as it is.
 """
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
+from kafa.agents.logits import Logits
 from kafa.agents.policy import PolicyAgent
 from kafa.agents.search.hidden_model import Beliefs
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.bitboards import count, only
-from kafa.envs.engine.hand import apply_card, start_hand
-from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.hand import apply_card, has_real_choice, start_hand
+from kafa.envs.engine.jit import kernel, lean_kernel
 from kafa.envs.engine.rng import Keys, derive, uniform
 from kafa.envs.engine.table import (
     HOLD,
@@ -33,37 +35,69 @@ from kafa.envs.engine.table import (
 
 PROPOSALS = 4
 """The hidden-card model's deals for each one that resampling keeps."""
-_LATEST_PLAYS = 24  # Earlier ones say little of the cards that are left.
+_LATEST_PLAYS = 20  # Earlier ones say little of the cards that are left.
 _BATCH = 64  # Tables replayed at once. Their rivals' choices then stay in the processor's cache.
 _RESAMPLING_COUNTER = -200  # Under a sampled table's key.
 
-# The terms of `deal_weights`. They were fitted to pick out the true deal at tables of `pretrained`,
-# `pretrained-v1`, `heuristic` and a briefly trained policy, with most weight on the last two.
-_TEMPERATURE, _LEAST_CHANCE, _USUAL_CHANCE = 0.6, 0.01, 0.31
-_POWER, _PRIOR_ODDS = 0.55, 0.55
+# The terms of `infer`. They were fitted to pick out the true deal at tables of `pretrained`,
+# `pretrained-v1`, `heuristic`, `duck` and a briefly trained policy.
+_LEAST_CHANCE, _USUAL_CHANCE = 0.01, 0.4
+_POWER, _PRIOR_ODDS = 0.7, 10.0
+
+
+class Inference(NamedTuple):
+    """What the rivals' choices say of each of some tables."""
+
+    weights: NDArray[np.float64]
+    styles: Indices
+    """The policy that explains them best, by its number. It is the first where none was made."""
 
 
 def likely_deals(
-    beliefs: Beliefs, policy: PolicyAgent, keys: Keys, deals: int, first_deal: int = 0
-) -> Tables:
-    """As `beliefs.sample`, but each deal is one of several, picked in proportion to its weight."""
-    proposals = beliefs.sample(keys, deals * PROPOSALS, first_deal * PROPOSALS)
-    return proposals.take(_resample(proposals, deal_weights(policy, proposals)))
+    beliefs: Beliefs, policies: Sequence[PolicyAgent], keys: Keys, deals: int, first_deal: int = 0
+) -> tuple[Tables, Indices]:
+    """As `beliefs.sample`, but each deal is one of several, picked in proportion to its weight.
 
-
-def deal_weights(policy: PolicyAgent, tables: Tables) -> NDArray[np.float64]:
-    """(tables,): `1 + 0.55 × Π (p / 0.31) ** 0.55`, over the chances `p` of the rivals' choices.
-
-    The 1 stands for rivals of some other style. The seat to act is the one that looks on.
+    Gives the rivals' style in each too.
     """
-    log_ratios = np.zeros(len(tables))
+    proposals = beliefs.sample(keys, deals * PROPOSALS, first_deal * PROPOSALS)
+    weights, styles = infer(policies, proposals)
+    kept = _resample(proposals, weights)
+    return proposals.take(kept), styles[kept]
+
+
+def infer(policies: Sequence[PolicyAgent], tables: Tables) -> Inference:
+    """A weight is `1 + 10 × Σ Π (p / 0.4) ** 0.7`, over the policies and the rivals' choices.
+
+    `p` is a choice's chance, at the policy's own temperature. The 1 stands for rivals of some
+    other style. The seat to act is the one that looks on.
+    """
+    log_ratios = np.zeros((len(policies), len(tables)))
     seen = np.empty((_BATCH * _LATEST_PLAYS + 1) * TABLE.itemsize, np.uint8).view(TABLE)
     for start in range(0, len(tables), _BATCH):
         rows, slots = _replay(tables[start : start + _BATCH], seen)
-        chances = softmax(policy.logits(InfoStates(seen[: len(rows)])) / _TEMPERATURE, 1)
-        chosen = chances[np.arange(len(rows)), slots] + _LEAST_CHANCE
-        np.add.at(log_ratios, rows + start, np.log(chosen / _USUAL_CHANCE, dtype=np.float64))
-    return np.asarray(1 + _PRIOR_ODDS * np.exp(_POWER * log_ratios))
+        choices = InfoStates(seen[: len(rows)])
+        for policy, sums in zip(policies, log_ratios, strict=True):
+            logits = policy.logits(choices)
+            _add_log_ratios(choices, logits, policy.temperature, slots, rows + start, sums)
+    weights = 1 + _PRIOR_ODDS * np.exp(_POWER * log_ratios).sum(0)
+    return Inference(weights, log_ratios.argmax(0))
+
+
+@lean_kernel
+def _add_log_ratios(
+    choices: InfoStates,
+    logits: Logits,
+    temperature: float,
+    slots: Indices,
+    rows: Indices,
+    sums: NDArray[np.float64],
+) -> None:
+    for place in range(len(choices)):
+        chosen, total = logits[place, slots[place]], 0.0
+        for slot in range(count(choices[place].legal)):
+            total += math.exp((logits[place, slot] - chosen) / temperature)
+        sums[rows[place]] += math.log((1 / total + _LEAST_CHANCE) / _USUAL_CHANCE)
 
 
 @kernel
@@ -86,7 +120,7 @@ def _replay(tables: Tables, seen: Tables) -> tuple[Indices, Indices]:
             replay.passed[seat] = table.passed[seat]
         for number in range(table.num_played):
             card, is_recent = table.plays[number], table.num_played - number <= _LATEST_PLAYS
-            if is_recent and replay.turn != table.turn and count(replay.legal) > 1:
+            if is_recent and replay.turn != table.turn and has_real_choice(replay):
                 seen[found] = replay
                 to_info_state(seen[found], replay.turn)
                 rows[found], slots[found] = row, count(replay.legal & only(card) - 1)

@@ -14,28 +14,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.policy import PolicyAgent
-from kafa.agents.pretrained import pretrained_path, rollout_policy_path
+from kafa.agents.pretrained import opponent_model_path, pretrained_path, rollout_policy_path
 from kafa.agents.search.hidden_model import Beliefs, HiddenModel
 from kafa.agents.search.inference import likely_deals
 from kafa.agents.search.win_chances import chances_of
 from kafa.configs.errors import BadInput
-from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, Card, CardSet
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, CardSet
 from kafa.envs.engine.bitboards import (
     ALL_HEARTS,
     JACK,
     PENALTY_CARDS,
     QUEEN,
-    above,
-    below,
     count,
-    highest,
     lowest,
     only,
-    suit_cards,
-    suit_of,
     without_lowest,
 )
-from kafa.envs.engine.hand import apply_card, start_hand
+from kafa.envs.engine.hand import apply_card, equivalent_cards, start_hand
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Keys
 from kafa.envs.engine.scoring import MatchOutcomes, match_outcomes, points_in, sweeper
@@ -44,14 +39,12 @@ from kafa.envs.engine.table import (
     NO_SEAT,
     PASSING,
     Indices,
-    InfoState,
     InfoStates,
     Tables,
     rules_of,
     to_info_state,
-    unseen_cards,
 )
-from kafa.envs.rollout import finish_hands
+from kafa.envs.rollout import finish_seated
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
 Moves: TypeAlias = NDArray[np.int64]
@@ -70,6 +63,7 @@ ENDING = np.dtype(
 )
 NO_ENDING = np.array(((0,) * NUM_SEATS, NO_SEAT, NO_SEAT, NO_SEAT, NO_SEAT), ENDING)
 
+_RIVAL_TEMPERATURE = 0.6  # A policy plays its best card more often than its probabilities say.
 _MIN_PRIOR = 1e-30  # So that a legal card's logarithm is finite.
 _MARGIN_WEIGHT = 0.02  # Points still choose among moves that the match does not tell apart.
 _MIN_SPREAD = 1e-3  # A smaller spread of win chances is only the noise of their estimate.
@@ -218,7 +212,7 @@ def _win_chance_per_point(info_states: InfoStates) -> Figures:
 
 @dataclass(frozen=True)
 class LookAhead:
-    """What a search needs: policies in three roles, and a hidden-card model.
+    """What a search needs: policies in several roles, and a hidden-card model.
 
     The information states of one call must share their rules.
     """
@@ -227,9 +221,11 @@ class LookAhead:
     """It proposes the moves, and completes a pass."""
     hidden_model: HiddenModel
     rollout_policy: PolicyAgent
-    """It plays every seat from there on."""
-    rival_policy: PolicyAgent
-    """It says how likely the rivals' choices so far were, in a given deal."""
+    """It plays our seat from there on, and rivals who have played as it would."""
+    opponent_model: PolicyAgent
+    """It plays the other rivals."""
+    rival_policies: tuple[PolicyAgent, PolicyAgent]
+    """The last two as they judge how likely the rivals' choices were, each at its temperature."""
 
     @classmethod
     def load(
@@ -249,7 +245,10 @@ class LookAhead:
         model = (
             HiddenModel.shipped(rules) if hidden_model is None else HiddenModel.load(hidden_model)
         )
-        return cls(proposer, model, player, player)
+        opponent = PolicyAgent.load(opponent_model_path(rules))
+        strong = PolicyAgent(player.policy, temperature=_RIVAL_TEMPERATURE)
+        average = PolicyAgent(opponent.policy, temperature=1.0)
+        return cls(proposer, model, player, opponent, (strong, average))
 
     def priors(self, info_states: InfoStates) -> Priors:
         """(S, 52): the policy's probability for each card."""
@@ -294,19 +293,27 @@ class LookAhead:
             part = beliefs.of(rows)
             for done in range(0, deals, _BATCH):
                 size = min(_BATCH, deals - done)
-                tables = likely_deals(part, self.rival_policy, keys[rows], size, first_deal + done)
+                tables, styles = likely_deals(
+                    part, self.rival_policies, keys[rows], size, first_deal + done
+                )
                 owners = np.repeat(np.arange(len(part.info_states)), size)
-                ended = self.play_moves(part.info_states, moves[rows], tables, owners)
+                ended = self.play_moves(part.info_states, moves[rows], tables, owners, styles)
                 by_row = ended.reshape(len(part.info_states), size, -1)
                 endings[rows, :, done : done + size] = by_row.transpose(0, 2, 1)
         return Outcomes(beliefs.info_states, moves, endings)
 
     def play_moves(
-        self, info_states: InfoStates, moves: Moves, tables: Tables, owners: Indices
+        self,
+        info_states: InfoStates,
+        moves: Moves,
+        tables: Tables,
+        owners: Indices,
+        styles: Indices,
     ) -> NDArray[np.void]:
         """(tables, K): how the moves end, where table i fits `info_states[owners[i]]`."""
         moves = self._whole_passes(info_states, moves)
-        passes = self._rival_passes(tables, info_states["turn"][owners].astype(np.int64))
+        viewers = info_states["turn"][owners].astype(np.int64)
+        passes = self._rival_passes(tables, viewers)
         places, slots = np.nonzero(moves[owners])
         endings = np.full((len(tables), moves.shape[1]), NO_ENDING)
         for start in range(0, len(places), _BATCH):
@@ -314,15 +321,17 @@ class LookAhead:
             copies, ended = tables.take(place), np.empty(len(place), ENDING)
             tricks = copies["num_played"].astype(np.int64) // NUM_SEATS
             _make_moves(copies, moves[owners[place], slot], passes[place])
-            self.play_on(copies)
+            self._play_on(copies, viewers[place], styles[place])
             read_endings(copies, tricks, ended)
             endings[place, slot] = ended
         return endings
 
-    def play_on(self, tables: Tables) -> None:
+    def _play_on(self, tables: Tables, viewers: Indices, styles: Indices) -> None:
         """Play whole tables to the end of the hand, in place."""
-        keys = np.zeros(len(tables), np.int64)
-        finish_hands(tables, [self.rollout_policy] * NUM_SEATS, keys, only_choices=True)
+        # One policy in both roles moves in one batch.
+        players = list(dict.fromkeys([self.rollout_policy, self.opponent_model]))
+        seating = (viewers[:, None] != np.arange(NUM_SEATS)) * styles[:, None] % len(players)
+        finish_seated(tables, players, seating, np.zeros(len(tables), np.int64), only_choices=True)
 
     def _whole_passes(self, info_states: InfoStates, moves: Moves) -> Moves:
         """The moves, with each pass as all three of its cards."""
@@ -404,26 +413,6 @@ def set_aside(info_states: InfoStates, cards: NDArray[np.int64]) -> None:
         info.hands[info.turn] &= ~cards[row]
         info.passed[info.turn] |= cards[row]
         info.legal = info.hands[info.turn] if count(info.passed[info.turn]) < PASS_SIZE else 0
-
-
-@kernel
-def equivalent_cards(info: InfoState, card: Card) -> CardSet:
-    """The legal cards that play as `card` does: they cost the same, with no rival card between."""
-    if info.phase == PASSING or only(card) == QUEEN:
-        return only(card)
-    rivals = unseen_cards(info)
-    if info.trick:
-        rivals |= only(info.winning_card)
-    touching = info.legal & suit_cards(suit_of(card)) & ~QUEEN
-    if rivals & above(card):
-        touching &= below(lowest(rivals & above(card)))
-    if rivals & below(card):
-        touching &= above(highest(rivals & below(card)))
-    same = 0
-    while touching:
-        other, touching = only(lowest(touching)), without_lowest(touching)
-        same |= other if points_in(info.rules, other) == points_in(info.rules, only(card)) else 0
-    return same
 
 
 @kernel

@@ -16,11 +16,16 @@ from kafa.envs.engine.bitboards import (
     ALL_HEARTS,
     PENALTY_CARDS,
     QUEEN,
+    above,
+    below,
     count,
+    highest,
     holds,
+    lowest,
     only,
     suit_cards,
     suit_of,
+    without_lowest,
 )
 from kafa.envs.engine.jit import inline_kernel, kernel
 from kafa.envs.engine.rng import Key, derive, pick
@@ -32,9 +37,11 @@ from kafa.envs.engine.table import (
     NO_SEAT,
     PASSING,
     PLAYING,
+    InfoState,
     Table,
     cards_in_trick,
     seat_after,
+    unseen_cards,
 )
 
 
@@ -93,6 +100,32 @@ def legal_cards(table: Table, hand: CardSet) -> CardSet:
         allowed = hand
     # A hand that holds only forbidden cards may play any of them.
     return either(allowed != 0, allowed, hand)
+
+
+@kernel
+def equivalent_cards(info: InfoState, card: Card) -> CardSet:
+    """The legal cards that play as `card` does: they cost the same, with no rival card between."""
+    if info.phase == PASSING or only(card) == QUEEN:
+        return only(card)
+    rivals = unseen_cards(info)
+    if info.trick:
+        rivals |= only(info.winning_card)
+    touching = info.legal & suit_cards(suit_of(card)) & ~QUEEN
+    if rivals & above(card):
+        touching &= below(lowest(rivals & above(card)))
+    if rivals & below(card):
+        touching &= above(highest(rivals & below(card)))
+    same = 0
+    while touching:
+        other, touching = only(lowest(touching)), without_lowest(touching)
+        same |= other if points_in(info.rules, other) == points_in(info.rules, only(card)) else 0
+    return same
+
+
+@kernel
+def has_real_choice(info: InfoState) -> bool:
+    """Whether some two of the legal cards play differently."""
+    return count(info.legal) > 1 and equivalent_cards(info, lowest(info.legal)) != info.legal
 
 
 @inline_kernel

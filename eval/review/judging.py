@@ -26,8 +26,9 @@ from numpy.typing import NDArray
 from kafa.agents.advice import after_passing
 from kafa.agents.search import expert
 from kafa.agents.search.explain import NOTABLE_CHANCE, NOTABLE_LOSS, reason_for
-from kafa.agents.search.lookahead import Figures, LookAhead, Moves, Outcomes, equivalent_cards
+from kafa.agents.search.lookahead import Figures, LookAhead, Moves, Outcomes
 from kafa.envs.cards import NUM_SUITS, PASS_SIZE, CardSet, Seat, cards_in, check_seat, to_card_set
+from kafa.envs.engine.hand import equivalent_cards
 from kafa.envs.engine.rng import Key, Keys, Stream, derive, root_key
 from kafa.envs.engine.scoring import is_decided
 from kafa.envs.engine.table import PASSING, Indices, InfoStates, rules_of
@@ -158,7 +159,7 @@ def _roll_out(
     earliest = (moves[:, :, None] == moves[:, None, :]).argmax(2)
     distinct = moves * (earliest == np.arange(moves.shape[1]))
     # A quicker policy would spoil some of `pretrained`'s plans, and so undervalue its moves.
-    judge = replace(look, rollout_policy=look.policy)
+    judge = replace(look, rollout_policy=look.policy, opponent_model=look.policy)
     played = judge.roll_out(info_states, distinct, keys, deals, first_deal)
     return Outcomes(info_states, moves, played.endings[np.arange(len(moves))[:, None], earliest])
 

@@ -7,6 +7,7 @@ import torch
 from helpers import cards
 from kafa.agents import load_agent
 from kafa.envs import Game, Rules
+from kafa.envs.engine.hand import start_hand
 from kafa.envs.engine.scoring import is_decided, match_outcomes
 from kafa.envs.engine.table import HAND_OVER, HOLD, LEFT, rules_of
 from kafa.envs.rollout import play_out
@@ -100,3 +101,16 @@ def test_a_hand_ends_early_once_nothing_is_at_stake(options, moves, decided):
     turn = next(play_out(game.tables, np.zeros((1, 4), np.int64), [0], only_choices=True), None)
     assert (turn is None) == decided == game.is_hand_over
     assert not decided or game.points == [0, 26, 26, 26]
+
+
+def test_a_choice_among_equivalent_cards_is_made_unasked_and_at_random():
+    tables = new_episodes(Recipe.load(), 64, 1)
+    tables["hands"] = [sum(1 << card for card in range(suit, 52, 4)) for suit in range(4)]
+    for table in tables:
+        start_hand(table, HOLD)
+    # Each seat holds one suit. The diamonds all play alike, and so do the hearts; Q♠ does not.
+    turn = next(play_out(tables, np.zeros((64, 4), np.int64), [0], only_choices=True))
+    assert len(turn.rows) == 64
+    assert set(tables["turn"]) == {3}
+    assert set(tables["num_played"]) == {7}
+    assert len(set(tables["plays"][:, 1])) > 8

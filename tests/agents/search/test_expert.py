@@ -169,7 +169,7 @@ def test_it_beats_its_own_policy(look):
     choices = np.stack([agent.act_batch(seen, keys) for agent in agents], 1)
     rows = np.flatnonzero(choices[:, 0] != choices[:, 1])
 
-    judge = replace(look, rollout_policy=look.policy)
+    judge = replace(look, rollout_policy=look.policy, opponent_model=look.policy)
     scores = judge.roll_out(seen[rows], 1 << choices[rows], keys[rows] + 10**6, 32).scores.mean(2)
     margins = (scores.sum(2) - 4 * scores[np.arange(len(rows)), :, seen["turn"][rows]]) / 3
     gains = margins[:, 1] - margins[:, 0]

@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from helpers import DATA, cards
+from kafa.agents.base import BuiltInAgent
 from kafa.agents.search.inference import likely_deals
-from kafa.agents.search.lookahead import equivalent_cards
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
 from kafa.envs.cards import cards_in, to_card_set
+from kafa.envs.engine.hand import equivalent_cards
 from kafa.envs.position import read_position
+from kafa.envs.rollout import play_out
 from kafa.envs.rules import Rules
 
 
@@ -31,15 +35,35 @@ def test_a_rollout_is_the_policy_playing_on_in_that_deal(look):
     moves, _ = look.likely_moves(info_states, 3)
     outcomes = look.roll_out(info_states, moves, keys, 1)
 
-    table = likely_deals(look.beliefs(info_states), look.rival_policy, keys, 1)[0]
+    (table,), _ = likely_deals(look.beliefs(info_states), look.rival_policies, keys, 1)
     deal = [cards_in(hand) for hand in table["hands"] | table["passed"]]
     replay, chosen = Game(deal=deal, pass_direction="across"), list(cards_in(moves[0, 2]))
-    while not replay.is_over:
+    replay.tables["key"] = table["key"]  # It picks among equivalent cards.
+    for _ in play_out(replay.tables, np.zeros((1, 4), np.int64), [0], only_choices=True):
         view = replay.view()
         replay.move(chosen.pop() if view.seat == 2 and chosen else look.rollout_policy.act(view))
     assert outcomes.scores[0, 2, 0].tolist() == replay.table["points"].tolist()
     assert outcomes.trick_taker[0, 2, 0] == replay.table["players"][4]
     assert replay.table["taken"][outcomes.queen_taker[0, 2, 0]] >> cards("QS")[0] & 1
+
+
+def test_the_opponent_model_plays_only_the_rivals_that_it_explains_best(look):
+    game = Game(key=5, pass_direction="hold")
+    for _ in range(13):
+        game.move(look.policy.act(game.view()))
+    info_states, seats = game.view().info_states(), []
+
+    class Noted(BuiltInAgent):
+        def act_batch(self, info_states, keys):
+            seats.extend(info_states["turn"].tolist())
+            return look.opponent_model.act_batch(info_states, keys)
+
+    moves, first = look.likely_moves(info_states, 2)[0], np.zeros(1, np.int64)
+    noted = replace(look, opponent_model=Noted())
+    noted.play_moves(info_states, moves, game.tables, first, styles=first)
+    assert not seats
+    noted.play_moves(info_states, moves, game.tables, first, styles=first + 1)
+    assert set(seats) == {0, 1, 2, 3} - {game.view().seat}
 
 
 def test_the_first_likely_move_is_the_policys_own(look, info_states):
