@@ -6,9 +6,10 @@ import logging
 import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, update_wrapper
 from pathlib import Path
 from time import monotonic
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -56,34 +57,47 @@ def inline_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename))
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    name = f"{function.__qualname__}_{_sources_digest(Path(function.__code__.co_filename))}"
     # No kernel is passed as a value, so none needs the wrapper for that, which is slow to compile.
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
-    if hasattr(compiled, "enable_caching"):  # It is a plain function under NUMBA_DISABLE_JIT.
-        _widen_integer_arguments(compiled)
-        try:
-            compiled.enable_caching()
-            _compile_in_one_process(compiled)
-        except RuntimeError:
-            logging.getLogger("kafa").debug("No writable cache folder; compiling in memory.")
+    compiled = _dispatcher(function, name, options)
+
+    # So is the wrapper for Python, which most kernels never need. Kernels call a copy without it.
+    @cache
+    def callee() -> Any:
+        return _dispatcher(function, f"{name}_callee", options | {"no_cpython_wrapper": True})
+
+    compiled.get_overload = lambda signature: callee().get_overload(signature)
+    compiled.get_call_template = lambda arguments, keywords: callee().get_call_template(
+        tuple(map(_widened, arguments)), keywords
+    )
     return cast(Function, compiled)
 
 
-def _widen_integer_arguments(dispatcher: Any) -> None:
+def _dispatcher(function: Any, name: str, options: dict[str, Any]) -> Any:
+    """`name` is that of its files in the cache."""
+    copy = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    update_wrapper(copy, function).__qualname__ = name
+    dispatcher: Any = numba.njit(**options)(copy)
+    try:
+        dispatcher.enable_caching()
+        _compile_in_one_process(dispatcher)
+    except RuntimeError:
+        logging.getLogger("kafa").debug("No writable cache folder; compiling in memory.")
+    return dispatcher
+
+
+def _widened(argument: Any) -> Any:
     """Kernels pass each other int64, so that each is compiled once.
 
     numba would compile a copy for each integer width, and for each constant, that it is given.
     """
-    template_for = dispatcher.get_call_template
-
-    def widen(argument: Any) -> Any:
-        argument = types.unliteral(argument)
-        return types.int64 if argument in types.signed_domain else argument
-
-    dispatcher.get_call_template = lambda arguments, keywords: template_for(
-        tuple(map(widen, arguments)), keywords
-    )
+    argument = types.unliteral(argument)
+    return types.int64 if argument in types.signed_domain else argument
 
 
 def _compile_in_one_process(dispatcher: Any) -> None:
