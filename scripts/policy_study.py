@@ -53,7 +53,7 @@ def self_play(agent, rules, seed):
     )
     playing, wins, hands, numbers = np.arange(len(tables)), np.zeros((len(tables), 4)), [], []
     while len(tables):
-        finish_hands(tables, [agent] * 4, np.zeros_like(playing), only_choices=True)
+        finish_hands(tables, [agent] * 4, np.zeros_like(playing))
         hands.append(tables.copy())
         numbers.append(playing)
         is_over = close_hands(tables)

@@ -138,7 +138,7 @@ def _score_paths(rules: Rules) -> _ScorePaths:
     policy = PolicyAgent.load(pretrained_path(rules, "pretrained-v1", is_quiet=True))
     tables, key = new_tables(rules, _HANDS), root_key(_KEY, Stream.TRAINING)
     _deal(tables, derive(key, 0))
-    finish_hands(tables, [policy] * NUM_SEATS, np.zeros(_HANDS, np.int64), only_choices=True)
+    finish_hands(tables, [policy] * NUM_SEATS, np.zeros(_HANDS, np.int64))
     stages = [0]
     while stages[-1] < MAX_HANDS_PER_MATCH:
         stages.append(min(stages[-1] + 1 + stages[-1] // _SINGLE_HANDS * 2, MAX_HANDS_PER_MATCH))

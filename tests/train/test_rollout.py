@@ -78,8 +78,8 @@ def test_the_learner_never_learns_from_an_opponents_move(tiny):
 EARLY_DEAL = [
     "2C 3C 4C 5C 6C 7C 8C 9C TC JC QC KC AC",
     "2H 3H 4H 5H 6H 2D 3D 4D 5D 6D 7D 8D JD",
-    "7H 8H 9H TH JH 9D TD QD KD AD 2S 3S 4S",
-    "QH KH AH QS 5S 6S 7S 8S 9S TS JS KS AS",
+    "7H 8H 9H TH JH 9D TD QD KD AD 2S 3S 9S",
+    "QH KH AH QS 5S 6S 7S 8S 4S TS JS KS AS",
 ]
 EARLY_PLAYS = cards("2C 2H 7H QH  3C 3H 8H KH  4C 4H 9H AH  5C 5H TH QS  6C 6H JH 5S")
 
