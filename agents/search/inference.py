@@ -54,16 +54,21 @@ class Inference(NamedTuple):
 
 
 def likely_deals(
-    beliefs: Beliefs, policies: Sequence[PolicyAgent], keys: Keys, deals: int, first_deal: int = 0
+    beliefs: Beliefs,
+    policies: Sequence[PolicyAgent],
+    keys: Keys,
+    deals: int,
+    first_deal: int = 0,
+    proposals: int = PROPOSALS,
 ) -> tuple[Tables, Indices]:
-    """As `beliefs.sample`, but each deal is one of several, picked in proportion to its weight.
+    """As `beliefs.sample`, but each deal is one of `proposals`, picked in proportion to its weight.
 
     Gives the rivals' style in each too.
     """
-    proposals = beliefs.sample(keys, deals * PROPOSALS, first_deal * PROPOSALS)
-    weights, styles = infer(policies, proposals)
-    kept = _resample(proposals, weights)
-    return proposals.take(kept), styles[kept]
+    tables = beliefs.sample(keys, deals * proposals, first_deal * proposals)
+    weights, styles = infer(policies, tables)
+    kept = _resample(tables, weights, proposals)
+    return tables.take(kept), styles[kept]
 
 
 def infer(policies: Sequence[PolicyAgent], tables: Tables) -> Inference:
@@ -130,11 +135,11 @@ def _replay(tables: Tables, seen: Tables) -> tuple[Indices, Indices]:
 
 
 @kernel
-def _resample(proposals: Tables, weights: NDArray[np.float64]) -> Indices:
-    """One row from each group of `PROPOSALS`, by the Gumbel-max trick."""
-    kept, earliest = np.zeros(len(proposals) // PROPOSALS, np.int64), 0.0
+def _resample(proposals: Tables, weights: NDArray[np.float64], group: int) -> Indices:
+    """One row from each `group` of them, by the Gumbel-max trick."""
+    kept, earliest = np.zeros(len(proposals) // group, np.int64), 0.0
     for row in range(len(proposals)):
         wait = -math.log1p(-uniform(derive(proposals[row].key, _RESAMPLING_COUNTER)))
-        if row % PROPOSALS == 0 or wait / weights[row] < earliest:
-            kept[row // PROPOSALS], earliest = row, wait / weights[row]
+        if row % group == 0 or wait / weights[row] < earliest:
+            kept[row // group], earliest = row, wait / weights[row]
     return kept

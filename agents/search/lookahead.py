@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import opponent_model_path, pretrained_path, rollout_policy_path
 from kafa.agents.search.hidden_model import Beliefs, HiddenModel
-from kafa.agents.search.inference import likely_deals
+from kafa.agents.search.inference import PROPOSALS, likely_deals
 from kafa.agents.search.win_chances import chances_of
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, CardSet
@@ -226,6 +226,8 @@ class LookAhead:
     """It plays the other rivals."""
     rival_policies: tuple[PolicyAgent, PolicyAgent]
     """The last two as they judge how likely the rivals' choices were, each at its temperature."""
+    proposals: int = PROPOSALS
+    """For each deal that policy inference keeps. More come closer to the true chances."""
 
     @classmethod
     def load(
@@ -294,7 +296,7 @@ class LookAhead:
             for done in range(0, deals, _BATCH):
                 size = min(_BATCH, deals - done)
                 tables, styles = likely_deals(
-                    part, self.rival_policies, keys[rows], size, first_deal + done
+                    part, self.rival_policies, keys[rows], size, first_deal + done, self.proposals
                 )
                 owners = np.repeat(np.arange(len(part.info_states)), size)
                 ended = self.play_moves(part.info_states, moves[rows], tables, owners, styles)

@@ -44,6 +44,8 @@ CHOSEN, POLICY, BEST = range(3)
 """The slots of the moves that are compared."""
 
 _SCREENED_SHARE = 1 / 2  # Of the deals that measure.
+# `pretrained` reads the rivals' play, so deals that fit it loosely would undervalue its moves.
+_PROPOSALS = 12
 _NOTHING = Estimate(0.0, 0.0, 0.0)
 # How far a rare deal may lie from the others: as a share of a hand's points, and in win chance.
 _POINTS_SWING, _CHANCE_SWING = 0.25, 0.1
@@ -159,7 +161,9 @@ def _roll_out(
     earliest = (moves[:, :, None] == moves[:, None, :]).argmax(2)
     distinct = moves * (earliest == np.arange(moves.shape[1]))
     # A quicker policy would spoil some of `pretrained`'s plans, and so undervalue its moves.
-    judge = replace(look, rollout_policy=look.policy, opponent_model=look.policy)
+    judge = replace(
+        look, rollout_policy=look.policy, opponent_model=look.policy, proposals=_PROPOSALS
+    )
     played = judge.roll_out(info_states, distinct, keys, deals, first_deal)
     return Outcomes(info_states, moves, played.endings[np.arange(len(moves))[:, None], earliest])
 

@@ -112,9 +112,9 @@ def test_pretrained_loses_nothing_to_itself(rules):
 def test_the_best_move_is_measured_on_deals_that_did_not_choose_it(monkeypatch):
     numbers = []
 
-    def noted(beliefs, policy, keys, deals, first_deal):
+    def noted(beliefs, policy, keys, deals, first_deal, proposals):
         numbers.append(set(range(first_deal, first_deal + deals)))
-        return likely_deals(beliefs, policy, keys, deals, first_deal)
+        return likely_deals(beliefs, policy, keys, deals, first_deal, proposals)
 
     monkeypatch.setattr("kafa.agents.search.lookahead.likely_deals", noted)
     review_seat(HANDS[0].table, 1, deals=12)
