@@ -43,6 +43,7 @@ from kafa.envs.engine.bitboards import lowest, rank_of, suit_of, without_lowest
 from kafa.envs.engine.jit import kernel, lean_kernel
 from kafa.envs.engine.rng import Key, Stream, check_seed, derive, derive_range, root_key
 from kafa.envs.engine.sampling import ByRival, Hands, deal_distribution, sample_deal, sample_deals
+from kafa.envs.engine.scoring import is_decided
 from kafa.envs.engine.table import PLAYING, InfoStates, Tables, info_states_of, new_tables
 from kafa.envs.protocols import Agent
 from kafa.envs.rollout import Seating, apply_cards, ask_agent, play_out
@@ -253,10 +254,12 @@ def play_examples(rules: Rules, agents: Sequence[Agent], seating: Seating, key: 
     deal_rows(tables, keys, np.zeros(hands, np.int64), np.arange(hands))
 
     info_states, targets = [], []
-    for player, rows, _ in play_out(tables, seating, range(len(agents)), only_choices=True):
+    # The agents choose among equivalent cards too, since their habits there give cards away.
+    for player, rows, _ in play_out(tables, seating, range(len(agents)), skip_forced=True):
         kept = rows[
             (tables["phase"][rows] == PLAYING) & (generator.random(len(rows)) < _KEPT_SHARE)
         ]
+        kept = kept[[not is_decided(table) for table in tables[kept]]]
         rivals = (tables["turn"][kept, None] + 1 + np.arange(NUM_RIVALS)) % NUM_SEATS
         info_states.append(info_states_of(tables, kept))
         targets.append(tables["hands"][kept[:, None], rivals])
