@@ -225,7 +225,7 @@ class LookAhead:
     opponent_model: PolicyAgent
     """It plays the other rivals."""
     rival_policies: tuple[PolicyAgent, PolicyAgent]
-    """The last two as they judge how likely the rivals' choices were, each at its temperature."""
+    """A strong player and an average one, who judge how likely the rivals' choices were."""
     proposals: int = PROPOSALS
     """For each deal that policy inference keeps. More come closer to the true chances."""
 
@@ -237,7 +237,7 @@ class LookAhead:
         policy: str | Path | None = None,
         hidden_model: str | Path | None = None,
     ) -> "LookAhead":
-        """The shipped policies and model, or else those in the files given."""
+        """The shipped policies and model, or else those in files. `policy` plays every seat."""
         rules = Rules.load(rules)
         if policy:
             proposer = player = PolicyAgent.load(policy, rules)
@@ -250,7 +250,7 @@ class LookAhead:
         opponent = PolicyAgent.load(opponent_model_path(rules))
         strong = PolicyAgent(player.policy, temperature=_RIVAL_TEMPERATURE)
         average = PolicyAgent(opponent.policy, temperature=1.0)
-        return cls(proposer, model, player, opponent, (strong, average))
+        return cls(proposer, model, player, player if policy else opponent, (strong, average))
 
     def priors(self, info_states: InfoStates) -> Priors:
         """(S, 52): the policy's probability for each card."""

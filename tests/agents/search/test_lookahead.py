@@ -5,7 +5,9 @@ import pytest
 
 from helpers import DATA, cards
 from kafa.agents.base import BuiltInAgent
+from kafa.agents.pretrained import pretrained_path
 from kafa.agents.search.inference import likely_deals
+from kafa.agents.search.lookahead import LookAhead
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, View
 from kafa.envs.cards import cards_in, to_card_set
@@ -64,6 +66,11 @@ def test_the_opponent_model_plays_only_the_rivals_that_it_explains_best(look):
     assert not seats
     noted.play_moves(info_states, moves, game.tables, first, styles=first + 1)
     assert set(seats) == {0, 1, 2, 3} - {game.view().seat}
+
+
+def test_a_users_policy_plays_every_seat_of_the_rollouts():
+    look = LookAhead.load(policy=pretrained_path("maca-kizi", "pretrained-v1"))
+    assert look.policy is look.rollout_policy is look.opponent_model
 
 
 def test_the_first_likely_move_is_the_policys_own(look, info_states):
