@@ -1,3 +1,3 @@
 """Hearts for reinforcement learning: environments, agents, a trainer and a benchmark."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
