@@ -18,6 +18,10 @@ from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
 
 import kafa
+from kafa.configs.errors import BadInput
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise BadInput("kafa's engine runs only as compiled code: unset NUMBA_DISABLE_JIT.")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,9 +60,20 @@ def inline_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+@cache
+def kernel_calling(function: Function, **callees: Callable[..., Any]) -> Function:
+    """A `kernel` of `function` in which each of the global names `callees` is the kernel given.
+
+    It is how a kernel calls one from a package that it may not import.
+    """
+    copy = FunctionType(function.__code__, function.__globals__ | callees)
+    # A kernel's name ends in the digest of its sources, so this one's follows them too.
+    names = " ".join(f"{callee.__module__}.{callee.__qualname__}" for callee in callees.values())
+    copy.__qualname__ += f"_{hashlib.sha256(names.encode()).hexdigest()[:8]}"
+    return _compile(cast(Function, copy))
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        return function
     name = f"{function.__qualname__}_{_sources_digest(Path(function.__code__.co_filename))}"
     # No kernel is passed as a value, so none needs the wrapper for that, which is slow to compile.
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

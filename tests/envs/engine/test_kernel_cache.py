@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import kafa.configs.errors
 import kafa.envs.engine.jit
 
 # Each line that imports an amount, and the file that holds it.
@@ -48,6 +49,8 @@ def package(tmp_path):
     (folder / "engine").mkdir(parents=True)
     shutil.copy(kafa.__file__, folder.parent)
     shutil.copy(kafa.envs.engine.jit.__file__, folder / "engine")
+    (folder.parent / "configs").mkdir()
+    shutil.copy(kafa.configs.errors.__file__, folder.parent / "configs")
     (folder / "deep").mkdir()
     for number, (line, source) in enumerate(WAYS_IN.items()):
         (folder / source).write_text("AMOUNT = 1")
@@ -75,6 +78,26 @@ def test_a_change_two_files_away_is_never_served_stale(package, tmp_path):
     for source in WAYS_IN.values():
         (package / source).write_text("AMOUNT = 2")
     assert run(tmp_path).stdout == "2 compiled\n" * 3
+
+
+def test_a_kernel_that_is_given_its_callee_follows_that_callee(package, tmp_path):
+    (package / "caller.py").write_text("def caller(): return 10 + given()")
+    program = """
+from kafa.envs import caller, inner0, inner1
+from kafa.envs.engine.jit import kernel_calling
+for module in (inner0, inner1):
+    outer = kernel_calling(caller.caller, given=module.inner)
+    print(outer(), "cached" if outer.stats.cache_hits else "compiled")
+"""
+    assert run(tmp_path, program).stdout == "11 compiled\n" * 2
+    (package / "whole.py").write_text("AMOUNT = 2")
+    assert run(tmp_path, program).stdout == "11 cached\n12 compiled\n"
+
+
+def test_running_without_the_compiler_is_refused_by_name(package, tmp_path):
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run(tmp_path, NUMBA_DISABLE_JIT="1")
+    assert failure.value.stderr.endswith("unset NUMBA_DISABLE_JIT.\n")
 
 
 def test_processes_that_start_together_compile_each_kernel_once(package, tmp_path):
