@@ -6,7 +6,7 @@ env and the search all drive it, with `ask_agent` for the cards and `apply_cards
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,16 +73,19 @@ def _rows_to_move(tables: Tables, seating: Seating, player: int) -> Indices:
 @lean_kernel
 def _play_to_choices(tables: Tables, only_choices: bool) -> None:
     for row in range(len(tables)):
-        table = tables[row]
-        while table.legal:
-            cards = count(table.legal)
-            if cards > 1 and (
-                not only_choices or (has_real_choice(table) and not is_decided(table))
-            ):
-                break
-            # At random, since a belief network would learn to read any habit.
-            key = derive(table.key, _UNASKED_COUNTER - table.num_played)
-            apply_card(table, nth_card(table.legal, pick(key, cards)))
+        play_to_choice(tables[row], only_choices)
+
+
+@lean_kernel
+def play_to_choice(table: Any, only_choices: bool) -> None:
+    """Make the forced moves and, with `only_choices`, those that cannot change the scores."""
+    while table.legal:
+        cards = count(table.legal)
+        if cards > 1 and (not only_choices or (has_real_choice(table) and not is_decided(table))):
+            break
+        # At random, since a belief network would learn to read any habit.
+        key = derive(table.key, _UNASKED_COUNTER - table.num_played)
+        apply_card(table, nth_card(table.legal, pick(key, cards)))
 
 
 def ask_agent(agent: Agent, tables: Tables, rows: Indices, keys: Keys) -> Cards:

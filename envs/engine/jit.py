@@ -1,12 +1,14 @@
 """The decorators that compile our kernels, with a cache that cannot go stale."""
 
+import copy
 import gc
 import hashlib
 import logging
 import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cache, update_wrapper
+from functools import cache, partial, update_wrapper
+from importlib import import_module
 from pathlib import Path
 from time import monotonic
 from types import FunctionType
@@ -14,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from llvmlite.binding import add_symbol
 from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
 
@@ -30,6 +33,8 @@ _PACKAGE_ROOT = Path(kafa.__file__).parent
 _KAFA_IMPORT = re.compile(rb"^(?:from|import) (kafa\.(?!configs\b)[\w.]+)", re.MULTILINE)
 _LOCK_SECONDS = 30  # Longer than any kernel takes. The holder may have been suspended.
 _SECONDS_BETWEEN_NOTICES = 5
+# No kernel is passed as a value, so none needs the wrapper for that, which is slow to compile.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -60,26 +65,51 @@ def inline_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def large_kernel(function: Function) -> Function:
+    """A `kernel` that is compiled once, and that other kernels call by its symbol.
+
+    numba copies a callee into each caller and optimises it again there, so a chain of large
+    kernels would be compiled as many times as it is deep.
+    """
+    compiled = _dispatcher(function, _cache_name(function), _OPTIONS)
+    template_of = compiled.get_call_template
+    compiled.get_call_template = lambda arguments, keywords: template_of(
+        tuple(map(_widened, arguments)), keywords
+    )
+    compiled.get_overload = lambda arguments: _link(
+        function.__module__, function.__name__, tuple(arguments)
+    )
+    return cast(Function, compiled)
+
+
+@cache
+def address_of(function: Callable[..., Any], signature: Any) -> int:
+    """Compile `function` as a kernel that C could call, and give its address."""
+    options = _OPTIONS | {"no_cfunc_wrapper": False, "no_cpython_wrapper": True}
+    compiled = _dispatcher(function, _cache_name(function), options)
+    compiled.compile(signature)
+    result = compiled.overloads[signature.args]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
+
+
 @cache
 def kernel_calling(function: Function, **callees: Callable[..., Any]) -> Function:
     """A `kernel` of `function` in which each of the global names `callees` is the kernel given.
 
     It is how a kernel calls one from a package that it may not import.
     """
-    copy = FunctionType(function.__code__, function.__globals__ | callees)
+    bound = FunctionType(function.__code__, function.__globals__ | callees)
     # A kernel's name ends in the digest of its sources, so this one's follows them too.
     names = " ".join(f"{callee.__module__}.{callee.__qualname__}" for callee in callees.values())
-    copy.__qualname__ += f"_{hashlib.sha256(names.encode()).hexdigest()[:8]}"
-    return _compile(cast(Function, copy))
+    bound.__qualname__ += f"_{hashlib.sha256(names.encode()).hexdigest()[:8]}"
+    return _compile(cast(Function, bound))
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    name = f"{function.__qualname__}_{_sources_digest(Path(function.__code__.co_filename))}"
-    # No kernel is passed as a value, so none needs the wrapper for that, which is slow to compile.
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    name, options = _cache_name(function), _OPTIONS | options
     compiled = _dispatcher(function, name, options)
 
-    # So is the wrapper for Python, which most kernels never need. Kernels call a copy without it.
+    # The wrapper for Python is slow to compile, and most kernels never need it.
     @cache
     def callee() -> Any:
         return _dispatcher(function, f"{name}_callee", options | {"no_cpython_wrapper": True})
@@ -91,16 +121,21 @@ def _compile(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
+def _cache_name(function: Callable[..., Any]) -> str:
+    return f"{function.__qualname__}_{_sources_digest(Path(function.__code__.co_filename))}"
+
+
 def _dispatcher(function: Any, name: str, options: dict[str, Any]) -> Any:
     """`name` is that of its files in the cache."""
-    copy = FunctionType(
+    renamed = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    update_wrapper(copy, function).__qualname__ = name
-    dispatcher: Any = numba.njit(**options)(copy)
+    update_wrapper(renamed, function).__qualname__ = name
+    dispatcher: Any = numba.njit(**options)(renamed)
     try:
         dispatcher.enable_caching()
         _compile_in_one_process(dispatcher)
+        _load_with_large_callees(dispatcher)
     except RuntimeError:
         logging.getLogger("kafa").debug("No writable cache folder; compiling in memory.")
     return dispatcher
@@ -130,6 +165,38 @@ def _compile_in_one_process(dispatcher: Any) -> None:
             return compile_or_load(signature)
 
     dispatcher.compile = in_turn
+
+
+_LINKERS: dict[str, Callable[[], str]] = {}
+"""For each large kernel's symbol, what makes it known to a new process."""
+
+
+@cache
+def _link(module: str, name: str, arguments: tuple[Any, ...]) -> str:
+    """Compile or load a large kernel, and give the symbol under which numba now knows it."""
+    compiled = getattr(import_module(module), name)
+    compiled.compile(arguments)
+    result = compiled.overloads[arguments]
+    # numba's own symbol counts the functions compiled before it, so differs between processes.
+    symbol = f"{module}.{name}.{hashlib.sha256(str(arguments).encode()).hexdigest()[:8]}"
+    add_symbol(symbol, result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+    declared = copy.copy(result.fndesc)
+    declared.mangled_name = symbol
+    compiled.targetctx.insert_user_function(symbol, declared)
+    _LINKERS[symbol] = partial(_link, module, name, arguments)
+    return symbol
+
+
+def _load_with_large_callees(dispatcher: Any) -> None:
+    """A kernel in the cache names the large kernels that it calls, and numba loads those first."""
+    save = dispatcher._cache.save_overload
+
+    def save_with_linkers(signature: Any, result: Any) -> None:
+        symbols = (function.name for function in result.library._final_module.functions)
+        result.reload_init.extend(_LINKERS[symbol] for symbol in symbols if symbol in _LINKERS)
+        save(signature, result)
+
+    dispatcher._cache.save_overload = save_with_linkers
 
 
 @cache

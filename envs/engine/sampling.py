@@ -26,7 +26,7 @@ from kafa.envs.engine.bitboards import (
     without_lowest,
 )
 from kafa.envs.engine.hand import apply_card, legal_cards, play_card, start_hand
-from kafa.envs.engine.jit import kernel, lean_kernel
+from kafa.envs.engine.jit import kernel, large_kernel, lean_kernel
 from kafa.envs.engine.rng import Key, Keys, derive, pick, uniform
 from kafa.envs.engine.table import (
     HOLD,
@@ -76,7 +76,7 @@ def hidden_cards(info: InfoState) -> CardSet:
     return unseen_cards(info) & ~set_aside
 
 
-@kernel
+@large_kernel
 def possible_cards(info_states: InfoStates, row: int) -> NDArray[np.int64]:
     """By seat, the hidden cards that it may hold: with any other, a play of its was illegal.
 
@@ -108,7 +108,7 @@ def possible_cards(info_states: InfoStates, row: int) -> NDArray[np.int64]:
     return possible
 
 
-@kernel
+@large_kernel
 def deal_distribution(info_states: InfoStates, row: int, weights: Weights) -> DealDistribution:
     """The deals that fit `info_states[row]`. Empty `weights` make every deal weigh 1."""
     info, possible = info_states[row], possible_cards(info_states, row)
@@ -186,7 +186,7 @@ def sample_deal(deals: DealDistribution, key: Key) -> ByRival:
 
 
 @kernel
-def _nth_deal(
+def nth_deal(
     counted: DealDistribution, weighed: DealDistribution, number: float
 ) -> tuple[ByRival, float]:
     """Deal `number` of the `counted` ones, which have no weights, and its chance if `weighed`."""
@@ -283,7 +283,7 @@ def _sample(info_states: InfoStates, keys: Keys, weights: Weights, hands: Hands)
         if not deals.total:
             return row
         for deal in range(keys.shape[1]):
-            _write_hands(info_states[row], sample_deal(deals, keys[row, deal]), hands[row, deal])
+            write_hands(info_states[row], sample_deal(deals, keys[row, deal]), hands[row, deal])
     return -1
 
 
@@ -297,14 +297,14 @@ def _list(info_states: InfoStates, weights: Weights, hands: Hands, chances: Weig
         if not weighed.total:
             return row
         for deal in range(int(counted.total)):
-            rival_hands, chances[place] = _nth_deal(counted, weighed, float(deal))
-            _write_hands(info_states[row], rival_hands, hands[place])
+            rival_hands, chances[place] = nth_deal(counted, weighed, float(deal))
+            write_hands(info_states[row], rival_hands, hands[place])
             place += 1
     return -1
 
 
 @kernel
-def _write_hands(info: InfoState, rival_hands: ByRival, hands: Hands) -> None:
+def write_hands(info: InfoState, rival_hands: ByRival, hands: Hands) -> None:
     hands[info.turn] = info.hands[info.turn]
     for rival in range(NUM_RIVALS):
         hands[seat_after(info.turn, rival + 1)] = rival_hands[rival]
@@ -327,11 +327,11 @@ def _complete_all(tables: Tables, hands: Hands, keys: Keys) -> None:
     for row in range(len(tables)):
         for seat in range(NUM_SEATS):
             tables[row].hands[seat] = hands[row, seat]
-        _complete(tables[row], keys[row])
+        complete_table(tables[row], keys[row])
 
 
 @kernel
-def _complete(table: Table, key: Key) -> None:
+def complete_table(table: Table, key: Key) -> None:
     """Add the turn and the unseen passes to an info state that has been given all hands."""
     table.key, table.turn = key, _seat_to_act(table)
     for seat in range(NUM_SEATS):

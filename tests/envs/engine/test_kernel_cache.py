@@ -118,3 +118,42 @@ def test_kernels_run_where_no_cache_can_be_written(package, tmp_path):
 def test_importing_the_envs_loads_no_heavy_extra(tmp_path):
     program = "import sys, kafa.envs; print({'torch', 'PIL', 'kafa.agents'} & set(sys.modules))"
     assert run(tmp_path, program).stdout == "set()\n"
+
+
+LARGE = """
+from kafa.envs.amount import AMOUNT
+from kafa.envs.engine.jit import kernel, large_kernel
+
+@large_kernel
+def large(number):
+    if number < 0:
+        raise ValueError("below zero")
+    return number + AMOUNT
+
+@kernel
+def middle(number):
+    return large(number)
+
+@kernel
+def first(number):
+    return middle(number)
+
+@kernel
+def second(number):
+    return 2 * middle(number)
+"""
+
+
+def test_a_cached_kernel_finds_the_large_kernels_that_it_calls(package):
+    def printed(code):
+        return run(package.parents[1], f"from kafa.envs.large import *\n{code}").stdout.split()
+
+    (package / "large.py").write_text(LARGE)
+    assert printed("print(first(1))") == ["2"]
+    assert printed("print(second(1))") == ["4"]  # It is compiled around a cached `middle`.
+    for path in package.glob("__pycache__/large.large*"):
+        path.unlink()
+    assert printed("print(second(2), len(second.stats.cache_hits))") == ["6", "1"]
+    assert printed("try: second(-1)\nexcept ValueError as error: print(error)") == ["below", "zero"]
+    (package / "amount.py").write_text("AMOUNT = 10")
+    assert printed("print(second(2))") == ["24"]
