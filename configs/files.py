@@ -169,7 +169,7 @@ def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
             cleanup.callback(_discard, partial)
             cleanup.callback(raw.close)  # Windows removes no open file.
             with suppress(OSError):  # Some file systems have no locks.
-                cleanup.enter_context(_locked(partial))
+                _lock(raw)
             _sweep(target.parent)
             if target.exists():
                 shutil.copymode(target, partial)
@@ -179,8 +179,9 @@ def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
             with _blaming(path):
                 file.flush()
                 os.fsync(file.fileno())
-        with _blaming(path):
-            retry_while_held(os.replace, partial, target)
+                if sys.platform == "win32":  # It renames no open file.
+                    file.close()
+                retry_while_held(os.replace, partial, target)
 
 
 def retry_while_held(operation: Callable[..., object], *paths: str | Path) -> None:
@@ -224,18 +225,17 @@ def _sweep(folder: Path) -> None:
     for partial in folder.glob(f".*{_PARTIAL}"):
         with suppress(OSError):
             if partial.is_file() and time.time() - partial.stat().st_mtime > 1:
-                with _locked(partial):
-                    partial.unlink()
+                with partial.open("r+b") as file:
+                    _lock(file)
+                partial.unlink()
 
 
-@contextmanager
-def _locked(partial: Path) -> Iterator[None]:
-    """Raises `OSError` if another writer has the file."""
-    if sys.platform == "win32":  # There, nobody can remove a file that is open.
-        yield
-        return
-    import fcntl
+def _lock(file: BinaryIO) -> None:
+    """Hold `file` until it is closed. Raises `OSError` if another writer has it.
 
-    with partial.open("r+b") as file:
+    On SMB a lock is mandatory, so no other descriptor may write to the file.
+    """
+    if sys.platform != "win32":  # There, nobody can remove a file that is open.
+        import fcntl
+
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import resource
 import signal
@@ -116,6 +117,13 @@ def test_a_killed_runs_unfinished_file_is_swept_and_a_live_ones_is_not(tmp_path)
         write_atomically(tmp_path / "other", "")
         file.write(b"whole")
     assert {path.name for path in tmp_path.iterdir()} == {"live", "other", ".film.1.partial"}
+
+
+def test_a_file_is_written_through_the_descriptor_that_locks_it(tmp_path, monkeypatch):
+    locked = []
+    monkeypatch.setattr(fcntl, "flock", lambda file, _: locked.append(file.fileno()))
+    with atomic_file(tmp_path / "file") as file:
+        assert locked == [file.fileno()]
 
 
 @pytest.mark.parametrize(
