@@ -81,10 +81,11 @@ class _AgentsByRules:
 def _numbered_lines(stream: TextIO) -> Iterator[tuple[int, str]]:
     """The lines that are not blank. One past the limit is cut there, so that memory is bounded."""
     number = 0
-    while line := stream.readline(MAX_POSITION_CHARACTERS + 1):
+    while line := stream.readline(MAX_POSITION_CHARACTERS + len("\r\n")):
         number, rest = number + 1, line
         while rest and not rest.endswith("\n"):
             rest = stream.readline(MAX_POSITION_CHARACTERS)
+        line = line.removesuffix("\n").removesuffix("\r")
         if line.strip() or len(line) > MAX_POSITION_CHARACTERS:
             yield number, line
 

@@ -27,7 +27,8 @@ def command(
     """Run an agent as a program: a position a line in, a card a line out."""
     from kafa.agents.bot import serve
 
-    positions = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace")
+    # Only a line feed ends a line. To JSON, a carriage return is a space.
+    positions = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace", newline="\n")
     with _private_output() as answers, redirect_stdout(sys.stderr):
         serve(agent, positions, answers, rules=rules, seed=seed, advice=advice)
 

@@ -6,7 +6,6 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -43,8 +42,13 @@ from kafa.envs.view import View
 
 FORMAT_VERSION = 1
 MAX_POSITION_CHARACTERS = 1 << 16
+MAX_JSON5_CHARACTERS = 1 << 12
+"""Without comments and spaces. That is twice the longest position, and json5 is slow."""
 MAX_TOTAL = 10**7
 
+_STRING_OR_FILLER = re.compile(
+    r"""("(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?)|(?:\s|//[^\r\n]*|/\*.*?(?:\*/|\Z))++""", re.DOTALL
+)
 _SEPARATORS = re.compile(r"[\s,;]+")
 
 
@@ -148,9 +152,14 @@ def _parse_json(text: str, where: str) -> object:
     text = as_typed(text)
     if not text.strip():
         raise BadInput(f"{where} is empty.")
-    with suppress(ValueError, RecursionError):  # Programs send plain JSON, and json5 is slow.
-        return json.loads(text, object_pairs_hook=refuse_repeats)
     try:
+        try:
+            return json.loads(text, object_pairs_hook=refuse_repeats)
+        except json.JSONDecodeError:
+            if len(text) > MAX_JSON5_CHARACTERS:
+                text = _STRING_OR_FILLER.sub(lambda found: found[1] or " ", text)
+            if len(text) > MAX_JSON5_CHARACTERS:
+                raise
         return json5.loads(text, object_pairs_hook=refuse_repeats)
     except BadInput:
         raise

@@ -9,7 +9,7 @@ from helpers import ROOT, random_views
 from kafa.agents import bot, load_agent
 from kafa.envs import Rules
 from kafa.envs.cards import card_name
-from kafa.envs.position import position_of
+from kafa.envs.position import MAX_POSITION_CHARACTERS, position_of
 from kafa.eval import evaluate
 
 POSITION = json.dumps(json.loads((ROOT / "examples" / "agents" / "position.json").read_text()))
@@ -52,6 +52,16 @@ def test_a_bad_line_gets_an_error_and_the_next_is_answered(ask):
     assert [error[:6] for error in errors] == [f"Line {number}" for number in range(3, 8)]
     assert "too long" in errors[2]
     assert "2C" in errors[3]
+
+
+def test_only_a_line_feed_ends_a_line(ask):
+    longest = POSITION.replace(", ", ",\r", 1).ljust(MAX_POSITION_CHARACTERS)
+    _, answers, _ = ask(f"{longest}\r\n{longest} \nno\rno\x0bno\u2028no\n", "duck")
+    assert [answer[:25] for answer in answers] == [
+        "QS",
+        '{"error": "Line 2 is too ',
+        '{"error": "Line 3 is not ',
+    ]
 
 
 def test_advice_is_that_of_kafa_advise_and_names_the_card_that_it_plays(ask, kafa, tmp_path):

@@ -2,6 +2,7 @@ import io
 import json
 from dataclasses import replace
 
+import json5
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.cards import card_name
 from kafa.envs.hidden import HiddenCards
-from kafa.envs.position import parse_position, position_of, read_position
+from kafa.envs.position import MAX_JSON5_CHARACTERS, parse_position, position_of, read_position
 
 HAND = "3C 9C KC 4D JD 2H 7H TH AH 3S 5S 8S QS"
 SIMPLE = {"seat": 1, "pass_direction": "hold", "plays": [[0, "2C"]], "hand": HAND.split()}
@@ -179,3 +180,16 @@ def test_a_tampered_position_is_refused_or_can_really_be_played(seed, choices):
         except BadInput:
             continue
         assert HiddenCards(tampered).game(seed).view() == tampered
+
+
+def test_the_slow_parser_is_never_given_a_long_text(monkeypatch):
+    lengths, loads = [], json5.loads
+    monkeypatch.setattr(
+        json5, "loads", lambda text, **how: lengths.append(len(text)) or loads(text, **how)
+    )
+    remarks = '// it\'s a "long" note\n' * 1_000 + "/* and, another */ " * 1_000
+    assert parse_position(remarks + TEXT.replace('"', "'")) == parse_position(TEXT)
+    for filling in ("1, ", "'a',", "/*", '"', " "):
+        with pytest.raises(BadInput, match="not valid JSON"):
+            parse_position("{hand: [" + filling * (60_000 // len(filling)))
+    assert 0 < max(lengths) <= MAX_JSON5_CHARACTERS
