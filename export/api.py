@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from kafa.agents.pretrained import FOLDERS
 from kafa.agents.registry import NAMED
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, require_extra, within_memory
-from kafa.configs.files import atomic_file, check_outputs, check_writable, user_path
+from kafa.configs.files import atomic_file, check_outputs, check_writable, read_text, user_path
 from kafa.envs.engine.rng import check_seed
 from kafa.envs.rules import Rules, RulesLike
 
@@ -64,6 +65,7 @@ def export_policy(
     _check_source(policy)
     asked = None if rules is None else Rules.load(rules)
     _check_folder(folder, names, force=force)
+    _files_to_remove(folder, names)
     # A name such as `spot` is no file, and a run folder holds none that an export writes.
     given = [name for name in (policy, rules) if isinstance(name, str | Path)]
     inputs = [name for name in given if user_path(name).is_file()]
@@ -74,7 +76,10 @@ def export_policy(
     with within_memory("Lower --positions."):
         files = build_files(target, policy, asked, positions, deals, seed)
     _check_folder(folder, names, force=force)
+    outdated = _files_to_remove(folder, names)
     write_folder(folder, files)
+    for path in outdated:
+        path.unlink(missing_ok=True)
     return dict(json.loads(files["manifest.json"]))
 
 
@@ -108,6 +113,27 @@ def _check_folder(folder: Path, names: Iterable[str], *, force: bool) -> None:
                 f"{folder / name} already exists. Choose another folder, or give --force to "
                 "replace the export in this one."
             )
+
+
+def _files_to_remove(folder: Path, names: Iterable[str]) -> list[Path]:
+    """What an earlier export to another target wrote. One that may be the user's is refused."""
+    try:
+        manifest = json.loads(read_text(folder / "manifest.json"))
+        target, digests = manifest["format"].removeprefix("kafa-"), dict(manifest.get("files", {}))
+        left = [folder / name for name in _OWN_FILES[target] if name not in names]
+    except (ValueError, LookupError, TypeError, AttributeError):  # No export is there.
+        return []
+    left = [path for path in left if path.is_file()]
+    if unknown := [
+        path.name
+        for path in left
+        if sha256(path.read_bytes()).hexdigest() != digests.get(path.name)
+    ]:
+        raise BadInput(
+            f"{folder} holds an export to {target}, whose {', '.join(unknown)} may have your "
+            "changes. Move or delete what is named, or choose another folder."
+        )
+    return left
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -4,6 +4,7 @@ import json
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -69,10 +70,12 @@ def build_files(
     )
     logging.getLogger("kafa").info(f"Building, and checking on {positions:,} positions...")
     texts = {"onnx": _onnx_files, "wasm": _wasm_files, "c": _c_files}[target](job)
-    texts["manifest.json"] = json.dumps(job.manifest, indent=2) + "\n"
     texts["test-positions.json"] = cases_as_json(job.cases)
-    files = {name: text.encode() for name, text in texts.items()}
-    return {"policy.onnx": graph} | files if target == "onnx" else files
+    files = {"policy.onnx": graph} if target == "onnx" else {}
+    files |= {name: text.encode() for name, text in texts.items()}
+    digests = {name: sha256(content).hexdigest() for name, content in files.items()}
+    manifest = json.dumps(job.manifest | {"files": digests}, indent=2) + "\n"
+    return files | {"manifest.json": manifest.encode()}
 
 
 def open_source(source: object, rules: Rules | None) -> Policy:

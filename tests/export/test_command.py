@@ -5,6 +5,8 @@ import errno
 import hashlib
 import json
 import os
+import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import onnx
@@ -12,6 +14,7 @@ import pytest
 
 from kafa.agents import load_agent
 from kafa.agents.logits import MASKED_LOGIT
+from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin
 from kafa.export import export_policy, targets
@@ -39,6 +42,9 @@ def test_a_run_folder_exports_under_its_own_rules(kafa, odd_policy, tmp_path):
     assert manifest == json.loads((tmp_path / "manifest.json").read_text())
     assert Rules(**manifest["rules"]) == Rules.load("spot")
     assert manifest["onnx"]["sha256"] == sha256(tmp_path / "policy.onnx")
+    assert manifest["files"] == {
+        name: sha256(tmp_path / name) for name in file_names("onnx") if name != "manifest.json"
+    }
     assert manifest["check"]["passing_positions"] > 0
     metadata = {
         entry.key: entry.value for entry in onnx.load(tmp_path / "policy.onnx").metadata_props
@@ -46,6 +52,24 @@ def test_a_run_folder_exports_under_its_own_rules(kafa, odd_policy, tmp_path):
     source = sha256(odd_policy / "policy.safetensors")
     assert metadata["source_sha256"] == manifest["source"]["sha256"] == source
     assert json.loads(metadata["rules"]) == manifest["rules"]
+
+
+@pytest.mark.parametrize("doubt", [None, "edited", "no digests"])
+def test_another_target_removes_only_what_the_last_export_wrote(
+    export_of, tmp_path, monkeypatch, doubt
+):
+    shutil.copytree(export_of("onnx"), folder := tmp_path / "bot")
+    (folder / "example.c").write_text("mine")
+    if doubt == "edited":
+        (folder / "policy.onnx").write_text("mine")
+    elif doubt:
+        (folder / "manifest.json").write_text('{"format": "kafa-onnx"}')
+    before = set(os.listdir(folder))
+    monkeypatch.setattr(targets, "build_files", lambda *_: dict.fromkeys(file_names("wasm"), b"{}"))
+    monkeypatch.setattr("kafa.export.api.require_extra", lambda *_: None)
+    with pytest.raises(BadInput, match=r"whose policy\.onnx") if doubt else nullcontext():
+        export_policy("pretrained", folder, target="wasm", force=True)
+    assert set(os.listdir(folder)) == (before if doubt else {*file_names("wasm"), "example.c"})
 
 
 def test_the_levels_differ_and_eval_repeats_their_figures(export_of):
