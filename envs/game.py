@@ -17,6 +17,7 @@ from kafa.envs.engine.rng import Key, check_seed
 from kafa.envs.engine.scoring import sweeper, win_share
 from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, NO_SEAT, Tables, new_tables, rules_of
 from kafa.envs.legality import check_action, parse_deal, parse_direction
+from kafa.envs.notebook import cards_html
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.view import View
 
@@ -54,6 +55,9 @@ class Game:
 
     def __copy__(self) -> "Game":
         return copy.deepcopy(self)
+
+    def _repr_html_(self) -> str:
+        return cards_html([self.view(seat) for seat in range(NUM_SEATS)])
 
     @property
     def table(self) -> Any:

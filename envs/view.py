@@ -113,6 +113,11 @@ class View:
             scores=tuple(table["points"].tolist()) if table["phase"] == HAND_OVER else None,
         )
 
+    def _repr_html_(self) -> str:
+        from kafa.envs.notebook import cards_html  # It imports this module.
+
+        return cards_html([self])
+
     def _check_ranges(self) -> None:
         """Anyone can build a view, and compiled code must never see an unchecked index."""
         cards = (*self.hand, *self.legal, *self.passed, *self.received)
