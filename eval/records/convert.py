@@ -1,8 +1,10 @@
 """Replayed hands as other files, batch by batch. A conversion keeps the scores, or is refused."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, BinaryIO
@@ -14,7 +16,8 @@ from numpy.typing import NDArray
 
 from kafa.configs.errors import BadInput
 from kafa.configs.files import atomic_file, user_path
-from kafa.envs.cards import HAND_SIZE, NUM_CARDS
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS
+from kafa.envs.engine.table import dealt_hand
 from kafa.envs.observation import masks_of, observations_of
 from kafa.eval.records.moves import FINISHED_HAND, Moves, count_moves, moves_of
 from kafa.eval.records.reading import OPENSPIEL_RULES, RecordedHand, read_rules
@@ -23,10 +26,20 @@ from kafa.eval.records.writing import format_labels, format_lines
 
 RESULT_VERSION = 1
 ARRAYS_VERSION = 1
+MAX_NAME_CHARACTERS = 500
+"""In arrays, where every row is as wide as the longest name."""
 
 _IDS = [str(card) for card in range(NUM_CARDS)]
 _LABELS = ("agents", "deal_index", "match", "hand", "totals", "dealer")
-_NUMBERED_HAND = np.dtype([("hand", FINISHED_HAND), ("number", np.int64)], align=True)
+_NUMBERED_HAND = np.dtype(
+    [
+        ("hand", FINISHED_HAND),
+        ("number", np.int64),
+        ("deal", np.int64),
+        ("players", np.int64, NUM_SEATS),
+    ],
+    align=True,
+)
 _HANDS_AT_ONCE = 32
 
 
@@ -107,18 +120,28 @@ def move_arrays(path: Path, first_number: int = 1) -> Iterator["MoveArrays"]:
 class MoveArrays:
     """NumPy arrays with a row for each move, to learn from.
 
-    It gathers hands on disk, and then writes one array after another, in flat memory. A hand
-    takes 300 times less room than its rows do, so each array is made from the hands afresh.
+    It gathers hands on disk, and then writes one array after another. A hand takes 300 times less
+    room than its rows do, so each array is made from the hands afresh.
     """
 
     def __init__(self, path: Path, spool: IO[bytes], first_number: int) -> None:
         self._path, self._spool, self._number, self._rows = path, spool, first_number, 0
+        # Each is numbered as it first appears.
+        self._deals: defaultdict[bytes, int] = defaultdict(count().__next__)
+        self._players: defaultdict[str, int] = defaultdict(count().__next__)
 
     def add(self, batch: list[ReplayedHand]) -> None:
         good = [(number, hand) for number, hand in enumerate(batch, self._number) if not hand.fault]
         hands = np.zeros(len(good), _NUMBERED_HAND)
         for place, (number, hand) in enumerate(good):
-            hands["hand"][place], hands["number"][place] = hand.finished()[0], number
+            if max(map(len, hand.names)) > MAX_NAME_CHARACTERS:
+                raise BadInput(
+                    f"A name on line {hand.line} is too long for arrays: the limit is "
+                    f"{MAX_NAME_CHARACTERS} characters. Nothing was written."
+                )
+            deal = np.array([dealt_hand(hand.table, seat) for seat in range(NUM_SEATS)]).tobytes()
+            players = [self._players[name] for name in hand.names]
+            hands[place] = hand.finished()[0], number, self._deals[deal], players
         self._number += len(batch)
         self._rows += int(count_moves(hands["hand"]).sum())
         unwritten = hands.tobytes()
@@ -132,7 +155,7 @@ class MoveArrays:
         with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
             with archive.open("format_version.npy", "w") as member:
                 np.save(member, ARRAYS_VERSION)
-            for name, make in _ARRAYS.items():
+            for name, make in _array_makers(np.array(list(self._players), str)).items():
                 none = np.zeros(0, _NUMBERED_HAND)
                 empty = make(none, moves_of(none["hand"]))
                 header = npy.header_data_from_array_1_0(empty)
@@ -152,16 +175,21 @@ def _for_each_move(hands: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
     return np.repeat(values, count_moves(hands["hand"]), axis=0)
 
 
-def _scores(hands: NDArray[Any], moves: Moves) -> NDArray[np.int32]:
-    by_seat = _for_each_move(hands, hands["hand"]["table"]["points"])
-    return np.asarray(by_seat[np.arange(len(by_seat)), moves.info_states["turn"]])
+def _of_mover(hands: NDArray[Any], by_seat: NDArray[Any], moves: Moves) -> NDArray[Any]:
+    rows = _for_each_move(hands, by_seat)
+    return np.asarray(rows[np.arange(len(rows)), moves.info_states["turn"]])
 
 
-_ARRAYS: dict[str, Callable[[NDArray[Any], Moves], NDArray[Any]]] = {
-    "observation": lambda _, moves: observations_of(moves.info_states),
-    "action_mask": lambda _, moves: masks_of(moves.info_states),
-    "action": lambda _, moves: moves.cards,
-    "seat": lambda _, moves: moves.info_states["turn"].astype(np.int64),
-    "hand": lambda hands, _: _for_each_move(hands, hands["number"]),
-    "score": _scores,
-}
+def _array_makers(
+    names: NDArray[np.str_],
+) -> dict[str, Callable[[NDArray[Any], Moves], NDArray[Any]]]:
+    return {
+        "observation": lambda _, moves: observations_of(moves.info_states),
+        "action_mask": lambda _, moves: masks_of(moves.info_states),
+        "action": lambda _, moves: moves.cards,
+        "seat": lambda _, moves: moves.info_states["turn"].astype(np.int64),
+        "player": lambda hands, moves: names[_of_mover(hands, hands["players"], moves)],
+        "hand": lambda hands, _: _for_each_move(hands, hands["number"]),
+        "deal": lambda hands, _: _for_each_move(hands, hands["deal"]),
+        "score": lambda hands, moves: _of_mover(hands, hands["hand"]["table"]["points"], moves),
+    }

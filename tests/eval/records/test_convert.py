@@ -9,6 +9,7 @@ import pytest
 
 from helpers import DATA
 from kafa.envs import Game, Rules
+from kafa.eval import evaluate
 from kafa.eval.records.replay import replay_file
 from kafa.eval.records.writing import format_tables
 
@@ -113,10 +114,32 @@ def test_each_row_is_what_the_mover_saw_and_did(kafa, tmp_path):
         assert (arrays["observation"].dtype, arrays["action_mask"].dtype) == (np.float32, np.int8)
 
 
+def test_arrays_say_who_moved_and_know_a_deal_by_its_cards(kafa, tmp_path):
+    lines = []
+    for seed, rival in enumerate(["duck", "random"]):
+        evaluate("heuristic", rival, deals=3, seed=seed, workers=1, record=tmp_path / "run")
+        hands = map(json.loads, (tmp_path / "run").read_text().splitlines())
+        lines += [(hand, 3 * seed + hand["deal_index"]) for hand in hands]
+    lines[-1][0]["agents"] = ["Ayşe", "Çağrı", "a", "a much longer name"]
+    (path := tmp_path / "both").write_text("\n".join(json.dumps(hand) for hand, _ in lines))
+    assert kafa("replay", path, "--to-arrays", tmp_path / "out.npz")[0] == 0
+    with np.load(tmp_path / "out.npz") as arrays:
+        columns = (arrays[name].tolist() for name in ("hand", "seat", "player", "deal"))
+        assert set(zip(*columns, strict=True)) == {
+            (number, seat, name, deal)
+            for number, (hand, deal) in enumerate(lines, 1)
+            for seat, name in enumerate(hand["agents"])
+        }
+
+    path.write_text(json.dumps(lines[0][0] | {"agents": ["x" * 501, *"abc"]}))
+    status, _, errors = kafa("replay", path, "--to-arrays", tmp_path / "long.npz")
+    assert (status, "too long" in errors, (tmp_path / "long.npz").exists()) == (2, True, False)
+
+
 def test_the_stored_arrays_are_still_what_we_write(kafa, tmp_path):
     kafa("replay", DATA / "record-v1.jsonl", "--show", 4, "--to-arrays", tmp_path / "out.npz")
     with np.load(tmp_path / "out.npz") as ours, np.load(DATA / "arrays-v1.npz") as stored:
-        np.testing.assert_equal(dict(ours), dict(stored))
+        np.testing.assert_equal({name: ours[name] for name in stored}, dict(stored))
         assert (ours["format_version"], set(ours["hand"])) == (1, {4})
 
 
