@@ -19,6 +19,7 @@ from kafa.envs.engine.bitboards import (
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Keys, pick
 from kafa.envs.engine.table import PASSING, Cards, InfoState, InfoStates, cards_in_trick
+from kafa.envs.opponents import BatchKernel
 
 
 class RandomAgent(BuiltInAgent):
@@ -31,13 +32,19 @@ class RandomAgent(BuiltInAgent):
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         return _random_cards(info_states, keys)
 
+    def batch_kernel(self) -> BatchKernel:
+        return _random_cards, ()
+
 
 class DuckAgent(BuiltInAgent):
     """Loses every trick that it can. It never changes, so figures against it stay comparable."""
 
     @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
-        return _duck_cards(info_states)
+        return _duck_cards(info_states, keys)
+
+    def batch_kernel(self) -> BatchKernel:
+        return _duck_cards, ()
 
 
 @kernel
@@ -52,7 +59,7 @@ def _random_cards(info_states: InfoStates, keys: Keys) -> Cards:
 
 
 @kernel
-def _duck_cards(info_states: InfoStates) -> Cards:
+def _duck_cards(info_states: InfoStates, keys: Keys) -> Cards:
     cards = np.empty(len(info_states), np.int64)
     for row in range(len(info_states)):
         cards[row] = duck_card(info_states[row])

@@ -19,6 +19,7 @@ from kafa.envs.rules import Rules, RulesLike
 
 Counts: TypeAlias = NDArray[np.int64]
 Rewards: TypeAlias = NDArray[np.float32]
+Seeds: TypeAlias = int | Sequence[int | None]
 
 MAX_TABLES = 1_000_000
 RESET_OPTIONS = ("deal", "pass_direction")
@@ -55,26 +56,38 @@ class Dealer:
         """For the opponents' chance, so that it tells nothing of the deal."""
         self.is_seeded = self.has_dealt = False
 
-    def seed(self, seed: int | Sequence[int]) -> None:
-        """Start the sequence of deals again. In a list, each seed is that of a lone table."""
-        self.keys = self._table_keys(seed, Stream.ENV)
-        self.agent_keys = self._table_keys(seed, Stream.AGENT)
-        self.episodes[:] = 0
+    def seed(self, seed: Seeds, rows: Indices | None = None) -> None:
+        """Start the sequence of deals again, at `rows` or at every table.
+
+        In a list, each seed is that of a lone table, and None lets that table's sequence go on.
+        """
+        rows = self.all_rows if rows is None else rows
+        keys, agent_keys = self._table_keys(seed, Stream.ENV), self._table_keys(seed, Stream.AGENT)
+        if isinstance(seed, list | tuple):
+            if not self.is_seeded:
+                self.seed(secrets.randbelow(MAX_SEED))
+            rows = rows[[seed[row] is not None for row in rows]]
+        self.keys[rows], self.agent_keys[rows] = keys[rows], agent_keys[rows]
+        self.episodes[rows] = 0
         self.is_seeded = True
 
-    def reset(self, seed: int | Sequence[int] | None, options: Mapping[str, Any] | None) -> None:
-        """Begin the next episode at every table. Bad input changes nothing."""
+    def reset(
+        self, seed: Seeds | None, options: Mapping[str, Any] | None, rows: Indices | None = None
+    ) -> None:
+        """Begin the next episode at `rows`, or at every table. Bad input changes nothing."""
         hands, direction = self._read_options(options)
+        rows = self.all_rows if rows is None else rows
         if seed is not None:
-            self.seed(seed)
+            self.seed(seed, rows)
         elif not self.is_seeded:
             self.seed(secrets.randbelow(MAX_SEED))
-        self.deal(self.all_rows)
+        self.deal(rows)
         self.has_dealt = True
         if hands is not None:
-            self.tables["hands"] = hands
+            self.tables["hands"][rows] = hands
         if hands is not None or direction is not None:
-            for table in self.tables:
+            for row in rows.tolist():
+                table = self.tables[row]
                 restart_hand(table, int(table["direction"]) if direction is None else direction)
 
     def deal(self, rows: Indices) -> None:
@@ -89,7 +102,9 @@ class Dealer:
             return derive_range(root_key(seed, stream), 0, len(self.tables))
         if len(seed) != len(self.tables):
             raise BadInput(f"{len(self.tables):,} tables need as many seeds, not {len(seed):,}.")
-        return np.array([derive(root_key(one, stream), 0) for one in seed], np.int64)
+        return np.array(
+            [0 if one is None else derive(root_key(one, stream), 0) for one in seed], np.int64
+        )
 
     def _read_options(self, options: Any) -> tuple[list[int] | None, int | None]:
         if options is None:

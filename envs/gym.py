@@ -3,8 +3,9 @@
 A step plays the learner's card, and then the opponents' up to the learner's next turn.
 """
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -14,12 +15,11 @@ from gymnasium.vector.utils import batch_space
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.batch import ArrayPool
-from kafa.envs.cards import NO_CARD, NUM_CARDS, NUM_SEATS, TWO_OF_CLUBS, Card, Seat, check_seat
-from kafa.envs.dealer import Counts, Dealer, ResetNeeded, Rewards, parse_reward
-from kafa.envs.engine.episodes import advance
-from kafa.envs.engine.jit import kernel, lean_kernel
-from kafa.envs.engine.rng import Key, Keys, check_seed, derive
-from kafa.envs.engine.table import HAND_OVER, NO_SEAT, Cards, Indices, Table, Tables
+from kafa.envs.cards import NO_CARD, NUM_CARDS, TWO_OF_CLUBS, Card, Seat, check_seat
+from kafa.envs.dealer import Dealer, ResetNeeded, Rewards, parse_reward
+from kafa.envs.engine.jit import lean_kernel
+from kafa.envs.engine.rng import check_seed
+from kafa.envs.engine.table import HAND_OVER, Cards, Indices, Tables
 from kafa.envs.hearts_v0 import observe_seat
 from kafa.envs.legality import ILLEGAL_FLAG, ActionChecker, Flags, action_to_card
 from kafa.envs.locking import Exclusive, exclusive
@@ -34,17 +34,14 @@ from kafa.envs.observation import (
     write_mask,
     write_observation,
 )
-from kafa.envs.protocols import Agent, check_agent
+from kafa.envs.opponents import Opponents
+from kafa.envs.protocols import Agent
 from kafa.envs.render import RENDER_FPS, RENDER_MODES, check_render_mode, render_table
-from kafa.envs.rollout import ask_agent, moves_made, play_out, seat_agents
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
 from kafa.envs.view import View
 
-Opponents: TypeAlias = Agent | Sequence[Agent]
-"""One agent, or three in the order left, across, right."""
-
 _NO_LIMIT = 2**63 - 1
-_AUTORESET_MODES = {"nextstep": AutoresetMode.NEXT_STEP, "samestep": AutoresetMode.SAME_STEP}
+_AUTORESET_MODES = {mode.value.lower(): mode for mode in AutoresetMode}
 
 
 class _OneSeat(Exclusive):
@@ -53,7 +50,7 @@ class _OneSeat(Exclusive):
     def __init__(
         self,
         size: int,
-        opponents: Opponents,
+        opponents: Agent | Sequence[Agent],
         rules: RulesLike,
         episode: str,
         reward: str,
@@ -61,23 +58,14 @@ class _OneSeat(Exclusive):
         seat: Seat,
     ) -> None:
         self._seat = check_seat(seat)
-        self._reward = parse_reward(reward)
         self._checker = ActionChecker(illegal)
-        agents = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * 3
-        if len(agents) != 3:
-            raise BadInput(f"Give one opponent, or three (left, across, right), not {len(agents)}.")
         self._dealer = Dealer(rules, episode, size)
         self.rules = self._dealer.rules
-        self._opponents = {
-            (self._seat + steps) % NUM_SEATS: check_agent(agent)
-            for steps, agent in enumerate(agents, 1)
-        }
+        self._opponents = Opponents(opponents, self._dealer, self._seat, parse_reward(reward))
 
     def _close_opponents(self) -> None:
-        # Gymnasium also closes an env whose arguments were refused.
-        for agent in {id(each): each for each in getattr(self, "_opponents", {}).values()}.values():
-            if hasattr(agent, "close"):
-                agent.close()
+        if hasattr(self, "_opponents"):  # Gymnasium also closes an env that was refused.
+            self._opponents.close()
 
 
 class SingleSeatEnv(_OneSeat, gymnasium.Env[dict[str, Any], Any]):
@@ -91,7 +79,7 @@ class SingleSeatEnv(_OneSeat, gymnasium.Env[dict[str, Any], Any]):
 
     def __init__(
         self,
-        opponents: Opponents,
+        opponents: Agent | Sequence[Agent],
         rules: RulesLike = DEFAULT_RULES,
         episode: str = "hand",
         reward: str = "penalty",
@@ -101,7 +89,7 @@ class SingleSeatEnv(_OneSeat, gymnasium.Env[dict[str, Any], Any]):
     ) -> None:
         self.render_mode = check_render_mode(render_mode)
         super().__init__(1, opponents, rules, episode, reward, illegal, seat)
-        self._is_over = False
+        self._card, self._reward = np.zeros(1, np.int64), np.zeros(1, np.float32)
         self.observation_space = observation_space()
         self.action_space = action_space()
 
@@ -112,19 +100,24 @@ class SingleSeatEnv(_OneSeat, gymnasium.Env[dict[str, Any], Any]):
         seed = None if seed is None else check_seed(seed)
         self._dealer.reset(seed, options)
         super().reset(seed=seed)
-        self._play_from(NO_CARD)
+        self._card[0] = NO_CARD
+        self._opponents.play_after(self._card, self._reward)
         return self._show(), {ILLEGAL_FLAG: False}
 
     @exclusive
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         self._dealer.require_reset()
-        if self._is_over:
+        tables = self._dealer.tables
+        legal_cards = tables["legal"]  # It follows the table, and is empty once the episode ends.
+        if not (legal := legal_cards.item()):
             raise ResetNeeded("The episode is over: call reset().")
-        card, tables = action_to_card(action), self._dealer.tables
-        if is_illegal := not tables["legal"].item() >> card & 1:
+        card = action_to_card(action)
+        if is_illegal := not legal >> card & 1:
             card = self._checker.substitute(tables[0], card)
-        reward = self._play_from(card)
-        return self._show(), reward, self._is_over, False, {ILLEGAL_FLAG: is_illegal}
+        self._card[0] = card
+        self._opponents.play_after(self._card, self._reward)
+        is_over = not legal_cards.item()
+        return self._show(), self._reward.item(), is_over, False, {ILLEGAL_FLAG: is_illegal}
 
     @exclusive
     def action_masks(self) -> Flags:
@@ -146,24 +139,6 @@ class SingleSeatEnv(_OneSeat, gymnasium.Env[dict[str, Any], Any]):
     def close(self) -> None:
         self._close_opponents()
 
-    def _play_from(self, card: Card) -> float:
-        """Play `card`, if it is one, and then the opponents' cards. Gives the learner's reward.
-
-        At one table, `play_out` would spend longer on finding turns than the agents do on moves.
-        """
-        dealer, tables, total = self._dealer, self._dealer.tables, 0.0
-        agent_key = derive(dealer.agent_keys.item(), dealer.episodes.item())
-        # If an opponent fails, the table is left between turns and only a reset will do.
-        dealer.has_dealt = False
-        while True:
-            turn, reward, key = _move_one(tables, card, self._reward, self._seat, agent_key)
-            total += reward
-            if turn not in self._opponents:
-                break
-            card = ask_agent(self._opponents[turn], tables, dealer.all_rows, np.array([key])).item()
-        dealer.has_dealt, self._is_over = True, turn == NO_SEAT
-        return total
-
     def _show(self) -> dict[str, Any]:
         if self.render_mode == "human":
             self.render()
@@ -177,6 +152,7 @@ class SeatVectorEnv(_OneSeat, VectorEnv[dict[str, Any], Any, Any]):
     action and deals again. An empty mask is given 2♣, so that a policy never meets one.
     Under `SAME_STEP`, it is dealt again at once, and its last observation and info are in
     `infos["final_obs"]` and `infos["final_info"]`.
+    Under `DISABLED`, the caller resets it with `options={"reset_mask": ...}` before the next step.
 
     `max_episode_steps` and `disable_env_checker` are those of `gymnasium.make`, which `make_vec`
     leaves to a native env. There is no checker to disable.
@@ -187,7 +163,7 @@ class SeatVectorEnv(_OneSeat, VectorEnv[dict[str, Any], Any, Any]):
     def __init__(
         self,
         num_envs: int,
-        opponents: Opponents,
+        opponents: Agent | Sequence[Agent],
         rules: RulesLike = DEFAULT_RULES,
         episode: str = "hand",
         reward: str = "penalty",
@@ -205,9 +181,8 @@ class SeatVectorEnv(_OneSeat, VectorEnv[dict[str, Any], Any, Any]):
         self._step_limit = check_count("max_episode_steps", limit, _NO_LIMIT)
         super().__init__(num_envs, opponents, rules, episode, reward, illegal, seat)
         self.num_envs = len(self._dealer.tables)
-        self._agents, self._seating = seat_agents(self._opponents, self.num_envs)
         self._steps = np.zeros(self.num_envs, np.int64)
-        self._is_idle = np.zeros(self.num_envs, np.bool_)  # Its next step only deals again.
+        self._is_idle = np.zeros(self.num_envs, np.bool_)  # It waits to be dealt again.
         self._observations = ArrayPool((self.num_envs, OBSERVATION_SIZE))
         self.single_observation_space = observation_space()
         self.single_action_space = action_space()
@@ -216,37 +191,53 @@ class SeatVectorEnv(_OneSeat, VectorEnv[dict[str, Any], Any, Any]):
 
     @exclusive
     def reset(
-        self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Deal every table. With a list of seeds, each plays as a single env with its seed."""
-        self._dealer.reset(seed, options)
+        """Deal every table, or those where `options["reset_mask"]` is true.
+
+        With a list of seeds, each table plays as a single env with its seed.
+        """
+        where = np.ones(self.num_envs, np.bool_)
+        if isinstance(options, Mapping) and "reset_mask" in options:
+            options = dict(options)
+            where = _check_reset_mask(options.pop("reset_mask"), self.num_envs)
+        if not where.all():
+            self._dealer.require_reset()
+        self._dealer.reset(seed, options, np.flatnonzero(where))
         if isinstance(seed, int):
             super().reset(seed=seed)
-        self._steps[:], self._is_idle[:] = 0, False
-        self._play_opponents()
-        return self._show(), _flag_infos(np.zeros(self.num_envs, np.bool_))
+        self._steps[where], self._is_idle[where] = 0, False
+        self._play_after(NO_CARD)
+        return self._show(), {ILLEGAL_FLAG: np.zeros_like(where), f"_{ILLEGAL_FLAG}": where}
 
     @exclusive
     def step(self, actions: Any) -> tuple[dict[str, Any], Rewards, Flags, Flags, dict[str, Any]]:
         self._dealer.require_reset()
         tables, is_idle = self._dealer.tables, self._is_idle
+        if self.autoreset_mode == AutoresetMode.DISABLED and is_idle.any():
+            raise ResetNeeded(
+                f"The episode at table {is_idle.argmax()} is over: "
+                'call reset(options={"reset_mask": terminated | truncated}).'
+            )
         cards, is_illegal = self._checker.check(tables, tables["legal"].copy(), actions, is_idle)
-        rows, rewards = np.flatnonzero(~is_idle), np.zeros(self.num_envs, np.float32)
-        _move(tables, rows, cards[rows], self._reward, self._seat, rewards)
+        cards[is_idle] = NO_CARD
         self._steps += 1
         self._deal_again(is_idle)
-        self._play_opponents(rewards)
+        rewards = self._play_after(cards)
 
         terminated, truncated = tables["phase"] == HAND_OVER, self._steps >= self._step_limit
         done = terminated | truncated
-        if self.autoreset_mode == AutoresetMode.NEXT_STEP:
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
             self._is_idle, infos = done, _flag_infos(is_illegal)
         else:
             infos = _flag_infos(is_illegal & ~done)
             if done.any():
                 infos |= self._final_infos(done, is_illegal)
                 self._deal_again(done)
-                self._play_opponents()
+                self._play_after(NO_CARD)
         return self._show(), rewards, terminated, truncated, infos
 
     @exclusive
@@ -268,17 +259,10 @@ class SeatVectorEnv(_OneSeat, VectorEnv[dict[str, Any], Any, Any]):
         self._dealer.deal(rows)
         self._steps[rows] = 0
 
-    def _play_opponents(self, rewards: Rewards | None = None) -> None:
-        """A new episode needs no `rewards`: nothing is paid before the learner's first card."""
-        dealer, tables = self._dealer, self._dealer.tables
-        rewards = np.zeros(self.num_envs, np.float32) if rewards is None else rewards
-        # If an opponent fails, the tables are left between turns and only a reset will do.
-        dealer.has_dealt = False
-        for player, rows, _ in play_out(tables, self._seating, range(len(self._agents))):
-            keys = _move_keys(tables, dealer.agent_keys, dealer.episodes, rows)
-            cards = ask_agent(self._agents[player], tables, rows, keys)
-            _move(tables, rows, cards, self._reward, self._seat, rewards)
-        dealer.has_dealt = True
+    def _play_after(self, cards: Cards | Card) -> Rewards:
+        rewards = np.empty(self.num_envs, np.float32)
+        self._opponents.play_after(np.full(self.num_envs, cards, np.int64), rewards)
+        return rewards
 
     def _show(self) -> dict[str, Any]:
         if self.render_mode == "human":
@@ -318,47 +302,21 @@ class SeatVectorEnv(_OneSeat, VectorEnv[dict[str, Any], Any, Any]):
 def _check_autoreset_mode(mode: object) -> AutoresetMode:
     word = mode.value if isinstance(mode, AutoresetMode) else str(mode)
     if (known := _AUTORESET_MODES.get(word.strip().lower().replace("_", ""))) is None:
-        raise BadInput(f"autoreset_mode is SAME_STEP or NEXT_STEP, not {quote(mode)}.")
+        raise BadInput(f"autoreset_mode is NEXT_STEP, SAME_STEP or DISABLED, not {quote(mode)}.")
     return known
+
+
+def _check_reset_mask(mask: Any, size: int) -> Flags:
+    with suppress(ValueError, TypeError, RuntimeError):  # It makes no array.
+        flags: Flags = np.asarray(mask).copy()
+        if flags.shape == (size,) and flags.dtype == np.bool_:
+            return flags
+    raise BadInput(f"reset_mask is {size:,} booleans, one a table, not {quote(mask)}.")
 
 
 def _flag_infos(is_illegal: Flags) -> dict[str, Any]:
     # Gymnasium pairs each key with one that says which envs have it.
     return {ILLEGAL_FLAG: is_illegal, f"_{ILLEGAL_FLAG}": np.ones(len(is_illegal), np.bool_)}
-
-
-@kernel
-def _move_key(table: Table, episode_key: Key) -> Key:
-    """The random key for an opponent's next move."""
-    return derive(derive(episode_key, table.hand_number), moves_made(table))
-
-
-@kernel
-def _move_one(
-    tables: Tables, card: Card, reward: int, learner: Seat, episode_key: Key
-) -> tuple[Seat, float, Key]:
-    """Gives the seat to act (none once the episode is over), the learner's reward and a key."""
-    table, paid = tables[0], np.zeros(NUM_SEATS, np.float32)
-    has_ended = card != NO_CARD and advance(table, card, reward, paid)
-    return NO_SEAT if has_ended else table.turn, paid[learner], _move_key(table, episode_key)
-
-
-@kernel
-def _move_keys(tables: Tables, agent_keys: Keys, episodes: Counts, rows: Indices) -> Keys:
-    keys = np.empty_like(rows)
-    for place, row in enumerate(rows):
-        keys[place] = _move_key(tables[row], derive(agent_keys[row], episodes[row]))
-    return keys
-
-
-@kernel
-def _move(
-    tables: Tables, rows: Indices, cards: Cards, reward: int, learner: Seat, rewards: Rewards
-) -> None:
-    paid = np.empty(NUM_SEATS, np.float32)
-    for place, row in enumerate(rows):
-        advance(tables[row], cards[place], reward, paid)
-        rewards[row] += paid[learner]
 
 
 @lean_kernel

@@ -50,6 +50,7 @@ from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Keys
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import MOON_NONE, PASSING, Cards, InfoState, InfoStates, unseen_cards
+from kafa.envs.opponents import BatchKernel
 
 LONG_HEARTS = 5
 ENOUGH_GUARDS = 3
@@ -61,7 +62,10 @@ class HeuristicAgent(BuiltInAgent):
 
     @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
-        return _choose_cards(info_states, False)
+        return _choose_cards(info_states, keys, False)
+
+    def batch_kernel(self) -> BatchKernel:
+        return _choose_cards, (False,)
 
 
 class ShooterAgent(BuiltInAgent):
@@ -69,11 +73,14 @@ class ShooterAgent(BuiltInAgent):
 
     @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
-        return _choose_cards(info_states, True)
+        return _choose_cards(info_states, keys, True)
+
+    def batch_kernel(self) -> BatchKernel:
+        return _choose_cards, (True,)
 
 
 @kernel
-def _choose_cards(info_states: InfoStates, always_shoots: bool) -> Cards:
+def _choose_cards(info_states: InfoStates, keys: Keys, always_shoots: bool) -> Cards:
     cards = np.empty(len(info_states), np.int64)
     for row in range(len(info_states)):
         cards[row] = heuristic_card(info_states[row], always_shoots)

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from kafa.agents import load_agent
+from kafa.agents.baselines import DuckAgent
 from kafa.configs.errors import BadInput
 from kafa.envs import IllegalAction, ResetNeeded, hearts_v0
 from kafa.envs.protocols import AgentFailure
@@ -84,6 +86,37 @@ def test_the_vector_env_is_the_aec_env_with_three_seats_filled(rules, episode, r
             aec.step(highest_legal(observation))
         assert done[0]
         np.testing.assert_equal(infos["final_obs"][0], aec.observe(learner))
+
+
+@pytest.mark.parametrize("size", [1, 6])
+@pytest.mark.parametrize(
+    "names", [("random", "duck", "random"), ("heuristic", "shooter", "heuristic")]
+)
+def test_opponents_play_in_the_kernel_as_they_do_when_asked(names, size, monkeypatch):
+    settings = {"episode": "match", "reward": "trick", "seat": 1}
+    agents = [load_agent(name) for name in names]
+    asked = [SimpleNamespace(act_batch=agent.act_batch) for agent in agents]
+    for agent in agents:
+        monkeypatch.setattr(type(agent), "act_batch", None)
+    quick, slow = (
+        gymnasium.make_vec(ID, size, opponents=each, **settings) for each in (agents, asked)
+    )
+    np.testing.assert_equal(quick.reset(seed=4), slow.reset(seed=4))
+    for _ in range(250):
+        cards = slow.action_masks().argmax(axis=1)
+        np.testing.assert_equal(quick.step(cards), slow.step(cards))
+
+
+def test_a_subclass_of_a_built_in_opponent_is_not_bypassed():
+    class Mine(DuckAgent):
+        def act(self, view):
+            return view.legal[0]
+
+    mine, lowest = (gymnasium.make(ID, opponents=each, seat=3) for each in (Mine(), Lowest()))
+    np.testing.assert_equal(mine.reset(seed=0), lowest.reset(seed=0))
+    for _ in range(13):
+        card = mine.view().legal[0]
+        np.testing.assert_equal(mine.step(card), lowest.step(card))
 
 
 def test_opponents_sit_left_across_and_right_and_are_closed():

@@ -7,8 +7,8 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from gymnasium.wrappers import vector as wrappers
 
-import kafa.envs  # noqa: F401 - registers the id
 from kafa.configs.errors import BadInput
+from kafa.envs import ResetNeeded
 
 ID = "kafa/Hearts-v0"
 
@@ -54,6 +54,39 @@ def test_it_equals_gymnasiums_loop_but_for_a_mask_that_is_never_empty(mode, epis
     assert (truncations > 0) == bool(limit)
 
 
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_a_reset_mask_does_what_it_does_in_gymnasiums_loop(mode):
+    settings = {"opponents": "random", "seat": 2, "max_episode_steps": 15}
+    native = make(autoreset_mode=mode, **settings)
+    loop = gymnasium.make_vec(ID, 5, "sync", {"autoreset_mode": mode}, **settings)
+    for envs in (native, loop):
+        envs.reset(seed=[1, 2, 3, 4, 5])
+    for step in range(40):
+        cards = native.action_masks().argmax(axis=1)
+        _, *ends, _ = native.step(cards)
+        np.testing.assert_equal(ends, list(loop.step(cards)[1:4]))
+        mask = ends[1] | ends[2] | (np.arange(5) == step // 2)
+        if mask.any():
+            seed = [None, step, None, 7, 7] if step % 2 else None
+            options = {"reset_mask": mask, "pass_direction": None if step % 3 else "left"}
+            np.testing.assert_equal(
+                native.reset(seed=seed, options=options), loop.reset(seed=seed, options=options)
+            )
+
+
+def test_without_autoreset_a_finished_table_must_be_reset():
+    envs = make(autoreset_mode="disabled", max_episode_steps=1)
+    with pytest.raises(ResetNeeded):
+        envs.reset(options={"reset_mask": np.arange(5) > 0})
+    envs.step(envs.reset(seed=0)[0]["action_mask"].argmax(axis=1))
+    for mask in ([1, 0, 0, 0, 0], [True], [[True], []], None):
+        with pytest.raises(BadInput, match="reset_mask is 5 booleans"):
+            envs.reset(options={"reset_mask": mask})
+    envs.reset(options={"reset_mask": np.arange(5) != 3})
+    with pytest.raises(ResetNeeded, match="table 3 is over"):
+        envs.step(envs.action_masks().argmax(axis=1))
+
+
 def test_observation_wrappers_and_episode_statistics():
     plain = make()
     envs = wrappers.FlattenObservation(wrappers.FilterObservation(plain, ["observation"]))
@@ -84,9 +117,9 @@ def test_the_mode_is_declared_by_that_env_alone(mode):
     assert make().metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP
 
 
-@pytest.mark.parametrize("mode", [AutoresetMode.DISABLED, "next", None])
+@pytest.mark.parametrize("mode", ["next", None])
 def test_another_mode_is_refused(mode):
-    with pytest.raises(BadInput, match="SAME_STEP or NEXT_STEP"):
+    with pytest.raises(BadInput, match="SAME_STEP or DISABLED"):
         make(autoreset_mode=mode)
 
 
