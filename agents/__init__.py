@@ -8,10 +8,10 @@ from kafa.agents.search.win_chances import win_chances
 from kafa.envs.protocols import Agent, BatchAgent, ObservationAgent, RankingAgent
 
 if TYPE_CHECKING:
+    from kafa.agents.module_agent import NetworkAgent
     from kafa.agents.nets.features.encoder import FeatureEncoder
     from kafa.agents.nets.model import PolicyNet
     from kafa.agents.nets.policy_file import save_policy
-    from kafa.agents.policy import NetworkAgent
 
 __all__ = [
     "Agent",
@@ -29,7 +29,7 @@ __all__ = [
 # These need torch, which takes seconds to import, so each is imported when it is first asked for.
 _WITH_TORCH = {
     "FeatureEncoder": "kafa.agents.nets.features.encoder",
-    "NetworkAgent": "kafa.agents.policy",
+    "NetworkAgent": "kafa.agents.module_agent",
     "PolicyNet": "kafa.agents.nets.model",
     "save_policy": "kafa.agents.nets.policy_file",
 }

@@ -6,6 +6,7 @@ to the same cards.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeGuard, cast
 
 import numpy as np
@@ -13,7 +14,15 @@ from numpy.typing import NDArray
 
 from kafa.agents.base import BuiltInAgent, checks_input, info_states_to_act
 from kafa.agents.baselines import DuckAgent
-from kafa.agents.logits import Logits, choose_cards, rows_with_a_choice
+from kafa.agents.logits import (
+    Logits,
+    Network,
+    cards_at,
+    choice_logits,
+    choose_slots,
+    network_of,
+    rows_with_a_choice,
+)
 from kafa.agents.onnx import SMALLEST_PROBABILITY
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, NUM_SUITS, SPADES, Card, CardSet
@@ -36,7 +45,7 @@ from kafa.envs.engine.bitboards import (
     suit_of,
 )
 from kafa.envs.engine.hand import deal, play_card, start_hand
-from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.jit import kernel, large_kernel
 from kafa.envs.engine.rng import Key, Keys, Stream, derive, root_key
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import (
@@ -71,8 +80,8 @@ WIDEST_GAP = -math.log(SMALLEST_PROBABILITY)
 
 
 class HasLogits(Protocol):
-    def logits(self, info_states: InfoStates) -> Logits:
-        """(B, 13): one for each legal card, lowest id first. The rest are not read."""
+    @property
+    def logits(self) -> Callable[[InfoStates], Logits]: ...
 
 
 class Faults(NamedTuple):
@@ -100,21 +109,31 @@ class LevelAgent(BuiltInAgent):
 
     @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
-        return choose_cards(info_states, self._weigh, self.faults.temperature, keys)
+        with network_of(self._policy.logits) as network:
+            return level_cards(network, self.faults, info_states, keys)
 
     def probabilities(self, view: View) -> NDArray[np.float32]:
         """How likely this level is to choose each of the 52 cards."""
         legal = sorted(set(view.legal))
-        logits = self._weigh(info_states_to_act(view))[0, : len(legal)].astype(np.float64)
+        with network_of(self._policy.logits) as network:
+            by_slot = _level_logits(network, self.faults, info_states_to_act(view))
+        logits = by_slot[0, : len(legal)].astype(np.float64)
         weights = np.exp(logits / max(self.faults.temperature, 1e-30))
         probabilities = np.zeros(NUM_CARDS, np.float32)
         probabilities[legal] = weights / weights.sum()
         return probabilities
 
-    def _weigh(self, info_states: InfoStates) -> Logits:
-        _, fading, moon_blindness = self.faults
-        logits = self._policy.logits(as_remembered(info_states, fading, moon_blindness))
-        return _candidate_logits(info_states, logits, moon_blindness)
+
+@large_kernel
+def level_cards(network: Network, faults: Faults, info_states: InfoStates, keys: Keys) -> Cards:
+    logits = _level_logits(network, faults, info_states)
+    return cards_at(info_states, choose_slots(info_states, logits, faults.temperature, keys))
+
+
+@large_kernel
+def _level_logits(network: Network, faults: Faults, info_states: InfoStates) -> Logits:
+    remembered = as_remembered(info_states, faults.fading, faults.moon_blindness)
+    return _candidate_logits(info_states, choice_logits(network, remembered), faults.moon_blindness)
 
 
 def at_level(

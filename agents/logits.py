@@ -5,20 +5,32 @@ Inside kafa, logits run by slot: a position's legal cards, lowest id first, and 
 """
 
 import math
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from ctypes import CFUNCTYPE, c_bool, c_float, c_int64, c_void_p, string_at
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
+from kafa.agents.nets.simd import call_network
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import HAND_SIZE, NO_CARD, NUM_CARDS, NUM_SEATS
 from kafa.envs.engine.bitboards import count, lowest, nth_card, without_lowest
 from kafa.envs.engine.episodes import start_episode
 from kafa.envs.engine.hand import apply_card
-from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.jit import kernel, large_kernel
 from kafa.envs.engine.rng import Keys, derive, pick, uniform
-from kafa.envs.engine.table import Cards, Indices, InfoStates, Tables, info_states_of, new_tables
+from kafa.envs.engine.table import (
+    TABLE,
+    Cards,
+    Indices,
+    InfoStates,
+    Tables,
+    info_states_of,
+    new_tables,
+)
 from kafa.envs.observation import OBSERVATION_SIZE, Observation, write_observation
 from kafa.envs.rules import Rules
 
@@ -28,27 +40,100 @@ MASKED_LOGIT = -1e9
 Logits: TypeAlias = NDArray[np.float32]
 """(B, 13): one for each legal card, lowest id first; the rest are masked."""
 
-# Positions a forward pass: enough for full speed, few enough to stay in the processor's cache.
+# Positions a call of a user's network: enough for full speed, few enough to stay in the cache.
 _CHUNK = 512
 
 
-def choose_cards(
-    info_states: InfoStates,
-    logits_of: Callable[[InfoStates], NDArray[np.float32]],
-    temperature: float,
-    keys: Keys,
+class Network(NamedTuple):
+    """A policy as kernels take it: the address of a function, and the weights to give it.
+
+    Ours are kernels (nets/compiled.py), and any other calls back into Python. So one copy of the
+    levels and of the search serves them all.
+    """
+
+    function: int
+    weights: NDArray[np.float32]
+
+
+SIGNATURE = types.boolean(types.voidptr, types.int64, types.voidptr, types.int64, types.voidptr)
+"""Of that function: the weights and their number, info states and their number, and the logits to
+write. It gives whether it succeeded."""
+_CALLBACK = CFUNCTYPE(c_bool, c_void_p, c_int64, c_void_p, c_int64, c_void_p)
+_NO_WEIGHTS = np.empty(0, np.float32)
+
+
+class NetworkFailed(Exception):
+    """`network_of` puts what Python raised in its place."""
+
+
+def network_of(logits: Callable[[InfoStates], Logits]) -> AbstractContextManager[Network]:
+    """Any policy's `logits`, for the kernels that are called within the block."""
+    network = getattr(logits, "network", None)
+    return nullcontext(network) if isinstance(network, Network) else _calling_back(logits)
+
+
+@contextmanager
+def _calling_back(logits: Callable[[InfoStates], Logits]) -> Iterator[Network]:
+    raised: list[BaseException] = []
+
+    def answer(_weights: int, _size: int, info_states_at: int, rows: int, logits_at: int) -> bool:
+        try:
+            info_states = np.frombuffer(string_at(info_states_at, rows * TABLE.itemsize), TABLE)
+            out = np.ctypeslib.as_array((c_float * HAND_SIZE * rows).from_address(logits_at))
+            for start in range(0, rows, _CHUNK):
+                chunk = slice(start, start + _CHUNK)
+                out[chunk] = logits(InfoStates(info_states[chunk].copy()))
+        except BaseException as error:  # Ctrl-C too, since nothing can be raised through a kernel.
+            raised.append(error)
+        return not raised
+
+    callback = _CALLBACK(answer)
+    try:
+        yield Network(c_void_p.from_buffer(callback).value or 0, _NO_WEIGHTS)
+    except NetworkFailed:
+        if not raised:
+            raise
+    if raised:
+        raise raised[0]
+
+
+@large_kernel
+def logits_of(network: Network, info_states: InfoStates) -> Logits:
+    """`info_states` must be contiguous."""
+    logits = np.full((len(info_states), HAND_SIZE), MASKED_LOGIT, np.float32)
+    if len(logits) and not call_network(network.function, network.weights, info_states, logits):
+        raise NetworkFailed
+    return logits
+
+
+@large_kernel
+def choice_logits(network: Network, info_states: InfoStates) -> Logits:
+    """As `logits_of`, but the network is not asked about a forced move, which gets zeros."""
+    rows = rows_with_a_choice(info_states)
+    choices: Any = np.empty(len(rows), info_states.dtype)
+    for place, row in enumerate(rows):
+        choices[place] = info_states[row]
+    found, logits = logits_of(network, choices), np.zeros((len(info_states), HAND_SIZE), np.float32)
+    for place, row in enumerate(rows):
+        for slot in range(HAND_SIZE):
+            logits[row, slot] = found[place, slot]
+    return logits
+
+
+@large_kernel
+def policy_cards(
+    network: Network, info_states: InfoStates, temperature: float, keys: Keys
 ) -> Cards:
-    """Each info state's card. `logits_of` is not asked about a forced move."""
-    slots = np.zeros(len(info_states), np.int64)
-    with_a_choice = rows_with_a_choice(info_states)
-    for start in range(0, len(with_a_choice), _CHUNK):
-        rows = with_a_choice[start : start + _CHUNK]
-        chunk = InfoStates(info_states.take(rows))
-        slots[rows] = choose_slots(chunk, logits_of(chunk), temperature, keys[rows])
-    return cards_at(info_states, slots)
+    logits = choice_logits(network, info_states)
+    return cards_at(info_states, choose_slots(info_states, logits, temperature, keys))
 
 
-@kernel
+def softmax(logits: Logits) -> Logits:
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return np.asarray(weights / weights.sum(1, keepdims=True))
+
+
+@large_kernel
 def choose_slots(
     info_states: Tables, logits: NDArray[np.float32], temperature: float, keys: Keys
 ) -> Indices:
@@ -76,7 +161,7 @@ def choose_slots(
     return slots
 
 
-@kernel
+@large_kernel
 def cards_at(info_states: Tables, slots: Indices) -> Cards:
     """The legal card at each info state's slot."""
     cards = np.empty(len(info_states), np.int64)
@@ -85,12 +170,14 @@ def cards_at(info_states: Tables, slots: Indices) -> Cards:
     return cards
 
 
-@kernel
+@large_kernel
 def rows_with_a_choice(info_states: Tables) -> Indices:
     """The info states that have more than one legal card."""
-    return np.array(
-        [row for row in range(len(info_states)) if count(info_states[row].legal) > 1], np.int64
-    )
+    rows, found = np.empty(len(info_states), np.int64), 0
+    for row in range(len(info_states)):
+        rows[found] = row
+        found += count(info_states[row].legal) > 1
+    return rows[:found]
 
 
 def check_temperature(temperature: float) -> float:

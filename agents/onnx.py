@@ -19,9 +19,11 @@ from kafa.agents.logits import (
     Logits,
     by_card,
     check_temperature,
-    choose_cards,
     logits_by_slot,
+    network_of,
     observations_of,
+    policy_cards,
+    softmax,
 )
 from kafa.agents.nets.onnx_graph import (
     BATCH_AXIS,
@@ -125,16 +127,15 @@ class OnnxAgent(BuiltInAgent):
 
     @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
-        return choose_cards(info_states, self.logits, self.temperature, keys)
+        with network_of(self.logits) as network:
+            return policy_cards(network, info_states, self.temperature, keys)
 
     def probabilities(self, view: View) -> NDArray[np.float32]:
         """The policy's probability for each of the 52 cards, whatever the temperature."""
         info_states = info_states_to_act(view)
         if not self.plain_graph:
             return self.outputs(info_states)[1].ravel()
-        logits = self.logits(info_states)
-        weights = np.exp(logits - logits.max())
-        return by_card(weights / weights.sum(), info_states).ravel()
+        return by_card(softmax(self.logits(info_states)), info_states).ravel()
 
     def logits(self, info_states: InfoStates) -> Logits:
         logits = np.empty((len(info_states), HAND_SIZE), np.float32)

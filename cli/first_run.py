@@ -76,27 +76,26 @@ def benchmark() -> None:
 def policy_layers() -> None:
     import numpy as np
 
-    from kafa.agents.logits import choose_slots
-    from kafa.agents.nets.compiled import CompiledPolicy
-    from kafa.agents.nets.features.encoder import Features
-    from kafa.agents.nets.model import PolicyNet
+    from kafa.agents.logits import Network, policy_cards
+    from kafa.agents.nets.compiled import write_logits
+    from kafa.agents.nets.features.batch import Features
+    from kafa.agents.nets.linear import pack_layers
 
     rows, indices = np.zeros((0, 1), np.float32), np.zeros(0, np.int64)
-    CompiledPolicy(PolicyNet())(Features(rows, rows, rows, rows, indices, indices))
-    choose_slots(_no_info_states(), rows, 0.0, indices)
+    weights = pack_layers([(np.zeros((1, 1), np.float32), None)] * 9)
+    write_logits(weights, 0, Features(rows, rows, rows[..., None], rows, indices, indices), rows)
+    policy_cards(Network(0, weights), _no_info_states(), 0.0, indices)
 
 
 def v2_features() -> None:
     import numpy as np
 
-    from kafa.agents.nets.belief_net import BeliefNetwork, CompiledBeliefNetwork
-    from kafa.agents.nets.features.beliefs import NUM_OUTPUTS, beliefs_of
-    from kafa.agents.nets.features.match import deltas_of
-    from kafa.agents.nets.features.rivals import belief_inputs_of
+    from kafa.agents.nets.features.beliefs import write_beliefs
+    from kafa.agents.nets.features.match import write_deltas
 
-    deltas_of(_no_info_states(), np.zeros((0, 1), np.float32))
-    beliefs_of(_no_info_states(), np.zeros((0, 1, 1, 1), np.float32), 0)
-    CompiledBeliefNetwork(BeliefNetwork(NUM_OUTPUTS))(belief_inputs_of(_no_info_states()))
+    rows = np.zeros((0, 1), np.float32)
+    write_deltas(_no_info_states(), rows, 0, rows, 0)
+    write_beliefs(_no_info_states(), rows, rows[..., None], 0, rows, 0)
 
 
 def search() -> None:

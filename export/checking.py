@@ -65,7 +65,7 @@ def check_agreement(
     tolerance: float = TOLERANCE,
 ) -> Agreement:
     """Runs every position at every batch size. Raises `ExportMismatch` at the first fault."""
-    network, reference, inherited = policy.policy.network, "PyTorch", 0.0
+    network, reference, inherited = getattr(policy.policy, "network", None), "PyTorch", 0.0
     if isinstance(network, GraphNetwork):
         # A run's module is not here to ask. Its graph was held to it when the run was saved.
         inherited = network.difference

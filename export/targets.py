@@ -15,6 +15,7 @@ from kafa.agents.levels import LEVELS
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.custom import GraphNetwork
 from kafa.agents.nets.policy_file import Policy, load_policy
+from kafa.agents.nets.policy_format import warn_unless_trained_for
 from kafa.agents.onnx import OnnxAgent
 from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import find_policy
@@ -102,7 +103,7 @@ def open_source(source: object, rules: Rules | None) -> Policy:
     policy = load_policy(path)
     # `find_policy` has already given its own notice about a shipped policy's rules.
     if rules and path == user_path(source):
-        policy.warn_unless_trained_for(rules, source)
+        warn_unless_trained_for(policy, rules, source)
     return policy
 
 

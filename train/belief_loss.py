@@ -5,11 +5,12 @@ import torch
 from torch import Tensor
 
 from kafa.agents.nets.belief_net import BeliefNetwork
-from kafa.agents.nets.features.beliefs import LENGTHS, WITH_QUEEN, chances_of
+from kafa.agents.nets.features.beliefs import LENGTHS, WITH_QUEEN
+from kafa.agents.nets.features.beliefs_torch import chances_of
 from kafa.agents.nets.features.layout import NUM_RIVALS
 from kafa.agents.nets.features.rivals import belief_inputs_of
 from kafa.agents.search.hidden_model import HiddenModel
-from kafa.envs.cards import NUM_SUITS
+from kafa.envs.cards import NUM_RANKS, NUM_SUITS
 from kafa.envs.engine.bitboards import QUEEN, count, highest, lowest, rank_of, suit_cards
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.table import Indices, Tables, info_states_of, seat_after
@@ -34,7 +35,8 @@ def belief_loss(belief_net: BeliefNetwork, tables: Tables, rows: Indices) -> Ten
     """
     inputs = belief_inputs_of(info_states_of(tables, rows))
     logits = belief_net(inputs)
-    possible = torch.from_numpy(inputs.holdings["may_hold"]).to(logits).transpose(2, 3).flatten(2)
+    may_hold = torch.from_numpy(inputs.holdings[:, :NUM_RANKS]).to(logits)  # Its first feature.
+    possible = may_hold.unflatten(0, logits.shape[:3]).transpose(2, 3).flatten(2)
     targets = torch.from_numpy(targets_of(tables, rows)).to(logits.device)
     shape, low, high = (
         chances.gather(3, target).clamp(min=1e-30).log()

@@ -12,21 +12,22 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from kafa.agents.nets.belief_net import BeliefNetwork
-from kafa.agents.nets.compiled import CompiledPolicy
+from kafa.agents.nets.compiled import layouts_of
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.custom import ModuleNetwork
-from kafa.agents.nets.features.encoder import features_of
+from kafa.agents.nets.features.batch import features_of
 from kafa.agents.nets.features.layout import (
     NUM_RIVALS,
     ONE_CARD,
+    SUIT_KINDS,
     Floats,
     as_vectors,
     new_records,
     record_of,
     width_of,
 )
-from kafa.agents.nets.layers import SUIT_KINDS, dense, pool_suits
-from kafa.agents.nets.model import Embeddings, FeatureTensors, PolicyNet, layouts_of
+from kafa.agents.nets.layers import dense, pool_suits
+from kafa.agents.nets.model import Embeddings, FeatureTensors, PolicyNet
 from kafa.agents.nets.policy_file import build_network
 from kafa.envs.cards import HAND_SIZE, NUM_SEATS, NUM_SUITS, CardSet
 from kafa.envs.engine.bitboards import QUEEN, above, below, count, highest, lowest, suit_cards
@@ -94,7 +95,7 @@ class ActorCritic(nn.Module):
         info_states = info_states_of(tables, rows)
         logits, values = self.actor(info_states)
         if self.has_critic:  # It cannot look inside the module, so it reads the features itself.
-            features = features_of(info_states)[:3]
+            features = features_of(info_states, False)[:3]
             table, match, suits = (torch.from_numpy(part).to(self.device) for part in features)
             embeddings = Embeddings(suits, torch.cat([table, match], 1))
             values = self.critic(embeddings, match, tables.take(rows))
@@ -104,13 +105,14 @@ class ActorCritic(nn.Module):
         """The quickest way to what `forward` gives, while the weights stay as they are."""
         if not isinstance(self.actor, PolicyNet) or self.device.type != "cpu":
             return self
-        config, compiled, encoder = self.config, CompiledPolicy(self.actor), self.actor.encoder()
+        if (compiled := self.actor.compiled()) is None:
+            return self
+        encoder = self.actor.encoder()
 
         def logits_and_values(tables: Tables, rows: Indices) -> tuple[Tensor, Tensor]:
             features = encoder(info_states_of(tables, rows))
-            suits = torch.zeros(len(rows), NUM_SUITS, config.suit_width)
-            trunk = torch.zeros(len(rows), config.trunk_width)
-            logits = compiled(features, (suits.flatten(0, 1).numpy(), trunk.numpy()))
+            logits, embeddings = compiled.with_embeddings(features)
+            suits, trunk = map(torch.from_numpy, embeddings)
             match = torch.from_numpy(features.match)
             values = self.critic(Embeddings(suits, trunk), match, tables.take(rows))
             return torch.from_numpy(logits), values

@@ -15,16 +15,8 @@ from torch import Tensor, nn
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.custom import ModuleNetwork
 from kafa.agents.nets.model import PolicyNet
-from kafa.agents.nets.policy_file import (
-    Policy,
-    feature_metadata,
-    load_weights,
-    pack,
-    under_prefix,
-    unpack,
-    with_current_features,
-    with_prefix,
-)
+from kafa.agents.nets.policy_file import Policy, load_weights, pack, unpack, with_prefix
+from kafa.agents.nets.policy_format import feature_metadata, under_prefix, with_current_features
 from kafa.configs.errors import BadInput
 from kafa.envs.engine.rng import Stream, derive, root_key
 from kafa.train.belief_loss import init_belief_net

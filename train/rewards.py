@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from kafa.agents.nets.features.match import win_chance_and_scale
+from kafa.agents.nets.features.match_torch import win_chance_and_scale
 from kafa.agents.search.win_chances import chances_of
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.bitboards import PENALTY_CARDS

@@ -18,7 +18,8 @@ from kafa.agents.logits import trial_info_states
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.custom import GraphNetwork, ModuleNetwork, make_module
 from kafa.agents.nets.model import PolicyNet
-from kafa.agents.nets.policy_file import NewerFormat, Policy, load_policy
+from kafa.agents.nets.policy_file import Policy, load_policy
+from kafa.agents.nets.policy_format import NewerFormat
 from kafa.agents.pretrained import find_policy
 from kafa.configs.errors import BadInput
 from kafa.envs.rules import DEFAULT_RULES
@@ -148,11 +149,17 @@ def load_network(run: str | Path, network: Any = None) -> nn.Module:
         raise BadInput(f"{run} is a run of {whose}, so load_network {wanted}.")
     if isinstance(policy.network, PolicyNet):
         return policy.network.requires_grad_().eval()
-    loaded = ModuleNetwork(make_module(config), config)
+    # A `PolicyNet` has a graph if its layers had been edited.
+    loaded = ModuleNetwork(make_module(config), config) if stored.is_module else _new_net(stored)
     if edit := _edit_since(policy, loaded):
         raise BadInput(f"{edit} Undo the edit to have the trained network back.")
     load_into(loaded, policy.network.state_dict(), str(policy.path))
-    return loaded.module.eval()
+    return (loaded.module if isinstance(loaded, ModuleNetwork) else loaded).eval()
+
+
+def _new_net(config: NetworkConfig) -> PolicyNet:
+    with torch.random.fork_rng(devices=[]):
+        return PolicyNet(config)
 
 
 def _require_same_network(folder: RunFolder, learner: Learner) -> None:
@@ -175,7 +182,7 @@ def _require_same_network(folder: RunFolder, learner: Learner) -> None:
 def _edit_since(policy: Policy, network: nn.Module) -> str | None:
     """Says so if a user's `network`, given the policy's weights, would not play as it did."""
     stored = policy.network
-    if not (isinstance(stored, GraphNetwork) and isinstance(network, ModuleNetwork)):
+    if not (isinstance(stored, GraphNetwork) and isinstance(network, ModuleNetwork | PolicyNet)):
         return None
     network = copy.deepcopy(network).cpu()
     load_into(network, stored.state_dict(), str(policy.path))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kafa.agents.nets.config import NetworkConfig
-from kafa.agents.nets.layers import SUIT_KINDS
+from kafa.agents.nets.features.layout import SUIT_KINDS
 from kafa.agents.nets.model import PolicyNet
 from kafa.agents.nets.policy_file import Policy, load_weights, with_prefix
 from kafa.configs.errors import BadInput

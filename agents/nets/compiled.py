@@ -1,166 +1,272 @@
-"""The layers of `PolicyNet` in numba, which is how it plays on a CPU.
+"""The layers of `PolicyNet` in numba, which is how it plays. They need no torch.
 
-They repeat model.py's because rollouts live on the speed. Change both, or subclass `PolicyNet`,
-which then runs in torch like any user's module.
+They repeat model.py's because rollouts live on the speed. `PolicyNet.compiled` gives them out only
+where the two are seen to agree, so an edit to model.py alone is safe, and costs speed.
 """
 
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from torch import nn
+from numba.np.numpy_support import carray
 
-from kafa.agents.logits import MASKED_LOGIT, Logits
-from kafa.agents.nets.layers import (
+from kafa.agents.logits import MASKED_LOGIT, SIGNATURE, Logits, Network, logits_of
+from kafa.agents.nets.compiled_beliefs import (
+    BELIEF_LAYERS,
+    belief_layers,
+    belief_shapes,
+    policy_beliefs,
+)
+from kafa.agents.nets.config import NetworkConfig
+from kafa.agents.nets.features.batch import (
+    LAYOUTS,
+    V2_LAYOUTS,
+    Features,
+    add_v2_features,
+    features_of,
+    keep_masks,
+)
+from kafa.agents.nets.features.beliefs import NUM_OUTPUTS
+from kafa.agents.nets.features.layout import SUIT_KINDS, Layout, kind_of
+from kafa.agents.nets.linear import (
     LINEAR,
     RELU,
     Floats,
-    Layer,
+    Linear,
+    Shapes,
+    Tensors,
+    Weights,
     add_rows,
-    arrays_of,
-    layer_of,
+    aligned,
+    is_last_layer,
+    linear,
+    linear_at,
     new_rows,
     num_inputs,
-    padded_rows,
-    sparse_linear,
-    stack_of,
+    pack_layers,
+    shapes_of_linear,
 )
-from kafa.envs.cards import DIAMONDS, HAND_SIZE, NUM_SUITS
-from kafa.envs.engine.jit import kernel, lean_kernel
-from kafa.envs.engine.table import Indices
-
-if TYPE_CHECKING:  # A real import would have these kernels compiled anew when a feature is added.
-    from kafa.agents.nets.features.encoder import Features
+from kafa.agents.nets.simd import add, copy, dot
+from kafa.envs.cards import CLUBS, DIAMONDS, HAND_SIZE, HEARTS, NUM_SUITS, SPADES
+from kafa.envs.engine.jit import address_of, large_kernel, lean_kernel
+from kafa.envs.engine.table import TABLE, Indices, InfoStates
 
 _TILE = 64  # Positions at a time: enough to use a block of weights well, and all stay cached.
+_BELIEF_NET = "reader."  # Its name in stored files.
+
+# The layers' numbers. Those of `v2` come after its belief network's.
+(
+    _SUIT_TOWER,
+    _TRUNK_INPUT,
+    _TRUNK_TO_MINORS,
+    _TRUNK_TO_HEARTS,
+    _TRUNK_TO_SPADES,
+    _SUIT_TO_CARDS,
+    _CARD_INPUT,
+    _CARD_HIDDEN,
+    _CARD_LOGIT,  # From the match's features to the weights of the last layer.
+) = range(9)
 
 EmbeddingArrays: TypeAlias = tuple[Floats, Floats]
-"""Zeros, to which the network adds its suits (4B, width) and its trunk (B, width)."""
-_UNWANTED = np.zeros((0, 0), np.float32), np.zeros((0, 0), np.float32)
+"""The suits (4B, width) and the trunk (B, width). Zeros may follow a row."""
 
 
-class _Layers(NamedTuple):
-    suit_tower: Layer
-    trunk_input: Layer
-    trunk_blocks: Layer  # A stack, which may be empty.
-    trunk_to_cards: Layer
-    suit_to_cards: Layer
-    card_input: Layer
-    card_hidden: Layer
-    card_logit: Layer  # From the match's features to the weights of the last layer.
+def layouts_of(config: NetworkConfig) -> Mapping[str, Layout]:
+    """The features that a network, and its critic, read."""
+    return V2_LAYOUTS if config.architecture == "v2" else LAYOUTS
+
+
+def shapes_of(config: NetworkConfig) -> Shapes:
+    """Of the tensors that these layers take. Kernels check no index, so their callers do."""
+    inputs = {group: sum(layout.values()) for group, layout in layouts_of(config).items()}
+    suit, trunk, card = config.suit_width, config.trunk_width, config.card_width
+    shapes = (
+        shapes_of_linear("suit_tower", inputs["suits"], suit)
+        | shapes_of_linear("trunk_input", SUIT_KINDS * suit + inputs["table"], trunk)
+        | shapes_of_linear("match_input", inputs["match"], trunk, bias=False)
+        | shapes_of_linear("trunk_to_cards", trunk, SUIT_KINDS * card)
+        | shapes_of_linear("suit_to_cards", suit, card, bias=False)
+        | shapes_of_linear("card_input", inputs["cards"], card, bias=False)
+        | shapes_of_linear("card_hidden", card, card)
+        | shapes_of_linear("card_logit", card, 1, bias=False)
+    )
+    for block in range(config.trunk_blocks):
+        shapes |= shapes_of_linear(f"trunk_blocks.{block}", trunk, trunk)
+    if config.architecture == "v2":
+        shapes |= shapes_of_linear("match_to_logit", inputs["match"], card, bias=False)
+        shapes |= {_BELIEF_NET + name: shape for name, shape in belief_shapes(NUM_OUTPUTS).items()}
+    return shapes
 
 
 class CompiledPolicy:
-    """It holds a copy of a `PolicyNet`'s weights."""
+    """From info states to logits. It holds a copy of tensors that have the `shapes_of(config)`."""
 
-    def __init__(self, network: nn.Module) -> None:
-        weights = arrays_of(network)
-        blocks = sum(name.startswith("trunk_blocks.") and "bias" in name for name in weights)
+    def __init__(self, config: NetworkConfig, tensors: Tensors) -> None:
+        self._is_v2 = config.architecture == "v2"
+        self._config, layers = config, _policy_layers(config, tensors)
+        if self._is_v2:
+            layers = belief_layers(tensors, _BELIEF_NET) + layers
+        self.weights = pack_layers(layers)
 
-        def layer(name: str) -> Layer:
-            return layer_of(weights[f"{name}.weight"], weights.get(f"{name}.bias"))
+    @cached_property
+    def network(self) -> Network:
+        return Network(address_of(_v2 if self._is_v2 else _v1, SIGNATURE), self.weights)
 
-        trunk, bias = weights["trunk_input.weight"], weights["trunk_input.bias"]
-        match, logit = weights["match_input.weight"], weights["card_logit.weight"][0]
-        to_logit = weights.get("match_to_logit.weight", np.zeros((len(logit), 0), np.float32))
-        self._layers = _Layers(
-            layer("suit_tower"),
-            layer_of(np.hstack([trunk, match]), bias),
-            stack_of([layer(f"trunk_blocks.{block}") for block in range(blocks)]),
-            layer("trunk_to_cards"),
-            layer("suit_to_cards"),
-            layer("card_input"),
-            layer("card_hidden"),
-            layer_of(to_logit, logit),
-        )
+    def __call__(self, info_states: InfoStates) -> Logits:
+        return logits_of(self.network, InfoStates(np.ascontiguousarray(info_states)))
 
-    def __call__(self, features: "Features", embeddings: EmbeddingArrays = _UNWANTED) -> Logits:
-        """It also fills in `embeddings`, if given them."""
-        table, match, suits, cards, card_suits, card_slots = map(np.ascontiguousarray, features)
-        suits = suits.reshape(-1, suits.shape[-1])
-        logits = np.full(len(table) * HAND_SIZE, MASKED_LOGIT, np.float32)
-        logits[card_slots] = _scores(
-            self._layers, table, match, suits, cards, card_suits, embeddings
-        )
-        return logits.reshape(-1, HAND_SIZE)
+    def with_embeddings(self, features: Features) -> tuple[Logits, EmbeddingArrays]:
+        """For a critic, from what `features_of` gave: the suits are (B, 4, width)."""
+        size, config = len(features.table), self._config
+        logits = np.full((size, HAND_SIZE), MASKED_LOGIT, np.float32)
+        suits, trunk = write_logits(self.weights, BELIEF_LAYERS * self._is_v2, features, logits)
+        suits = suits.reshape(size, NUM_SUITS, suits.shape[1])
+        return logits, (suits[..., : config.suit_width], trunk[:, : config.trunk_width])
+
+    def __deepcopy__(self, _memo: dict[int, Any]) -> Self:
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state.pop("network", None)  # Its address was another process's.
+        vars(self).update(state, weights=aligned(state["weights"]))
 
 
-@kernel
-def _scores(
-    layers: _Layers,
-    table: Floats,
-    match: Floats,
-    suits: Floats,
-    cards: Floats,
-    card_suits: Indices,
-    embeddings: EmbeddingArrays,
-) -> Floats:
-    """One logit a card. It goes tile by tile, so that no layer's outputs leave the cache."""
-    suit_width, card_width = num_inputs(layers.suit_to_cards), num_inputs(layers.card_hidden)
-    scores, start = np.empty(len(cards), np.float32), 0
-    for first in range(0, len(table), _TILE):
-        last, stop = first + _TILE, start
-        while stop < len(cards) and card_suits[stop] < last * NUM_SUITS:
-            stop += 1
-        suit_features = padded_rows(suits[first * NUM_SUITS : last * NUM_SUITS])
-        towers = sparse_linear(layers.suit_tower, suit_features, RELU)
-        parts = new_rows(len(towers) // NUM_SUITS, 3 * suit_width + table.shape[1] + match.shape[1])
-        _gather(towers, suit_width, table[first:], match[first:], parts)
-        trunk = sparse_linear(layers.trunk_input, parts, RELU)
-        for block in range(len(layers.trunk_blocks)):
-            add_rows(trunk, sparse_linear(layers.trunk_blocks[block], trunk, RELU))
-        add_rows(embeddings[0][first * NUM_SUITS : last * NUM_SUITS], towers)
-        add_rows(embeddings[1][first:last], trunk)
+def _policy_layers(config: NetworkConfig, tensors: Tensors) -> list[Linear]:
+    masks = keep_masks(layouts_of(config), config.drop)
 
-        by_suit = sparse_linear(layers.suit_to_cards, towers, LINEAR)
-        by_kind = sparse_linear(layers.trunk_to_cards, trunk, LINEAR)
-        hidden = sparse_linear(layers.card_input, padded_rows(cards[start:stop]), LINEAR)
-        _add_contexts(hidden, card_width, card_suits[start:stop], first, by_suit, by_kind)
-        hidden = sparse_linear(layers.card_hidden, hidden, RELU)
-        weights = sparse_linear(layers.card_logit, padded_rows(match[first:last]), LINEAR)
-        _weigh(hidden, weights, card_suits[start:stop], first, scores[start:stop])
-        start = stop
-    return scores
+    def layer(name: str, group: str = "") -> Linear:
+        """A feature of `group` that is dropped gets weights of zero."""
+        weight = tensors[f"{name}.weight"].copy()
+        if group in masks:
+            weight[:, -len(masks[group]) :] *= masks[group]
+        return weight, tensors.get(f"{name}.bias")
+
+    trunk, bias = layer("trunk_input", "table")
+    logit = tensors["card_logit.weight"][0]
+    has_match = "match_to_logit.weight" in tensors
+    to_logit = layer("match_to_logit", "match")[0] if has_match else np.zeros((len(logit), 0), "f")
+    by_kind = (
+        np.split(tensors[f"trunk_to_cards.{part}"], SUIT_KINDS) for part in ("weight", "bias")
+    )
+    return [
+        layer("suit_tower", "suits"),
+        (np.hstack([trunk, layer("match_input", "match")[0]]), bias),
+        *zip(*by_kind, strict=True),
+        layer("suit_to_cards"),
+        layer("card_input", "cards"),
+        layer("card_hidden"),
+        (to_logit, logit),
+        *(layer(f"trunk_blocks.{block}") for block in range(config.trunk_blocks)),
+    ]
+
+
+# The two functions that a `Network` can be. They go tile by tile, so that nothing leaves the cache.
+
+
+def _v1(weights_at: Any, size: int, info_states_at: Any, rows: int, logits_at: Any) -> bool:
+    weights = carray(weights_at, size, np.float32)
+    info_states: Any = carray(info_states_at, rows, TABLE)
+    logits = carray(logits_at, (rows, HAND_SIZE), np.float32)
+    for first in range(0, rows, _TILE):
+        features = features_of(info_states[first : first + _TILE], False)
+        write_logits(weights, 0, features, logits[first:])
+    return True
+
+
+def _v2(weights_at: Any, size: int, info_states_at: Any, rows: int, logits_at: Any) -> bool:
+    weights = carray(weights_at, size, np.float32)
+    info_states: Any = carray(info_states_at, rows, TABLE)
+    logits = carray(logits_at, (rows, HAND_SIZE), np.float32)
+    for first in range(0, rows, _TILE):
+        tile = info_states[first : first + _TILE]
+        beliefs = policy_beliefs(weights, tile)
+        features = features_of(tile, True)
+        add_v2_features(tile, beliefs, features)
+        write_logits(weights, BELIEF_LAYERS, features, logits[first:])
+    return True
+
+
+@large_kernel
+def write_logits(weights: Weights, at: int, features: Features, logits: Logits) -> EmbeddingArrays:
+    """Those of the legal cards. `at` is the number of the policy's first layer."""
+    table, match, suits, cards, card_suits, card_slots = features
+    suits_in_rows = suits.reshape(len(suits) * NUM_SUITS, suits.shape[2])
+    towers = linear(weights, at + _SUIT_TOWER, suits_in_rows, RELU)
+    pooled = new_rows(len(table), num_inputs(weights, at + _TRUNK_INPUT))
+    _pool(towers, num_inputs(weights, at + _SUIT_TO_CARDS), table, match, pooled)
+    trunk = linear(weights, at + _TRUNK_INPUT, pooled, RELU)
+    block = at + _CARD_LOGIT
+    while not is_last_layer(weights, block):
+        block += 1
+        add_rows(trunk, linear(weights, block, trunk, RELU))
+
+    # Only a suit with a legal card needs its context.
+    in_play = _suits_in(card_suits)
+    contexts = linear_at(weights, at + _SUIT_TO_CARDS, towers, in_play, LINEAR)
+    for kind in range(SUIT_KINDS):
+        rows = _rows_with(in_play, kind)
+        told = linear_at(weights, at + _TRUNK_TO_MINORS + kind, trunk, rows, LINEAR)
+        _add_to_kind(contexts, in_play, kind, told)
+
+    units = linear(weights, at + _CARD_INPUT, cards, LINEAR)
+    _add_contexts(units, card_suits, contexts)
+    units = linear(weights, at + _CARD_HIDDEN, units, RELU)
+    _weigh(units, linear(weights, at + _CARD_LOGIT, match, LINEAR), card_slots, logits)
+    return towers, trunk
 
 
 @lean_kernel
-def _gather(suits: Floats, width: int, table: Floats, match: Floats, parts: Floats) -> None:
+def _pool(suits: Floats, width: int, table: Floats, match: Floats, pooled: Floats) -> None:
     """The trunk's inputs: clubs plus diamonds, hearts, spades, the table and the match."""
-    for row in range(len(parts)):
-        own, out = suits[row * NUM_SUITS :], parts[row]
-        for unit in range(width):
-            out[unit] = own[0, unit] + own[1, unit]
-        out = out[width:]
-        for part in (own[2, :width], own[3, :width], table[row], match[row]):
-            for unit in range(len(part)):
-                out[unit] = part[unit]
-            out = out[len(part) :]
+    for row in range(len(pooled)):
+        own, out = suits[row * NUM_SUITS :], pooled[row]
+        add(out, own[CLUBS], own[DIAMONDS], width, LINEAR)
+        copy(out[width:], own[HEARTS], width)
+        copy(out[2 * width :], own[SPADES], width)
+        copy(out[3 * width :], table[row], table.shape[1])
+        copy(out[3 * width + table.shape[1] :], match[row], match.shape[1])
+
+
+@large_kernel
+def _suits_in(card_suits: Indices) -> Indices:
+    """Each of them once, in order of position."""
+    suits, found, position, seen = np.empty(len(card_suits), np.int64), 0, -1, 0
+    for card in range(len(card_suits)):
+        suits[found] = place = card_suits[card]
+        seen *= place // NUM_SUITS == position
+        found += ~seen >> place % NUM_SUITS & 1
+        position, seen = place // NUM_SUITS, seen | 1 << place % NUM_SUITS
+    return suits[:found]
+
+
+@large_kernel
+def _rows_with(suits: Indices, kind: int) -> Indices:
+    """The positions that have a suit of that kind among `suits`."""
+    rows, found, last = np.empty(len(suits) + 1, np.int64), 0, -1
+    for place in range(len(suits)):
+        rows[found] = row = suits[place] // NUM_SUITS
+        is_new = (kind_of(suits[place] % NUM_SUITS) == kind) & (row != last)
+        found, last = found + is_new, row if is_new else last
+    return rows[:found]
 
 
 @lean_kernel
-def _add_contexts(
-    cards: Floats, width: int, card_suits: Indices, first: int, by_suit: Floats, by_kind: Floats
-) -> None:
-    """Add to each card what its suit and the trunk tell it, and apply the ReLU."""
-    for row in range(len(cards)):
-        place = card_suits[row] - first * NUM_SUITS
-        position, suit = place // NUM_SUITS, place % NUM_SUITS
-        card, own = cards[row], by_suit[place]
-        shared = by_kind[position, max(suit - DIAMONDS, 0) * width :]
-        for unit in range(width):
-            card[unit] = max(card[unit] + (own[unit] + shared[unit]), np.float32(0))
+def _add_to_kind(contexts: Floats, suits: Indices, kind: int, by_position: Floats) -> None:
+    for place in suits:
+        if kind_of(place % NUM_SUITS) == kind:
+            own = contexts[place]
+            add(own, own, by_position[place // NUM_SUITS], len(own), LINEAR)
 
 
 @lean_kernel
-def _weigh(
-    hidden: Floats, by_position: Floats, card_suits: Indices, skip: int, scores: Floats
-) -> None:
-    """A dot product for each card, in four sums that do not wait for each other."""
-    for row in range(len(scores)):
-        weights = by_position[card_suits[row] // NUM_SUITS - skip]
-        first = second = third = fourth = np.float32(0)
-        for quad in range(len(weights) // 4):
-            first += hidden[row, 4 * quad] * weights[4 * quad]
-            second += hidden[row, 4 * quad + 1] * weights[4 * quad + 1]
-            third += hidden[row, 4 * quad + 2] * weights[4 * quad + 2]
-            fourth += hidden[row, 4 * quad + 3] * weights[4 * quad + 3]
-        scores[row] = first + second + third + fourth
+def _add_contexts(cards: Floats, card_suits: Indices, contexts: Floats) -> None:
+    for card in range(len(cards)):
+        add(cards[card], cards[card], contexts[card_suits[card]], cards.shape[1], RELU)
+
+
+@lean_kernel
+def _weigh(cards: Floats, by_position: Floats, card_slots: Indices, logits: Logits) -> None:
+    for card in range(len(cards)):
+        row, slot = divmod(card_slots[card], HAND_SIZE)
+        logits[row, slot] = dot(cards[card], by_position[row], cards.shape[1])

@@ -128,7 +128,9 @@ class GraphNetwork:
                     "train --resume, or play it in Python through kafa.train.load_network."
                 )
             name = str(self._path)
-            model = fill_template(self._bytes(_TEMPLATE), self._weights, name)
+            prefix = "" if self.config.is_module else "module."  # A `PolicyNet` is traced as one.
+            weights = {prefix + key: weight for key, weight in self._weights.items()}
+            model = fill_template(self._bytes(_TEMPLATE), weights, name)
             self._graph = ObservationGraph(model, name)
         return self._graph
 

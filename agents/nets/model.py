@@ -1,9 +1,9 @@
 """`PolicyNet`: one tower for every suit, a trunk, and one head for every legal card.
 
-It is one network that runs in three ways, and a test holds them equal:
+It is one network that runs in three ways:
 
 - `forward` and `slot_logits`, for learning: features from numba, and layers in torch;
-- `for_play`, for rollouts and agents: features and layers in numba (compiled.py);
+- `for_play`, for rollouts and agents: all in numba (compiled.py), if that is seen to agree;
 - `card_logits`, for export: features and layers in torch.
 """
 
@@ -15,37 +15,37 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kafa.agents.logits import MASKED_LOGIT, Logits
-from kafa.agents.nets.belief_net import BeliefNetwork, CompiledBeliefNetwork
-from kafa.agents.nets.compiled import CompiledPolicy
+from kafa.agents.logits import MASKED_LOGIT, Logits, logits_by_slot, observations_of
+from kafa.agents.nets.belief_net import BeliefNetwork
+from kafa.agents.nets.compiled import CompiledPolicy, layouts_of, shapes_of
+from kafa.agents.nets.compiled_beliefs import WIDTH, policy_beliefs
 from kafa.agents.nets.config import NetworkConfig
-from kafa.agents.nets.features.beliefs import (
-    CARD_BELIEFS,
-    HOLDING_BELIEFS,
-    NUM_OUTPUTS,
-    belief_features,
-    beliefs_of,
-)
+from kafa.agents.nets.features.batch import Features, add_v2_features, features_of, keep_masks
+from kafa.agents.nets.features.beliefs import NUM_OUTPUTS
+from kafa.agents.nets.features.beliefs_torch import belief_features
 from kafa.agents.nets.features.cards import card_features
-from kafa.agents.nets.features.encoder import (
-    LAYOUTS,
-    Features,
-    card_indices,
-    decode,
-    features_of,
-    keep_masks,
-    on_cpu,
-)
-from kafa.agents.nets.features.layout import Floats, Layout, layout_of
-from kafa.agents.nets.features.match import CARD_DELTAS, MATCH_DELTAS, delta_features, deltas_of
-from kafa.agents.nets.features.rivals import BeliefInputTensors, belief_inputs_of
+from kafa.agents.nets.features.encoder import card_indices, decode, on_cpu
+from kafa.agents.nets.features.layout import SUIT_KINDS, Floats
+from kafa.agents.nets.features.match_torch import delta_features
+from kafa.agents.nets.features.rivals import belief_inputs_of
+from kafa.agents.nets.features.rivals_torch import BeliefInputTensors
 from kafa.agents.nets.features.suits import suit_features
 from kafa.agents.nets.features.table import match_features, table_features
 from kafa.agents.nets.features.tensors import SUIT_OF, InfoTensors, one_hot
-from kafa.agents.nets.layers import SUIT_KINDS, dense, for_each_suit, pool_suits
+from kafa.agents.nets.layers import (
+    agree,
+    arrays_of,
+    dense,
+    for_each_suit,
+    in_trial,
+    pool_suits,
+    trial_positions,
+)
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SUITS
 from kafa.envs.engine.table import PASSING, InfoStates
+
+_TRIALS = 52  # Positions on which the two copies of the layers are compared.
 
 
 class FeatureTensors(NamedTuple):
@@ -64,24 +64,6 @@ class Embeddings(NamedTuple):
 
     suits: Tensor  # (B, 4, suit_width)
     trunk: Tensor  # (B, trunk_width)
-
-
-def layouts_of(config: NetworkConfig) -> Mapping[str, Layout]:
-    """The features that a network, and its critic, read. `v2` appends its own to those of `v1`."""
-    if config.architecture != "v2":
-        return LAYOUTS
-    suit_beliefs = {
-        f"belief_{rival}_{name}": size
-        for rival in ("left", "across", "right")
-        for name, size in layout_of(HOLDING_BELIEFS).items()
-    }
-    card_beliefs = {f"belief_{name}": size for name, size in layout_of(CARD_BELIEFS).items()}
-    return {
-        "table": LAYOUTS["table"],
-        "match": {**LAYOUTS["match"], **layout_of(MATCH_DELTAS)},
-        "suits": {**LAYOUTS["suits"], **suit_beliefs},
-        "cards": {**LAYOUTS["cards"], **card_beliefs, **layout_of(CARD_DELTAS)},
-    }
 
 
 class PolicyNet(nn.Module):
@@ -199,8 +181,11 @@ class PolicyNet(nn.Module):
 
     def encoder(self) -> Callable[[InfoStates], Features]:
         """What gives its features, for as long as its belief network stays as it is."""
-        belief_net = None if self.belief_net is None else CompiledBeliefNetwork(self.belief_net)
-        return partial(_features_for, belief_net, self._masks)
+        if self.belief_net is None:
+            return partial(_features_for, None, self._masks)
+        if (weights := self.belief_net.compiled()) is None:
+            return partial(_features_for, partial(_torch_beliefs, self.belief_net), self._masks)
+        return partial(_features_for, partial(policy_beliefs, weights), self._masks)
 
     def as_tensors(self, features: Features) -> FeatureTensors:
         weight, tensors = self.card_logit.weight, [*map(torch.from_numpy, features)]
@@ -212,9 +197,22 @@ class PolicyNet(nn.Module):
 
     def for_play(self) -> Callable[[InfoStates], Logits]:
         """The quickest way to its logits, for as long as its weights stay as they are."""
-        if self.device.type != "cpu":
-            return self.logits
-        return partial(_play, CompiledPolicy(self), self.encoder())
+        return (self.device.type == "cpu" and self.compiled()) or self.logits
+
+    def compiled(self, *, through_forward: bool = False) -> CompiledPolicy | None:
+        """The layers in numba, if they are seen to compute what these do with these weights."""
+        if (tensors := arrays_of(self, shapes_of(self.config))) is None:
+            return None
+        compiled, info_states = CompiledPolicy(self.config, tensors), trial_positions(_TRIALS)
+        features = self.encoder()(info_states)
+        with in_trial(self):
+            logits, embeddings = self.slot_logits(self.as_tensors(features))
+            if through_forward:
+                by_card = self(torch.from_numpy(observations_of(info_states)))
+                logits = torch.from_numpy(logits_by_slot(by_card.cpu().numpy(), info_states))
+        slots = features.card_slots
+        found = compiled(info_states).ravel()[slots], *compiled.with_embeddings(features)[1]
+        return compiled if all(map(agree, found, (logits.flatten()[slots], *embeddings))) else None
 
     # For export.
 
@@ -256,20 +254,22 @@ class PolicyNet(nn.Module):
         return list(parts.values())
 
 
+def _torch_beliefs(network: BeliefNetwork, info_states: InfoStates) -> Floats:
+    """As `policy_beliefs`, for a belief network whose layers have been edited."""
+    in_play = InfoStates(info_states.compress(info_states["phase"] != PASSING))
+    with in_trial(network):
+        logits = network(belief_inputs_of(in_play)).flatten(0, 2).cpu().float()
+    return np.asarray(nn.functional.pad(logits, (0, WIDTH - NUM_OUTPUTS)).numpy())
+
+
 def _features_for(
-    belief_net: CompiledBeliefNetwork | None, masks: Mapping[str, Floats], info_states: InfoStates
+    beliefs_of: Callable[[InfoStates], Floats] | None,
+    masks: Mapping[str, Floats],
+    info_states: InfoStates,
 ) -> Features:
-    features = features_of(info_states)
-    if belief_net is not None:
-        in_play = InfoStates(info_states.compress(info_states["phase"] != PASSING))
-        predicted = belief_net(belief_inputs_of(in_play))
-        suit_beliefs, card_beliefs = beliefs_of(info_states, predicted, len(features.cards))
-        match_deltas, card_deltas = deltas_of(info_states, features.cards)
-        features = features._replace(
-            match=np.concatenate([features.match, match_deltas], 1),
-            suits=np.concatenate([features.suits, suit_beliefs], 2),
-            cards=np.concatenate([features.cards, card_beliefs, card_deltas], 1),
-        )
+    features = features_of(info_states, beliefs_of is not None)
+    if beliefs_of is not None:
+        add_v2_features(info_states, beliefs_of(info_states), features)
     for group, mask in masks.items():
         getattr(features, group)[:] *= mask
     return features
@@ -279,9 +279,3 @@ def _spread(scores: Tensor, indices: Tensor, rows: int, width: int) -> Tensor:
     """(rows, width): the scores at their flat indices, and masked elsewhere."""
     floor = max(MASKED_LOGIT, torch.finfo(scores.dtype).min)
     return scores.new_full((rows * width,), floor).index_copy_(0, indices, scores).view(-1, width)
-
-
-def _play(
-    compiled: CompiledPolicy, encoder: Callable[[InfoStates], Features], info_states: InfoStates
-) -> Logits:
-    return compiled(encoder(info_states))

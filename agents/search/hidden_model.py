@@ -21,7 +21,8 @@ from kafa import __version__
 from kafa.agents.nets.belief_net import BeliefNetwork
 from kafa.agents.nets.features.layout import NUM_RIVALS
 from kafa.agents.nets.features.rivals import NUM_CLUES, Clues, belief_inputs_of
-from kafa.agents.nets.policy_file import load_weights, pack, under_prefix, unpack, with_prefix
+from kafa.agents.nets.policy_file import load_weights, pack, unpack, with_prefix
+from kafa.agents.nets.policy_format import under_prefix
 from kafa.configs.errors import BadInput
 from kafa.configs.files import read_bytes, user_path, write_atomically
 from kafa.configs.settings import validate
@@ -171,7 +172,9 @@ class Beliefs:
         # One at a time, since a batch's size would change the rounding, and so the deals.
         with torch.inference_mode():
             for row in np.flatnonzero(info_states["phase"] != PASSING):
-                odds[row] = model.network(inputs.of(slice(row, row + 1)))[0].numpy()
+                odds[row] = model.network(belief_inputs_of(InfoStates(info_states[row : row + 1])))[
+                    0
+                ].numpy()
         return cls(info_states, odds, inputs.clues, model.pass_odds)
 
     def of(self, rows: Indices | slice) -> "Beliefs":

@@ -13,8 +13,8 @@ import torch
 
 from helpers import ROOT
 from kafa.agents import load_agent
+from kafa.agents.module_agent import NetworkAgent
 from kafa.agents.onnx import OnnxAgent
-from kafa.agents.policy import NetworkAgent
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin

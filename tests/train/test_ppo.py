@@ -158,7 +158,7 @@ def test_the_critic_warms_up_while_the_actor_waits(tmp_path):
 @pytest.mark.parametrize(("episode", "uses_totals"), [("hand", False), ("match", True)])
 def test_only_match_training_makes_the_policy_read_totals(tmp_path, tiny, episode, uses_totals):
     result = train(tiny, out=tmp_path, episode=episode, reward="win", tables=4, workers=1)
-    weights = load_agent(result.policy).policy.network.match_input.weight
+    weights = load_network(result.policy).match_input.weight
     assert bool(weights.any()) == uses_totals
 
 

@@ -1,25 +1,10 @@
 """Features of each legal card: layout, numba form and torch form."""
 
-from typing import Any
+from __future__ import annotations
 
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, Any
 
 from kafa.agents.nets.features.layout import ONE_CARD, Summary, height_of, record_of
-from kafa.agents.nets.features.tensors import (
-    HEARTS_MASK,
-    HEIGHTS,
-    PENALTY_MASK,
-    QUEEN_MASK,
-    SAME_SUIT,
-    SUIT_OF,
-    InfoTensors,
-    count_above,
-    count_below,
-    none,
-    size_of,
-    some,
-)
 from kafa.envs.cards import HEARTS, NUM_SEATS, QUEEN_OF_SPADES, SPADES, Card
 from kafa.envs.engine.bitboards import (
     PENALTY_CARDS,
@@ -35,6 +20,11 @@ from kafa.envs.engine.bitboards import (
 from kafa.envs.engine.jit import inline_kernel, lean_kernel
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import NO_SEAT, PASSING, InfoState, cards_in_trick, may_hold, seat_after
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from kafa.agents.nets.features.tensors import InfoTensors
 
 NEIGHBOUR_STEPS = 4
 
@@ -163,11 +153,14 @@ def _write_effect(info: InfoState, summary: Summary, card: Card, out: Any) -> No
     out.takes_penalty = has_penalty
 
 
-# The torch form. Each feature is (B, 52), or a list of those if it has several columns.
+# The torch form. It imports torch when it is called, since play must not.
+# Each feature is (B, 52), or a list of those if it has several columns.
 
 
 def card_features(info: InfoTensors) -> Tensor:
     """(B, 52, width). Only the rows of legal cards mean anything."""
+    import torch
+
     features = {**_standing(info), **_effect(info)}
     in_order = [features[name] for name in CARD_FEATURES.names or ()]
     columns = [part if isinstance(part, list) else [part] for part in in_order]
@@ -176,6 +169,17 @@ def card_features(info: InfoTensors) -> Tensor:
 
 def _standing(info: InfoTensors) -> dict[str, Tensor | list[Tensor]]:
     """Where a card stands in its suit."""
+    from kafa.agents.nets.features.tensors import (
+        HEARTS_MASK,
+        HEIGHTS,
+        QUEEN_MASK,
+        SAME_SUIT,
+        SUIT_OF,
+        count_above,
+        count_below,
+        none,
+    )
+
     hand, unseen, legal = info.hand, info.unseen, info.legal
     higher, lower = count_above(unseen), count_below(unseen)
     held_above, held_below = count_above(hand), count_below(hand)
@@ -207,6 +211,16 @@ def _standing(info: InfoTensors) -> dict[str, Tensor | list[Tensor]]:
 
 def _effect(info: InfoTensors) -> dict[str, Tensor]:
     """What a card does to the trick."""
+    from kafa.agents.nets.features.tensors import (
+        PENALTY_MASK,
+        SAME_SUIT,
+        count_above,
+        count_below,
+        none,
+        size_of,
+        some,
+    )
+
     points, later = info.points, info.later
     passes = info.legal * info.is_passing
     plays = info.legal - passes

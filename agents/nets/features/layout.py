@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.envs.cards import NUM_SEATS, Card, CardSet, Seat
+from kafa.envs.cards import DIAMONDS, NUM_SEATS, Card, CardSet, Seat, Suit
 from kafa.envs.engine.bitboards import JACK, PENALTY_CARDS, rank_of
 from kafa.envs.engine.jit import lean_kernel
 from kafa.envs.engine.scoring import points_in
@@ -26,6 +26,7 @@ from kafa.envs.engine.table import (
 )
 
 NUM_RIVALS = NUM_SEATS - 1
+SUIT_KINDS = 3  # Clubs and diamonds are one kind; hearts; spades.
 ONE_CARD = 0.25
 MIDDLE_RANK = 6.0
 _FLOAT_BYTES = 4
@@ -112,3 +113,8 @@ def summarize(info: InfoState) -> Summary:
 def height_of(card: Card) -> float:
     """From -1 for a two up to 1 for an ace."""
     return rank_of(card) / MIDDLE_RANK - 1
+
+
+@lean_kernel
+def kind_of(suit: Suit) -> int:
+    return max(suit - DIAMONDS, 0)

@@ -1,30 +1,21 @@
 """Features of each suit: layout, numba form and torch form."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
-from kafa.agents.nets.features.layout import NUM_RIVALS, ONE_CARD, Summary, height_of, record_of
-from kafa.agents.nets.features.tensors import (
-    ABOVE,
-    BELOW,
-    HEIGHTS,
-    SUIT_OF,
-    InfoTensors,
-    by_suit,
-    count_above,
-    count_below,
-    highest_of,
-    join,
-    lowest_of,
-    none,
-    one_hot,
-    size_by_suit,
-    some,
-    steps,
+from kafa.agents.nets.features.layout import (
+    NUM_RIVALS,
+    ONE_CARD,
+    Floats,
+    Summary,
+    height_of,
+    record_of,
 )
+from kafa.agents.nets.simd import record_at, spread_ranks
 from kafa.envs.cards import DIAMONDS, HEARTS, NUM_RANKS, NUM_SEATS, NUM_SUITS, SPADES, Suit
 from kafa.envs.engine.bitboards import (
     above,
@@ -40,6 +31,11 @@ from kafa.envs.engine.bitboards import (
 )
 from kafa.envs.engine.jit import inline_kernel, lean_kernel
 from kafa.envs.engine.table import InfoState, seat_after
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from kafa.agents.nets.features.tensors import InfoTensors
 
 END_CARDS = 5
 HELD_STEPS = 6
@@ -83,10 +79,12 @@ SCRATCH_SHAPE = 3, NUM_SEATS
 
 
 @inline_kernel
-def write_suits(info: InfoState, summary: Summary, suits: Any, scratch: NDArray[np.int64]) -> None:
-    """`suits` has a record for each suit."""
+def write_suits(
+    info: InfoState, summary: Summary, suits: Floats, scratch: NDArray[np.int64]
+) -> None:
+    """`suits` has a row for each suit."""
     for suit in range(NUM_SUITS):
-        _write_holding(info, summary, suit, suits[suit])
+        _write_holding(info, summary, suit, record_at(suits[suit], SUIT_FEATURES))
     _write_plays(info, summary, suits, scratch[0], scratch[1], scratch[2])
 
 
@@ -95,9 +93,8 @@ def _write_holding(info: InfoState, summary: Summary, suit: Suit, out: Any) -> N
     """What we hold of a suit, what is unseen, and what went in the pass."""
     cards = suit_cards(suit)
     held, unseen = summary.hand & cards, summary.unseen & cards
-    for rank in range(NUM_RANKS):
-        out.held[rank] = holds(held, rank * NUM_SUITS + suit)
-        out.unseen[rank] = holds(unseen, rank * NUM_SUITS + suit)
+    spread_ranks(out.held, held >> suit)
+    spread_ranks(out.unseen, unseen >> suit)
     from_top = from_bottom = held | unseen
     for place in range(min(END_CARDS, count(held | unseen))):
         out.holds_top[place] = holds(held, highest(from_top))
@@ -130,7 +127,7 @@ def _write_holding(info: InfoState, summary: Summary, suit: Suit, out: Any) -> N
 def _write_plays(
     info: InfoState,
     summary: Summary,
-    suits: NDArray[Any],
+    suits: Floats,
     ducked_past: NDArray[np.int64],
     rose_past: NDArray[np.int64],
     discarded_past: NDArray[np.int64],
@@ -141,7 +138,7 @@ def _write_plays(
     winning = 0
     for number in range(info.num_played):
         card, place = info.plays[number], seat_after(info.players[number], -info.turn)
-        out = suits[suit_of(card)]
+        out = record_at(suits[suit_of(card)], SUIT_FEATURES)
         if place > 0:
             out.played_count[place - 1] += ONE_CARD
             out.played_height[place - 1] += height_of(card) / 2
@@ -158,7 +155,7 @@ def _write_plays(
             out.discard_count[place - 1] += ONE_CARD
 
     for suit in range(NUM_SUITS):
-        out, unseen = suits[suit], summary.unseen & suit_cards(suit)
+        out, unseen = record_at(suits[suit], SUIT_FEATURES), summary.unseen & suit_cards(suit)
         for rival in range(NUM_RIVALS):
             place = rival + 1
             out.void[rival] = info.voids[seat_after(info.turn, place)] & suit_cards(suit) != 0
@@ -167,15 +164,32 @@ def _write_plays(
             out.discarded_past[rival] = count(unseen & discarded_past[place]) * ONE_CARD
 
 
-# The torch form. Each feature is (B, 4, size).
+# The torch form. It imports torch when it is called, since play must not.
+# Each feature is (B, 4, size).
 
 
 def suit_features(info: InfoTensors) -> Tensor:
     """(B, 4, width)."""
+    from kafa.agents.nets.features.tensors import join
+
     return join(_holding(info) | _plays(info), SUIT_FEATURES)
 
 
 def _holding(info: InfoTensors) -> dict[str, Tensor]:
+    from kafa.agents.nets.features.tensors import (
+        HEIGHTS,
+        by_suit,
+        count_above,
+        count_below,
+        highest_of,
+        lowest_of,
+        none,
+        one_hot,
+        size_by_suit,
+        some,
+        steps,
+    )
+
     hand, unseen, passed, received = info.hand, info.unseen, info.passed, info.received
     live = hand + unseen
     held_count, unseen_count = size_by_suit(hand), size_by_suit(unseen)
@@ -208,6 +222,8 @@ def _holding(info: InfoTensors) -> dict[str, Tensor]:
 
 
 def _plays(info: InfoTensors) -> dict[str, Tensor]:
+    from kafa.agents.nets.features.tensors import ABOVE, BELOW, HEIGHTS, some
+
     history = info.history
     discarded = history.places_of(history.discards) @ history.cards
     overtaken = history.places_of(history.overtakes) @ history.to_beat
@@ -233,6 +249,8 @@ def _plays(info: InfoTensors) -> dict[str, Tensor]:
 
 def _by_place(cards: Tensor) -> Tensor:
     """Sums (B, places, 52) by suit, to (B, 4, places)."""
+    from kafa.agents.nets.features.tensors import SUIT_OF
+
     return (cards @ SUIT_OF).transpose(1, 2)
 
 

@@ -1,19 +1,10 @@
 """Features of the table as a whole, and of the match totals: layout, numba form and torch form."""
 
-from typing import Any
+from __future__ import annotations
 
-from torch import Tensor
+from typing import TYPE_CHECKING, Any
 
 from kafa.agents.nets.features.layout import NUM_RIVALS, ONE_CARD, Summary, record_of
-from kafa.agents.nets.features.tensors import (
-    PENALTY_MASK,
-    InfoTensors,
-    join,
-    none,
-    one_hot,
-    size_of,
-    some,
-)
 from kafa.envs.cards import HAND_SIZE, NUM_SEATS, PASS_SIZE, QUEEN_OF_SPADES
 from kafa.envs.engine.bitboards import PENALTY_CARDS, QUEEN, above, count
 from kafa.envs.engine.jit import lean_kernel
@@ -27,6 +18,11 @@ from kafa.envs.engine.table import (
     may_hold,
     seat_after,
 )
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from kafa.agents.nets.features.tensors import InfoTensors
 
 MIDDLE_TRICK, LATE_TRICK = 6, 9
 
@@ -133,13 +129,16 @@ def write_match(info: InfoState, summary: Summary, out: Any) -> None:
             out.lead[place - 1] = min(max(lead, -2), 2)
 
 
-# The torch form. Each feature is (B, size).
+# The torch form. It imports torch when it is called, since play must not.
+# Each feature is (B, size).
 
 _QUEEN = slice(QUEEN_OF_SPADES, QUEEN_OF_SPADES + 1)
 
 
 def table_features(info: InfoTensors) -> Tensor:
     """(B, width)."""
+    from kafa.agents.nets.features.tensors import PENALTY_MASK, join, none, one_hot, size_of, some
+
     tricks_done, is_playing = info.history.tricks_done, 1 - info.is_passing
     cards_passed = info.passed.sum(1).clamp(max=PASS_SIZE - 1)
     moon_open = none(size_of(info.took_penalty)) * info.has_moon
@@ -182,6 +181,8 @@ def table_features(info: InfoTensors) -> Tensor:
 
 def match_features(info: InfoTensors) -> Tensor:
     """(B, width)."""
+    from kafa.agents.nets.features.tensors import join
+
     totals, limit = info.totals, info.match_points
     features = {
         "totals": totals / limit,

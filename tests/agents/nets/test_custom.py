@@ -10,9 +10,9 @@ from torch import nn
 
 from helpers import DATA, random_views
 from kafa.agents import load_agent
+from kafa.agents.module_agent import NetworkAgent
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.policy_file import build_network
-from kafa.agents.policy import NetworkAgent
 from kafa.configs.errors import BadInput
 from kafa.train import load_network
 from own_networks import Answering, Awkward, Small

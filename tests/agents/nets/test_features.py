@@ -7,10 +7,17 @@ import torch
 from helpers import cards
 from kafa.agents import FeatureEncoder, win_chances
 from kafa.agents.logits import observations_of, trial_info_states
-from kafa.agents.nets.features.encoder import features_of
-from kafa.agents.nets.features.layout import as_vectors, column_names, layout_of
-from kafa.agents.nets.features.match import MATCH_DELTAS, deltas_of, win_chance_and_scale
-from kafa.agents.nets.features.rivals import BeliefInputTensors, belief_inputs_of
+from kafa.agents.nets.features.batch import features_of
+from kafa.agents.nets.features.layout import column_names, layout_of, width_of
+from kafa.agents.nets.features.match import MATCH_DELTAS, write_deltas
+from kafa.agents.nets.features.match_torch import win_chance_and_scale
+from kafa.agents.nets.features.rivals import (
+    HOLDING_INPUTS,
+    RIVAL_INPUTS,
+    SUIT_INPUTS,
+    belief_inputs_of,
+)
+from kafa.agents.nets.features.rivals_torch import BeliefInputTensors
 from kafa.agents.nets.features.tensors import InfoTensors
 from kafa.configs.errors import BadInput
 from kafa.envs import Game
@@ -42,10 +49,13 @@ def test_the_belief_networks_inputs_agree_in_both_forms(info_states):
     info_states = info_states[info_states["phase"] != PASSING]
     in_numba = belief_inputs_of(info_states)
     in_torch = BeliefInputTensors(InfoTensors.from_observation(observed(info_states)))
-    for part in ("holdings", "suits", "rivals"):
-        records = getattr(in_numba, part)
-        names = column_names(layout_of(records.dtype))
-        assert_same_columns(getattr(in_torch, part), as_vectors(records), names)
+    for part, record in [
+        ("holdings", HOLDING_INPUTS),
+        ("suits", SUIT_INPUTS),
+        ("rivals", RIVAL_INPUTS),
+    ]:
+        names = column_names(layout_of(record))
+        assert_same_columns(getattr(in_torch, part).flatten(0, -2), getattr(in_numba, part), names)
 
 
 def test_the_tensors_give_the_engines_observation_and_legal_cards(info_states):
@@ -71,7 +81,10 @@ def test_the_tensors_know_a_lead_from_only_hearts_and_the_queen(instead, choices
 
 def test_the_encoder_reads_observations_as_the_trainer_reads_tables(info_states):
     table, suits, by_card = FeatureEncoder()(observed(info_states))
-    wanted, is_legal = features_of(info_states), info_states["legal"][:, None] >> np.arange(52) & 1
+    wanted, is_legal = (
+        features_of(info_states, False),
+        info_states["legal"][:, None] >> np.arange(52) & 1,
+    )
     np.testing.assert_array_equal(table, np.hstack([wanted.table, wanted.match]))
     np.testing.assert_array_equal(suits, wanted.suits)
     np.testing.assert_array_equal(by_card[is_legal == 1], wanted.cards)
@@ -100,7 +113,7 @@ def test_features_stay_small(info_states):
     info_states["totals"] = np.minimum(
         info_states["totals"], info_states["rules"]["match_points"][:, None]
     ).clip(0)
-    assert max(np.abs(part).max() for part in features_of(info_states)[:4]) <= 3.25
+    assert max(np.abs(part).max() for part in features_of(info_states, False)[:4]) <= 3.25
 
 
 def test_a_seat_that_is_not_to_act_has_no_card_features():
@@ -175,7 +188,9 @@ def deltas_at(totals, **rules):
         "hand": "4C TC 3D 8D KD 4H 9H JH 2S 7S QS AS",
     }
     info_states = parse_position(position | {"totals": totals, "rules": rules}).info_states()
-    match, _ = deltas_of(info_states, features_of(info_states).cards)
+    features = features_of(info_states, True)
+    match = np.zeros((1, width_of(MATCH_DELTAS)), np.float32)
+    write_deltas(info_states, match, 0, features.cards, FeatureEncoder().widths[2])
     return match.view(MATCH_DELTAS)[0, 0]
 
 

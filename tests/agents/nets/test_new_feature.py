@@ -52,9 +52,10 @@ torch.testing.assert_close(in_numba, in_torch)
 assert in_numba.cards[:, :, encoder.names["cards"].index("trial")].any()
 
 agents = [load_agent(name) for name in sys.argv[1:]]
-for agent in agents:
-    Critic(agent.policy.network.config).load_state_dict(agent.policy.critic)
-exported = agents[0].policy.network.card_logits(InfoTensors.from_observation(observation))
+policies = [load_policy(agent.path) for agent in agents]
+for policy in policies:
+    Critic(policy.network.config).load_state_dict(policy.critic)
+exported = policies[0].network.card_logits(InfoTensors.from_observation(observation))
 logits = [agent.logits(info_states) for agent in agents]
 np.testing.assert_allclose(logits_by_slot(exported.numpy(), info_states), logits[0], atol=1e-3)
 

@@ -10,7 +10,8 @@ import torch
 
 from helpers import DATA, random_views
 from kafa.agents import PolicyNet, load_agent, save_policy
-from kafa.agents.nets.policy_file import FORMAT, load_policy, pack, unpack
+from kafa.agents.nets.policy_file import load_policy, pack, unpack
+from kafa.agents.nets.policy_format import FORMAT
 from kafa.agents.policy import PolicyAgent
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
@@ -32,7 +33,7 @@ def test_a_saved_module_is_an_agent_that_plays_as_it_does(tmp_path, make):
 
     agent = load_agent(tmp_path / "mine.safetensors", "spot")
     assert agent.policy.rules == Rules.load("spot")
-    assert isinstance(agent.policy.network, PolicyNet) == isinstance(module, PolicyNet)
+    assert agent.policy.has_graph != isinstance(module, PolicyNet)
     for view in random_views("spot"):
         legal, logits = sorted(view.legal), module(torch.tensor(view.observation())[None])
         wanted = logits[0, legal].softmax(0).detach()
