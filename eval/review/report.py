@@ -44,6 +44,8 @@ def print_review(review: Review) -> None:
 
     heading = "The worst decisions:" if review.mistakes else "No clear mistake."
     console.print(f"\n{heading}", style="bold")
+    if len(review.mistakes) > 1:
+        console.print(_order(review))
     for each in review.mistakes[:PRINTED_MISTAKES]:
         place = f"line {each.line}, move {each.move} ({_stage(each)})"
         for line in (
@@ -61,6 +63,7 @@ def review_page(review: Review) -> str:
         review=review,
         terms=_terms(review),
         legend=_legend(review),
+        order=_order(review),
         tables=_tables(review),
         faults=[describe_fault(*skipped) for skipped in review.skipped[:LISTED_FAULTS]],
         mistakes=review.mistakes[:LISTED_MISTAKES],
@@ -108,6 +111,16 @@ def _legend(review: Review) -> str:
         "the margin scored: the cards, and what the others did. Margin is the rivals' mean score "
         "less one's own, so a move that turns on Q♠ or a moon can cost more than a hand holds."
     ) + f" The JSON result also has {plural(more, 'player')} with fewer hands." * (more > 0)
+
+
+def _order(review: Review) -> str:
+    if not any(each.win_chance_loss for each in review.mistakes):
+        return "Those that lose the most points come first."
+    return (
+        "The most severe come first. A match's first hand counts the points lost. Its later hands "
+        "count the win chance lost, as the points that it is worth at those totals, so a "
+        "smaller figure can stand above a larger one."
+    )
 
 
 def _stage(decision: Decision) -> str:

@@ -32,7 +32,10 @@ function show(step) {
     seat.classList.toggle("to-act", isToAct);
   });
   for (const each of steps) each.ariaCurrent = each === step ? "step" : null;
-  hand.querySelector(".comment").replaceChildren(...step.lastElementChild.cloneNode(true).childNodes);
+  const comment = hand.querySelector(".comment");
+  // At the end of the page, a comment that shrank would scroll the buttons away.
+  if (hand.open) comment.style.minHeight = `${comment.getBoundingClientRect().height}px`;
+  comment.replaceChildren(...step.lastElementChild.cloneNode(true).childNodes);
 }
 
 function go(hand, where) {
@@ -54,17 +57,18 @@ function followLink(hash) {
   hand.open = true;
   show(step);
   step.focus({ preventScroll: true });
-  hand.scrollIntoView();
+  hand.querySelector(".picture").scrollIntoView();
 }
 
 for (const hand of document.querySelectorAll(".hand")) {
   show(hand.querySelector(".step"));
   hand.addEventListener("click", ({ target }) => {
     const button = target.closest("button");
-    if (button?.dataset.go) go(hand, button.dataset.go);
-    else if (button) show(button);
-    // On a phone the moves lie below the picture, which may be off the screen by then.
-    if (button) hand.querySelector(".picture").scrollIntoView({ block: "nearest" });
+    if (button?.dataset.go) return go(hand, button.dataset.go);
+    if (!button) return;
+    show(button);
+    // On a phone the moves lie below the cards, which may be off the screen by then.
+    hand.querySelector(".seats").scrollIntoView({ block: "nearest" });
   });
   hand.addEventListener("keydown", (event) => {
     const where = { ArrowLeft: "back", ArrowRight: "next" }[event.key];

@@ -1,5 +1,7 @@
 import json
 import re
+from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -83,6 +85,48 @@ def test_a_late_move_brings_its_position_into_view_and_the_last_trick_is_taken(r
         hand.locator(".on-table .card").count(),
         hand.locator(".cards .card:visible").count(),
     ) == (4, 0)
+
+
+def test_figures_stand_apart_and_whole_on_a_phone(report):
+    boxes = """all => all.map((cell) => {
+        cell.textContent = "+35.15 ± 44.52";
+        const range = new Range();
+        range.selectNodeContents(cell);
+        return [...range.getClientRects()].map(({ left, right, top }) => [top, left, right]);
+    })"""
+    for width in (320, 360, 390, 568):
+        report.set_viewport_size({"width": width, "height": 568})
+        lines = report.eval_on_selector_all("td", boxes)
+        assert {len(each) for each in lines} == {1}
+        for [(top, _, right)], [(next_top, left, _)] in pairwise(lines):
+            assert top != next_top or left - right >= 12
+
+
+@pytest.mark.parametrize("screen", [(320, 568), (390, 844), (568, 232), (568, 320), (844, 390)])
+def test_a_hand_fits_the_screen_and_next_stays_under_the_finger(report, screen):
+    report.set_viewport_size(dict(zip(("width", "height"), screen, strict=True)))
+    places = report.locator(".hand").last.evaluate(
+        """(hand) => {
+            const next = hand.querySelector("[data-go=next]");
+            hand.querySelector(".picture").scrollIntoView();
+            return [...hand.querySelectorAll(".step")].map(() => {
+                const cards = hand.querySelector(".seats").getBoundingClientRect();
+                const { x, y, bottom } = next.getBoundingClientRect();
+                next.click();
+                return [x, y, cards.top > -1 && Math.max(bottom, cards.bottom) <= innerHeight];
+            });
+        }"""
+    )
+    assert len(places) > 60
+    assert {tuple(place) for place in places} == {(*places[0][:2], True)}
+
+
+def test_the_order_of_the_mistakes_is_explained(review, report):
+    assert "lose the most points come first" in report.inner_text(".caption:has(+ .mistakes)")
+    losses = [each.loss.value for each in review.mistakes]
+    assert losses == sorted(losses, reverse=True)
+    in_match = [replace(each, win_chance_loss=each.loss) for each in review.mistakes]
+    assert "count the win chance lost" in review_page(replace(review, mistakes=in_match))
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
