@@ -108,7 +108,8 @@ class _Api:
         return JSONResponse({"deleted": table})
 
     def state(self, table: str, _: Any) -> Response:
-        return JSONResponse(self._lobby.table(table).state())
+        (opened := self._lobby.table(table)).save_if_behind()
+        return JSONResponse(opened.state())
 
     def pass_cards(self, table: str, body: Any) -> Response:
         move = validate(_Pass, body, "Bad request")

@@ -1,10 +1,10 @@
 """What the table teaches: a hint before a move, and a review after a hand.
 
-Both use the person's view alone, and both name the expert's move for the same seed, so they agree
-with each other and with `kafa advise`. The page words the figures; docs/table.md lists the fields.
+Both use the person's view alone. The review finds mistakes as `kafa review` does, and gives the
+expert's hint for each, so the two never differ on a move or a figure. The page words the figures;
+docs/table.md lists the fields.
 """
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from kafa.agents.advice import advise
@@ -12,12 +12,11 @@ from kafa.agents.purpose import LANGUAGES, Purpose
 from kafa.envs.cards import NUM_SEATS, card_name
 from kafa.envs.protocols import Agent
 from kafa.envs.view import View
-from kafa.eval.records.moves import finished_hand, moves_of
 from kafa.eval.review.results import Decision
-from kafa.play.match import HUMAN, Match, describe_plays, sorted_names
+from kafa.play.match import HUMAN, Match, describe_plays, sorted_names, trick_number
 
 if TYPE_CHECKING:
-    from kafa.agents.search.explain import Measure, Option, Reason
+    from kafa.agents.search.explain import Option, Reason
 
 ADVICE_SEED = 0
 MAX_MISTAKES = 3
@@ -25,6 +24,7 @@ LOST_CAUSE = 0.02
 """Below this chance of winning it, a match is called as good as gone."""
 
 _DECIMALS = 4
+_LEAST_CHANCE = 0.005  # A smaller one would be shown as 0%.
 
 
 def hint(agent: Agent, view: View) -> dict[str, Any]:
@@ -63,62 +63,66 @@ def hint(agent: Agent, view: View) -> dict[str, Any]:
     }
 
 
-def review(match: Match, hints: Mapping[View, dict[str, Any]], hand: int) -> dict[str, Any]:
-    """The worst mistakes of a finished hand, counted from 1. Following one of `hints` is none."""
+def review(match: Match, expert: Agent, hand: int) -> dict[str, Any]:
+    """The worst mistakes of a finished hand, counted from 1. Following a hint is none."""
     # These import torch, which a table of simple agents may never need.
-    from kafa.agents.search.explain import NOTABLE_CHANCE, choose_measure
     from kafa.agents.search.lookahead import hand_points
     from kafa.agents.search.win_chances import win_chances
     from kafa.eval.review.judging import review_seat
 
     def was_hinted(decision: Decision) -> bool:
-        hinted = hints.get(decision.view, {}).get("best", ())
-        return set(hinted) == set(map(card_name, decision.cards))
+        return match.hints.get((hand, trick_number(decision.view))) == tuple(sorted(decision.cards))
 
-    def chance_lost(decision: Decision) -> float:
-        return decision.win_chance_loss.value if decision.win_chance_loss else 0.0
+    def rank(mistake: dict[str, Any]) -> tuple[float, float]:
+        """Each is ranked by the cost that is shown for it, and win chance comes before points."""
+        return mistake["win_chance_loss"] * (mistake["measure"] == "win_chance"), mistake["loss"]
 
     before, tables = match.totals_before(hand), match.finished_hands[hand - 1]
     decisions = review_seat(tables[0], HUMAN, before, seed=ADVICE_SEED)
-    mistakes = [each for each in decisions if each.is_mistake and not was_hinted(each)]
-    info_states = moves_of(finished_hand(tables[0], before)).info_states
-    measure = choose_measure(
-        info_states, [(each.loss.value, chance_lost(each)) for each in mistakes]
-    )
-
-    def rank(decision: Decision) -> tuple[float, float]:
-        """Each is ranked by the cost that is shown for it, and win chance comes before points."""
-        is_by_chance = measure == "win_chance" and chance_lost(decision) >= NOTABLE_CHANCE
-        return chance_lost(decision) * is_by_chance, decision.loss.value
-
+    found = (each for each in decisions if each.is_mistake and not was_hinted(each))
+    mistakes = filter(None, (_describe_mistake(each, hint(expert, each.view)) for each in found))
+    row = match.sheet[hand - 1]
+    has_ended_match = match.game.is_over and hand == len(match.sheet)
+    lost_match = has_ended_match and HUMAN not in match.game.winners
+    is_alive = has_ended_match or win_chances(row.totals, match.rules)[HUMAN] >= LOST_CAUSE
     return {
         "hand": hand,
         "decisions": len(decisions),
-        "score": match.sheet[hand - 1].scores[HUMAN],
-        "hand_points": hand_points(info_states),
+        "score": row.scores[HUMAN],
+        "hand_points": hand_points(match.game.view(HUMAN).info_states()),
         "was_match_gone": win_chances(before, match.rules)[HUMAN] < LOST_CAUSE,
-        "mistakes": [
-            _describe_mistake(each, "win_chance" if rank(each)[0] else "points")
-            for each in sorted(mistakes, key=rank, reverse=True)[:MAX_MISTAKES]
-        ],
+        "lost_match": lost_match,
+        "went_well": bool(
+            is_alive and not lost_match and row.scores[HUMAN] * NUM_SEATS <= sum(row.scores)
+        ),
+        "mistakes": sorted(mistakes, key=rank, reverse=True)[:MAX_MISTAKES],
     }
 
 
-def _describe_mistake(decision: Decision, measure: "Measure") -> dict[str, Any]:
-    view = decision.view
+def _describe_mistake(decision: Decision, advice: dict[str, Any]) -> dict[str, Any] | None:
+    """With the figures of `advice`, the expert's hint. None if that calls the move as good."""
+    view, cards, options = decision.view, sorted_names(decision.cards), advice["options"]
+    if chosen := next((option for option in options if option["cards"] == cards), None):
+        if not chosen["is_worse"]:
+            return None
+        loss, chance = chosen["loss"], options[0]["win_chance"] - chosen["win_chance"]
+    else:  # A hint weighs only a few of the passes.
+        loss = decision.loss.value
+        chance = decision.win_chance_loss.value if decision.win_chance_loss else 0.0
+    is_by_chance = loss <= 0 or (advice["measure"] == "win_chance" and chance >= _LEAST_CHANCE)
     return {
-        "trick_number": None if view.is_passing else len(view.plays) // NUM_SEATS + 1,
+        "trick_number": trick_number(view) or None,
         "pass_direction": view.pass_direction,
         "trick": describe_plays(view.trick),
         "hand": sorted_names(view.hand),
         "legal": sorted_names(view.legal),
-        "cards": sorted_names(decision.cards),
-        "best": sorted_names(decision.best),
-        "purpose": _describe_purpose(decision.purpose),
-        "reason": _describe_reason(decision.cause),
-        "measure": measure,
-        "loss": decision.loss.value,
-        "win_chance_loss": decision.win_chance_loss and decision.win_chance_loss.value,
+        "cards": cards,
+        "best": options[0]["cards"],
+        "purpose": advice["purpose"],
+        "reason": chosen and chosen["reason"],
+        "measure": "win_chance" if is_by_chance else "points",
+        "loss": loss,
+        "win_chance_loss": chance,
     }
 
 

@@ -143,7 +143,8 @@ class Lobby:
                 details = summary(table.match if table else self.saves.file(table_id).read())
             except BadInput:
                 details = {"phase": "unreadable"}
-            listed.append({"id": table_id, "saved_at": times.get(table_id), **details})
+            saved_at = None if table_id in unsaved else times.get(table_id)
+            listed.append({"id": table_id, "saved_at": saved_at, **details})
         return {"matches": listed, "more": max(len(ids) - skip - MATCHES_LISTED, 0)}
 
     def delete(self, table_id: str) -> None:
@@ -159,6 +160,8 @@ class Lobby:
     def close(self) -> None:
         with self._lock:
             tables, self._tables = self._tables, {}
+        for table in tables.values():
+            table.save_if_behind()
         _close_and_wait(list(tables.values()))
 
     def _make_room(self, replaces: str | None = None) -> None:

@@ -133,6 +133,8 @@ class Match:
         self.step = 0
         self.sheet: list[SheetRow] = []
         self.finished_hands: list[Tables] = []
+        self.hints: dict[tuple[int, int], tuple[Card, ...]] = {}
+        """The cards of each hint that was shown, sorted, by hand and `trick_number`."""
 
     @property
     def phase(self) -> Phase:
@@ -226,6 +228,11 @@ class Match:
 # What the page is told.
 
 
+def trick_number(view: View) -> int:
+    """Counts from 1; 0 for the pass."""
+    return 0 if view.is_passing else len(view.plays) // NUM_SEATS + 1
+
+
 def snapshot(match: Match) -> dict[str, Any]:
     """Cards come from the person's info state, so no hidden one can be sent."""
     game = match.game
@@ -261,11 +268,14 @@ def snapshot(match: Match) -> dict[str, Any]:
 
 def summary(match: Match) -> dict[str, Any]:
     """A match's row in the list of saved ones."""
+    view = match.game.view(HUMAN)
     return {
         "phase": match.phase,
         "rules": describe_rules(match.rules),
         "opponents": match.opponents,
         "hand_number": int(match.game.table["hand_number"]),
+        "trick_number": trick_number(view),
+        "hand": sorted_names(view.hand),
         "totals": match.game.totals,
         "winners": match.game.winners,
     }

@@ -25,11 +25,11 @@ from kafa.envs.engine.rng import MAX_SEED
 from kafa.envs.rules import Rules
 from kafa.play.match import NUM_OPPONENTS, Match, Phase, Refusal, every_option, no_such_table
 
-SAVE_VERSION = 2
-MAX_SAVE_CHARACTERS = 2_000_000
-"""The longest match that the engine allows needs a little over half of this."""
+SAVE_VERSION = 3
+MAX_SAVE_CHARACTERS = 4_000_000
+"""Enough for the longest match that the engine allows, with a hint at every move."""
 
-_RULES_ADDED_SINCE = {1: {"pass_cycle", "reset_totals", "tie_break"}, 2: set()}
+_RULES_ADDED_SINCE = {1: {"pass_cycle", "reset_totals", "tie_break"}, 2: set(), 3: set()}
 """By version, the options that it did not have. Its matches were played under their defaults."""
 _FILE_NAME = re.compile(r"match-([\w-]{22})\.json", re.ASCII)
 _LOCK_SECONDS = 5
@@ -46,6 +46,7 @@ class _SavedMatch(BaseModel):
     deals: _Key
     draws: _Key
     hands: Annotated[list[str], Field(min_length=1)]
+    hints: dict[Annotated[str, Field(pattern=r"^[0-9]{1,5}\.[0-9]{1,2}$")], str] = {}
 
 
 def format_match(match: Match) -> str:
@@ -58,6 +59,9 @@ def format_match(match: Match) -> str:
         "deals": match.deal_key,
         "draws": match.agent_key,
         "hands": [_moves_of(tables[0]) for tables in hands],
+        "hints": {
+            f"{hand}.{trick}": card_names(cards) for (hand, trick), cards in match.hints.items()
+        },
     }
     return json.dumps(saved, indent=2) + "\n"
 
@@ -96,6 +100,12 @@ def _parse_match(text: str, path: Path) -> Match:
                 raise BadInput("The pass is not complete.")
         except BadInput as error:
             raise BadInput(f"{path}, hand {number}: {error}") from None
+    for place, cards in saved.hints.items():
+        hand, trick = map(int, place.split("."))
+        try:
+            match.hints[hand, trick] = tuple(sorted(map(parse_card, cards.split())))
+        except BadInput as error:
+            raise BadInput(f"{path}, hint {place}: {error}") from None
     return match
 
 
@@ -117,22 +127,26 @@ class SaveFile:
     def has_changed(self) -> bool:
         """Whether another server has played on, or deleted the match.
 
-        A folder that has gone is a fault of the disk, not a player's wish.
+        A folder that has gone, or is closed to us, is a fault of the disk and not a player's wish.
         """
         try:
-            return bool(self.path and self.path.parent.is_dir() and self._text() != self._seen)
-        except (OSError, BadInput):
+            if not (self.path and self.path.parent.is_dir()):
+                return False
+            text = self._text()
+        except OSError:
+            return False
+        except BadInput:
             return self._seen is not None
+        return text != self._seen and not (text is None and self.is_behind)
 
     def write(self, match: Match) -> None:
         """A match that cannot be saved goes on in memory, with one warning."""
         if self.path is None:
             return
         try:
-            if not self.path.parent.is_dir():
-                self._seen = None
+            had_folder = self.path.parent.is_dir()
             with _locked(self.path.parent):
-                if self.has_changed():
+                if had_folder and self.has_changed():
                     raise Refusal(HTTPStatus.CONFLICT, "This match has moved on at another server.")
                 write_atomically(self.path, text := format_match(match))
         except Refusal:

@@ -6,21 +6,30 @@ The threads are daemons, unlike an executor's, so Ctrl-C ends the program while 
 import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from http import HTTPStatus
 from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Any, TypeVar
 
-from kafa.agents.registry import opened_agent
-from kafa.envs.cards import Card
+from kafa.agents.registry import opened_agent, parse_agent
+from kafa.envs.cards import Card, parse_card
 from kafa.envs.engine.rng import Key, derive
 from kafa.envs.protocols import Agent
 from kafa.envs.rules import Rules
 from kafa.envs.view import View
 from kafa.play.coaching import ADVICE_SEED, hint, review
-from kafa.play.match import HUMAN, Match, Phase, Refusal, agent_refusal, no_such_table, snapshot
+from kafa.play.match import (
+    HUMAN,
+    Match,
+    Phase,
+    Refusal,
+    agent_refusal,
+    no_such_table,
+    snapshot,
+    trick_number,
+)
 from kafa.play.saves import SaveFile
 
 Result = TypeVar("Result")
@@ -38,7 +47,7 @@ class Table:
         self._adviser, self._offered = adviser, offered
         self._mover, self._hinter, self._reviewer = self.workers = Worker(), Worker(), Worker()
         self._hints: dict[View, Answer] = {}
-        self._review = cache(partial(review, match, self._hints))
+        self._review = cache(self._review_of)
         self._is_closed = self._has_begun_hint = False
 
     def seat_opponents(self) -> None:
@@ -52,7 +61,7 @@ class Table:
                 # The first hint loads the adviser, so it is worked out before it is asked for.
                 self._has_begun_hint = True
                 self._hinter.submit(partial(self._hint_for, self.match.game.view(HUMAN)))
-            return {"id": self.id, **snapshot(self.match)}
+            return {"id": self.id, "is_saved": not self.file.is_behind, **snapshot(self.match)}
 
     def pass_cards(self, step: int, cards: Sequence[Card]) -> Answer:
         return self._move(lambda: self.match.pass_cards(step, cards, self._opponents()))
@@ -70,7 +79,14 @@ class Table:
         with self.match.lock:
             self.match.require(step, Phase.PASS, Phase.PLAY)
             view = self.match.game.view(HUMAN)
-        return self._hinter.do(partial(self._hint_for, view))
+            place = len(self.match.sheet) + 1, trick_number(view)
+        answer = self._hinter.do(partial(self._hint_for, view))
+        cards = tuple(sorted(map(parse_card, answer["best"])))
+        with self.match.lock:
+            if self.match.hints.get(place) != cards:
+                self.match.hints[place] = cards
+                self._save()
+        return answer
 
     def review(self, hand: int | None = None) -> Answer:
         """Of a finished hand, counted from 1; by default, of the last one."""
@@ -85,6 +101,12 @@ class Table:
         with self.match.lock:
             return self.file.has_changed()
 
+    def save_if_behind(self) -> None:
+        """Try again, since no further move may come to do so."""
+        with self.match.lock, suppress(Refusal):
+            if self.file.is_behind:
+                self._save()
+
     def close(self) -> None:
         """Returns at once. A move that is still being thought about will not be saved."""
         with self.match.lock:
@@ -95,13 +117,16 @@ class Table:
     def _move(self, change: Callable[[], None]) -> Answer:
         def job() -> Answer:
             change()
-            with self.match.lock:
-                if self._is_closed:
-                    raise no_such_table()
-                self.file.write(self.match)
+            self._save()
             return self.state()
 
         return self._mover.do(job)
+
+    def _save(self) -> None:
+        with self.match.lock:
+            if self._is_closed:
+                raise no_such_table()
+            self.file.write(self.match)
 
     def _hint_for(self, view: View) -> Answer:
         if view not in self._hints:
@@ -111,6 +136,10 @@ class Table:
             except (Exception, SystemExit) as failure:
                 raise agent_refusal(self._adviser, failure) from failure
         return self._hints[view]
+
+    def _review_of(self, hand: int) -> Answer:
+        name = self._adviser if parse_agent(self._adviser).source == "expert" else "expert"
+        return review(self.match, self._reviewer.agent(name, self.match.rules, ADVICE_SEED), hand)
 
     def _opponents(self) -> list[Agent]:
         # A name can start a program, so one from a saved file is not taken on trust.

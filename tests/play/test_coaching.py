@@ -29,17 +29,3 @@ def test_a_close_hint_argues_for_no_other_card_and_the_review_accepts_it(site, k
     mistakes = site.api.get(f"/tables/{site.plant('revw0007')}/review").json()["mistakes"]
     for mistake in filter(lambda each: each["trick_number"] == 8, mistakes):
         assert (mistake["best"], mistake["purpose"]) == (hint["best"], hint["purpose"])
-
-
-def test_following_another_advisers_hint_is_not_called_a_mistake(site):
-    site.start(adviser="random")
-    state = site.deal()
-    url = f"/tables/{state['id']}"
-    while state["phase"] != "hand_over":
-        best = site.api.get(f"{url}/hint").json()["best"]
-        move = {"cards": best} if state["phase"] == "pass" else {"card": best[0]}
-        site.api.post(f"{url}/{state['phase']}", json={"step": state["step"]} | move)
-        state = site.play_until(state["id"], lambda state: state["phase"] != "wait")
-    assert site.api.get(f"{url}/review").json()["mistakes"] == []
-    site.start()  # A new server does not know what was hinted.
-    assert site.api.get(f"{url}/review").json()["mistakes"]

@@ -16,6 +16,7 @@ from kafa.play.saves import format_match, read_match
 
 SAMPLE = DATA / "match-v1.json"
 HOUSE_SAMPLE = DATA / "match-v2.json"
+HINTED_SAMPLE = DATA / "match-v3.json"
 HOUSE_RULES = Rules(
     pass_cycle=["across", "hold"], moon="choose", reset_totals={100: 50}, tie_break=True
 )
@@ -59,13 +60,15 @@ def test_the_first_format_still_opens():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 3, "more": 1}, "format version 3"),
+        ({"format_version": 4, "more": 1}, "format version 4"),
         ({"deals": 1}, "hand 1: .* does not hold"),
         ({"deals": -1}, "deals cannot be -1"),
         ({"hands": ["", ""]}, "hand 2: Out of turn"),
         ({"hands": ["1X"]}, "not a card"),
+        ({"hints": {"1": "QS"}}, "hints"),
+        ({"hints": {"1.0": "QX"}}, "hint 1.0: .*not a card"),
         ({"opponents": ["duck"]}, "opponents"),
-        ({"hands": [" " * 2_000_000]}, "too large"),
+        ({"hands": [" " * 4_000_000]}, "too large"),
     ],
 )
 def test_a_damaged_file_is_refused_with_its_cause(saves, changes, cause):
@@ -102,7 +105,16 @@ def test_house_rules_are_saved():
     match = read_match(HOUSE_SAMPLE)
     assert match.rules == HOUSE_RULES
     assert [row.pass_direction for row in match.sheet] == ["across", "hold"]
-    assert format_match(match) == HOUSE_SAMPLE.read_text()
+    assert json.loads(format_match(match))["hands"] == json.loads(HOUSE_SAMPLE.read_text())["hands"]
+
+
+def test_hints_are_saved():
+    match = read_match(HINTED_SAMPLE)
+    assert [(place, len(cards)) for place, cards in match.hints.items()] == [
+        ((1, 0), 3),
+        ((1, 1), 1),
+    ]
+    assert format_match(match) == HINTED_SAMPLE.read_text()
 
 
 @pytest.mark.parametrize("sample", [SAMPLE, HOUSE_SAMPLE], ids=["v1", "v2"])
@@ -186,3 +198,19 @@ def test_play_goes_on_with_one_warning_where_nothing_can_be_saved(site, saves, c
     deal(site, replaces=state["id"])
     assert state["id"] in site.api.get("/tables").text
     assert site.api.get(f"/tables/{state['id']}").json() == state
+
+
+@pytest.mark.parametrize("retry", ["state", "stop"])
+def test_moves_made_while_the_folder_was_away_are_saved_once_it_is_back(site, saves, retry):
+    table = deal(site)
+    away = saves.rename(saves.with_name("away"))
+    saves.write_text("A file is in the way.")
+    assert not site.play_until(table, lambda state: state["step"] == 5)["is_saved"]
+    saves.unlink()
+    away.rename(saves)
+    assert site.api.get("/tables").json()["matches"][0]["saved_at"] is None
+    if retry == "state":
+        assert site.api.get(f"/tables/{table}").json()["is_saved"]
+    else:
+        site.stop()
+    assert read_match(saves / f"match-{table}.json").step == 5

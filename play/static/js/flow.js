@@ -3,7 +3,7 @@
 import * as api from "./api.js";
 import { dialogsClosed } from "./dialogs/modal.js";
 import { showSheet, whatNext } from "./dialogs/sheet.js";
-import { clearTrouble } from "./notices.js";
+import { clearTrouble, showSaving } from "./notices.js";
 import { pause, stopMotion } from "./table/motion.js";
 import { sceneBetween } from "./table/scenes.js";
 import { showState } from "./table/view.js";
@@ -35,6 +35,7 @@ export async function follow(request) {
 
 export function leaveTable() {
   latest = running = null;
+  showSaving(null);
   showState(null);
 }
 
@@ -45,6 +46,7 @@ function* play(request) {
   for (;;) {
     const before = latest;
     latest = state;
+    showSaving(state);
     yield* sceneBetween(before, state);
     if (state.phase !== "wait") break;
     [state] = yield Promise.all([api.advance(state), pause(THINK_MS)]);

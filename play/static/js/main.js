@@ -13,7 +13,7 @@ import { ignoreDoublePresses } from "./input/double-press.js";
 import { listenToKeyboard } from "./input/keyboard.js";
 import { language, preferredLanguage, setLanguage } from "./language.js";
 import { clearTrouble, renderTrouble, showWaiting, trouble } from "./notices.js";
-import { adoptLinkedMatch, attempt, catchUp, deleteMatch, openMatch, openSetup, send, startMatch } from "./session.js";
+import { adoptLinkedMatch, attempt, catchUp, deleteMatch, openMatch, openSetup, send, startMatch, watchSaving } from "./session.js";
 import { heldCard, listenToHand } from "./table/hand.js";
 import { shake } from "./table/motion.js";
 import { choose, shown, update } from "./table/view.js";
@@ -83,6 +83,7 @@ listenToSetup(startMatch, changeLanguage);
 listenToMatches(openMatch, deleteMatch);
 listenToKeyboard();
 ignoreDoublePresses();
+watchSaving();
 api.listenToSlowness(showWaiting);
 listenToDialogs((hasOpened) => {
   if (hasOpened) return;

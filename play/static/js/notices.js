@@ -1,4 +1,4 @@
-// Messages outside the game's own picture: for screen readers, the waiting sign and the banner.
+// Messages outside the game's own picture: for screen readers, the waiting sign and the banners.
 
 import { focusTopLayer, listenToDialogs, topDialog } from "./dialogs/modal.js";
 import { element, find } from "./dom.js";
@@ -19,6 +19,13 @@ export function speak(text) {
 
 export function showWaiting(isWaiting) {
   find("#waiting").hidden = !isWaiting;
+}
+
+export const isUnsaved = () => !find("#unsaved").hidden;
+
+/** Says whether the server holds moves of this `state`'s match that are not on its disk. */
+export function showSaving(state) {
+  find("#unsaved").hidden = state?.is_saved ?? true;
 }
 
 /** Without `onRetry` the banner has no button. */

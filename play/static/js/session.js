@@ -11,9 +11,10 @@ import { sleep } from "./dom.js";
 import { follow, isBusy, latest, leaveTable } from "./flow.js";
 import { restoreFocus } from "./input/keyboard.js";
 import { recall, rememberTable } from "./memory.js";
-import { clearTrouble, showTrouble, trouble } from "./notices.js";
+import { clearTrouble, isUnsaved, showSaving, showTrouble, trouble } from "./notices.js";
 
 const RECONNECT_EVERY_MS = 1500;
+const SAVE_AGAIN_EVERY_MS = 3000;
 
 const isGone = ({ status }) => status === 404 || status === 422;
 /** Another tab may have moved at this table, or deleted its match. */
@@ -55,6 +56,7 @@ export async function catchUp(interrupted) {
     const state = await api.state(id);
     if (id !== recall("table")) return false;
     clearTrouble();
+    showSaving(state);
     const isCurrent = id === latest?.id && (isBusy() || state.step === latest.step);
     if (!isCurrent) closeSheet();
     if (!isCurrent || (state.phase === "wait" && !isBusy())) send(state);
@@ -65,6 +67,14 @@ export async function catchUp(interrupted) {
     else report(error, interrupted);
     return false;
   }
+}
+
+/** Asking for a state makes the server try its save again, which no further move may do. */
+export function watchSaving() {
+  setInterval(async () => {
+    const state = isUnsaved() && latest && (await api.state(latest.id).catch(() => null));
+    if (state && state.id === latest?.id) showSaving(state);
+  }, SAVE_AGAIN_EVERY_MS);
 }
 
 async function goWithoutMatch(cause) {

@@ -58,6 +58,10 @@ TAKE_POINTS = """async () => {
     Object.assign(shown.state, { points: [104, 25, 12, 14], hearts_broken: true });
     update();
 }"""
+MAKE_DEALER = """async (dealer) => {
+    const { shown, update } = await import("/js/table/view.js");
+    update({ state: { ...shown.state, dealer } });
+}"""
 ON_THE_TABLE = (
     ".title, nav, .plate, .taken, .dealer, #trick .card, #prompt, #why, .actions, #hearts-broken, "
     "#hand .card, #waiting"
@@ -112,6 +116,21 @@ def test_the_table_fits_while_it_waits_and_with_a_hint(page, player, crowded, go
     player.wait_for("#hand .best")
     for _ in on_every_screen(page):
         assert_fits(page, ON_THE_TABLE)
+
+
+def test_no_seats_dealer_badge_is_covered_or_cut_off(page, player):
+    player.sit_down(rules="spot")
+    page.evaluate(
+        """async () => {
+            const { shown, choose } = await import("/js/table/view.js");
+            choose(shown.state.hand.slice(0, 3));
+        }"""
+    )
+    switch_language(page)
+    for screen in on_every_screen(page):
+        for seat in range(4):
+            page.evaluate(MAKE_DEALER, seat)
+            assert (screen, seat, page.evaluate(FAULTS, ON_THE_TABLE)) == (screen, seat, [])
 
 
 def test_a_phone_that_is_turned_upright_keeps_its_scale(window, site):

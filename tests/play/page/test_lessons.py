@@ -1,12 +1,13 @@
 """What the table teaches: names, rules, refusals, hints and reviews."""
 
+import json
 import re
 
 import pytest
 
 from kafa.envs import Rules
 from kafa.envs.cards import parse_card
-from kafa.play.match import describe_rules
+from kafa.play.match import SheetRow, describe_rules
 
 SUITS = {"C": "clubs", "D": "diamonds", "H": "hearts", "S": "spades"}
 SMALL_EXPERT = "expert@8"
@@ -174,6 +175,52 @@ def test_a_hand_that_loses_a_lost_match_is_not_praised(page, player):
     assert "Well played" not in page.text_content("#review")
 
 
+@pytest.mark.parametrize(
+    ("totals", "verdict"),
+    [
+        ([20, 30, 90, 90], "Well played. No clear mistake"),
+        ([30, 20, 90, 90], "This hand ended the match, and you lost it. No clear mistake"),
+    ],
+)
+def test_a_clean_hand_is_praised_unless_it_lost_the_match(
+    page, player, site, monkeypatch, totals, verdict
+):
+    """Top holds every club, and so takes every trick."""
+    monkeypatch.setattr("kafa.eval.review.judging.review_seat", lambda *_, **__: [])
+    site.start(rules=Rules(moon="none"))
+    match = site.lobby.match(table := site.deal()["id"])
+    match.sheet.append(SheetRow("hold", totals, totals, None, False, [None] * 4, False))
+    match.finished_hands.append(match.game.tables)
+    match.game.table["totals"] = totals
+    match.game.redeal([suit(letter) for letter in "DHCS"], "hold")
+    player.join(table, "match_over")
+    page.click("#show-review")
+    page.wait_for_selector("#review-note:has-text('decisions')")
+    assert page.text_content("#review-note").startswith(verdict)
+
+
+def test_a_hint_that_was_followed_is_no_mistake_in_a_reopened_match(page, player, site, saves):
+    site.start(adviser="random")
+    state = site.deal()
+    url = f"/tables/{state['id']}"
+    while state["phase"] != "hand_over":
+        best = site.api.get(f"{url}/hint").json()["best"]
+        if state["phase"] == "pass":
+            site.start(adviser="random")  # Even between the hint and the move.
+        move = {"cards": best} if state["phase"] == "pass" else {"card": best[0]}
+        site.api.post(f"{url}/{state['phase']}", json={"step": state["step"]} | move)
+        state = site.play_until(state["id"], lambda state: state["phase"] != "wait")
+    site.start()
+    player.join(state["id"], "hand_over")
+    page.click("#show-review")
+    page.wait_for_selector("#review-note:has-text('decisions')", timeout=120_000)
+    assert "No clear mistake" in page.text_content("#review-note")
+
+    path = saves / f"match-{state['id']}.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"hints": {}}))
+    assert site.api.get(f"{url}/review").json()["mistakes"]
+
+
 @pytest.mark.parametrize("name", ["revw0037", "revw0008"])
 def test_each_mistake_has_a_cost_and_a_purpose_and_the_worst_come_first(page, player, name):
     review_of(player, name)
@@ -213,3 +260,22 @@ def test_the_review_shows_the_costliest_decisions_beside_better_cards(page, play
     assert page.text_content("#review .purpose").startswith("Duck under 7")
     assert re.match(r"With your choice you take Q \d+% of the time", page.text_content(".risk"))
     assert site.api.get(f"/tables/{state['id']}/review?hand=2").status_code == 409
+
+
+def test_the_review_gives_the_odds_and_the_cost_that_the_hint_gave(page, player, site):
+    site.start(adviser="expert")
+    state = deal(player, A_SAFE_SPADE, "2C AC 4C 3C 5S 6S 7S")
+    page.click("#hint")
+    player.wait_for("#hand .best")
+    hinted = re.findall(r"\d[\d.]*%?", page.text_content(".figures"))
+    assert len(hinted) == 3
+    player.tap("#hand [data-card=QS]")
+    player.our_move(state["step"])
+    player.skip_to("hand_over")
+    page.click("#show-review")
+    mistake = page.locator("#review li:has(.yours [data-card=QS])")
+    figures = (
+        mistake.locator(".cost").text_content(timeout=120_000)
+        + mistake.locator(".risk").text_content()
+    )
+    assert re.findall(r"\d[\d.]*%?", figures) == hinted

@@ -4,6 +4,7 @@ import json
 import shutil
 
 from kafa.envs import Rules
+from kafa.play.saves import read_match
 
 PICKED = "#hand [aria-pressed=true]"
 
@@ -64,6 +65,76 @@ def test_deleting_a_match_asks_first(page, player, site):
     assert site.api.get(f"/tables/{before['id']}").status_code == 404
     page.keyboard.press("Escape")
     assert (page.is_visible("#start"), page.is_visible("#resume")) == (True, False)
+
+
+def test_matches_that_began_together_are_told_apart_also_when_deleting(page, player, site):
+    states = [player.sit_down(), player.sit_down(), player.sit_down("play")]
+    open_saved_matches(page)
+    for state in states:
+        row = page.locator(f"[data-table='{state['id']}']")
+        assert row.locator(".chip").count() == 13
+        assert ("Trick 1" in row.text_content()) == (state["phase"] == "play")
+    texts = page.eval_on_selector_all("#matches .held", "(all) => all.map((n) => n.innerHTML)")
+    assert len(set(texts)) == 3
+    row.locator(".delete").click()
+    assert page.inner_html("#delete[open] .match") == row.locator(".match").inner_html()
+
+
+def test_each_match_keeps_its_own_picks(page, player):
+    picks = {}
+    for count in (1, 2):
+        state = player.sit_down()
+        player.pick(count)
+        picks[state["id"]] = state["hand"], player.cards(PICKED)
+    for table, (hand, picked) in picks.items():
+        open_saved_matches(page)
+        page.click(f"[data-table='{table}'] .open")
+        showing(player, hand)
+        player.our_move()
+        assert player.cards(PICKED) == picked
+
+
+def test_back_closes_one_dialog_at_a_time_and_only_then_leaves(page, player, site):
+    def open_dialogs(count):
+        page.wait_for_function(
+            """(count) => document.querySelectorAll("dialog[open]").length === count
+                && (history.state?.dialogs ?? 0) === count""",
+            arg=count,
+        )
+
+    state = player.sit_down()
+    open_saved_matches(page)
+    page.click("#matches .delete")
+    for count in (2, 1, 0):
+        page.evaluate("history.back()")
+        open_dialogs(count)
+    assert player.state == state
+
+    page.keyboard.press("r")
+    open_dialogs(1)
+    page.keyboard.press("Escape")
+    open_dialogs(0)
+    page.go_back()
+    assert page.url == "about:blank"
+
+
+def test_the_page_says_so_until_the_moves_are_saved(page, player, site, saves):
+    step = player.sit_down("play")["step"]
+    assert not page.is_visible("#unsaved")
+    away = saves.rename(saves.with_name("away"))
+    saves.write_text("A file is in the way.")
+    player.tap("#hand .legal")
+    player.our_move(step)
+    assert page.inner_text("#unsaved:visible").startswith("Not saved")
+    player.reload()
+    page.click("#switch-language")
+    page.keyboard.press("s")
+    assert page.inner_text("#sheet #unsaved:visible").startswith("Kaydedilemedi")
+
+    saves.unlink()
+    away.rename(saves)
+    player.wait_for("#unsaved[hidden]")
+    assert read_match(saves / f"match-{player.table}.json").step == player.state["step"] > step
 
 
 def test_a_hint_in_an_old_tab_catches_up(page, player):

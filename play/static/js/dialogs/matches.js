@@ -1,6 +1,7 @@
 // The saved matches, to go on with or to delete. Nothing else deletes one.
 
 import * as api from "../api.js";
+import { cardChip } from "../cards/cards.js";
 import { element, find } from "../dom.js";
 import { gameName, language, shortAgentName, words } from "../language.js";
 import { knownTables, recall } from "../memory.js";
@@ -26,22 +27,30 @@ export async function showMatches(isAdding = false) {
   if (!dialog.contains(document.activeElement)) dialog.focus();
 }
 
-function title({ phase, rules, winners, hand_number: hand }) {
+function title({ phase, rules, winners, hand_number: hand, trick_number: trick }) {
   if (phase === "unreadable") return words.unreadable;
-  return `${gameName(rules)} · ${phase === "match_over" ? words.wins(winners) : words.hand(hand + 1)}`;
+  const ended = { match_over: () => words.wins(winners), hand_over: () => words.handOver(hand + 1) }[phase];
+  return [gameName(rules), ended?.() ?? words.hand(hand + 1), !ended && trick > 0 && words.trickNumber(trick)].filter(Boolean).join(" · ");
+}
+
+/** Matches that began together differ in little but the person's cards, so those are shown too. */
+function describe(match) {
+  const { id, totals, opponents, hand, saved_at: time } = match;
+  const when = time ? new Date(time * 1000).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" }) : words.notSaved;
+  const names = [words.seats[0], ...(opponents ?? []).map(shortAgentName)];
+  return element(
+    "div",
+    { class: "match" },
+    element("b", {}, title(match)),
+    totals && element("span", {}, totals.map((total, seat) => `${names[seat]}\u00a0${total}`).join(" · ")),
+    hand?.length > 0 && element("span", { class: "held", role: "group", "aria-label": words.yourHand }, ...hand.map(cardChip)),
+    element("small", {}, when, id === recall("table") && ` · ${words.onTheTableNow}`),
+  );
 }
 
 function row(match) {
-  const { id, phase, totals, opponents, saved_at: time } = match;
-  const when = time ? new Date(time * 1000).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" }) : words.notSaved;
-  const names = [words.seats[0], ...(opponents ?? []).map(shortAgentName)];
-  const about = element(
-    "div",
-    { id: `match-${id}` },
-    element("b", {}, title(match)),
-    totals && element("span", {}, totals.map((total, seat) => `${names[seat]}\u00a0${total}`).join(" · ")),
-    element("small", {}, when, id === recall("table") && ` · ${words.onTheTableNow}`),
-  );
+  const { id, phase } = match;
+  const about = Object.assign(describe(match), { id: `match-${id}` });
   const button = (kind, label, onclick) =>
     Object.assign(element("button", { class: kind, "aria-describedby": about.id }, label), { onclick });
   return element(
@@ -55,7 +64,7 @@ function row(match) {
 
 async function isConfirmed(match) {
   const question = find("#delete");
-  find("#delete-note").replaceChildren(element("b", {}, title(match)), element("br"), words.deleteNote);
+  find("#delete-note").replaceChildren(describe(match), words.deleteNote);
   question.returnValue = "";
   openDialog(question);
   await closing(question);

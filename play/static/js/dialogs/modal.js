@@ -1,4 +1,4 @@
-// What all dialogs share: they stack, and the game waits under them.
+// What all dialogs share: they stack, Back closes the top one, and the game waits under them.
 
 import { find } from "../dom.js";
 
@@ -33,6 +33,25 @@ export async function dialogsClosed() {
 export function closeDialogs() {
   while (topDialog()) topDialog().close();
 }
+
+// Each open dialog has an entry in the browser's history, which holds how many are open there.
+const openInHistory = () => history.state?.dialogs ?? 0;
+const openNow = () => opened.filter((dialog) => dialog.open).length;
+let isRewinding = false;
+
+function keepHistory() {
+  if (isRewinding) return;
+  for (let dialogs = openInHistory() + 1; dialogs <= openNow(); dialogs++) history.pushState({ dialogs }, "");
+  isRewinding = openInHistory() > openNow();
+  if (isRewinding) history.go(openNow() - openInHistory());
+}
+
+listenToDialogs(keepHistory);
+addEventListener("popstate", () => {
+  while (!isRewinding && openNow() > openInHistory()) topDialog().close();
+  isRewinding = false;
+  keepHistory();
+});
 
 for (const dialog of document.querySelectorAll("dialog")) {
   dialog.addEventListener("close", () => listeners.forEach((listener) => listener(false)));

@@ -30,13 +30,15 @@ export async function showReview(state) {
   }
 }
 
-/** A hand is praised only if it went well: no mistake, and no more than a fair share of points. */
-function verdict({ decisions, mistakes, score, hand_points: points, was_match_gone: wasGone }) {
-  const sentences = wasGone ? [words.matchWasGone] : [];
-  if (mistakes.length) sentences.push(words.costliest);
-  else if (score > points / 4) sentences.push(words.noMistakes(decisions), words.hardHand(score));
-  else sentences.push(...(wasGone ? [] : [words.wellPlayed]), words.noMistakes(decisions));
-  return sentences.join(" ");
+/** A hand is praised only if it had no mistake and went well, for the hand and for the match. */
+function verdict(review) {
+  const { decisions, mistakes, score, was_match_gone: wasGone } = review;
+  const standing = wasGone ? words.matchWasGone : review.lost_match && words.matchLost;
+  const isHard = score > review.hand_points / 4;
+  const findings = mistakes.length
+    ? [words.costliest]
+    : [review.went_well && !standing && !isHard && words.wellPlayed, words.noMistakes(decisions), isHard && words.hardHand(score)];
+  return [standing, ...findings].filter(Boolean).join(" ");
 }
 
 function render(note, mistakes) {

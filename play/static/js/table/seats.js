@@ -45,11 +45,11 @@ function plate(state, seat) {
       { class: "who" },
       element("b", {}, words.seats[seat]),
       agent && element("small", { title: agent }, shortAgentName(agent)),
+      state.dealer === seat && element("span", { class: "dealer" }, words.dealer),
     ),
     element("span", { class: "total", ...unspoken }, total),
     taken !== 0 && element("span", { class: "taken", ...unspoken }, signed(taken)),
     element("span", { class: "unseen" }, words.standing(total, taken)),
-    state.dealer === seat && element("span", { class: "dealer" }, words.dealer),
   );
 }
 

@@ -12,16 +12,14 @@ import { renderSeats } from "./seats.js";
 /** What is on show. Between two of the server's states, `state` is a frame from scenes.js. */
 export const shown = { state: null, chosen: [], hint: null, refusal: null };
 
-const occasion = ({ id, step }) => [id, step];
-
 export function showState(state) {
-  const chosen = (state?.phase === "pass" && recallFor(occasion(state), "picks")) || [];
+  const chosen = (state?.phase === "pass" && recallFor(state.step, `picks.${state.id}`)) || [];
   update({ state, chosen, hint: null });
 }
 
-/** Sets the cards picked for the pass. They last until it is made. */
+/** Sets the cards picked for the pass. Each match keeps its own until it is made. */
 export function choose(chosen) {
-  rememberFor(occasion(shown.state), "picks", chosen);
+  rememberFor(shown.state.step, `picks.${shown.state.id}`, chosen);
   update({ chosen });
 }
 

@@ -98,6 +98,7 @@ export default {
   noMistakes: (count) => `No clear mistake in ${count} ${count === 1 ? "decision" : "decisions"}.`,
   hardHand: (score) => `Your ${points(score)} came from how the cards lay, or from slips too small to measure.`,
   matchWasGone: "The match was as good as lost before this hand began.",
+  matchLost: "This hand ended the match, and you lost it.",
   trickNumber: (number) => `Trick ${number}`,
   thePass: (direction) => `Before play: ${direction}`,
   cost: (loss) => `costs ${decimal(loss)} points`,

@@ -104,6 +104,7 @@ export default {
   close: "Close",
 
   waiting: "Waiting…",
+  unsaved: "Not saved: your moves will be lost when the server stops. The terminal says why.",
   retry: "Try again",
   troubles: {
     0: "The server does not answer. Is kafa play still running?",

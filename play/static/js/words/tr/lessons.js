@@ -98,6 +98,7 @@ export default {
   noMistakes: (count) => `${count} kararında belirgin bir hata yok.`,
   hardHand: (score) => `Aldığın ${score} puan kartların dağılışından ya da ölçülemeyecek kadar küçük hatalardan geldi.`,
   matchWasGone: "Oyun, bu tur başlamadan hemen hemen kaybedilmişti.",
+  matchLost: "Oyun bu turla bitti ve kaybettin.",
   trickNumber: (number) => `${number}. el`,
   thePass: (direction) => `Değişim: ${direction}`,
   cost: (loss) => `${decimal(loss)} puan kayıp`,

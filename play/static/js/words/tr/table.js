@@ -112,6 +112,7 @@ export default {
   close: "Kapat",
 
   waiting: "Bekleniyor…",
+  unsaved: "Kaydedilemedi: sunucu durunca hamlelerin kaybolacak. Nedeni terminalde yazıyor.",
   retry: "Yeniden dene",
   troubles: {
     0: "Sunucu yanıt vermiyor. kafa play hâlâ çalışıyor mu?",
