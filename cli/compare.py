@@ -12,8 +12,9 @@ def command(
     a: Annotated[str, typer.Argument(help="The new version, named as for kafa eval.")],
     b: Annotated[str, typer.Argument(help="The one to compare it with.")],
     vs: Annotated[
-        str, typer.Option(metavar="FIELD", help="The agent in the other seats.")
-    ] = "heuristic",
+        list[str] | None,
+        typer.Option(metavar="FIELD", help="The agent in the other seats.  [default: heuristic]"),
+    ] = None,
     until_decided: Annotated[
         bool,
         typer.Option(
@@ -40,4 +41,4 @@ def command(
     from kafa.eval.comparison import ComparisonRun
 
     options |= {"until_decided": until_decided, "negligible": negligible, "positions": positions}
-    run_benchmark(ComparisonRun.plan, [a, b, vs], seating=seating, **options)
+    run_benchmark(ComparisonRun.plan, [a, b, *(vs or ["heuristic"])], seating=seating, **options)

@@ -17,14 +17,21 @@ def command(
             "file.py, exec:COMMAND or openspiel:ismcts. NAME=AGENT gives it a name."
         ),
     ],
-    vs: Annotated[str, typer.Option(metavar="AGENT", help="Side B.")] = "heuristic",
+    vs: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="AGENT",
+            help="Side B. Give it up to three times for a mixed table.  [default: heuristic]",
+        ),
+    ] = None,
     seating: SeatingOption = "1v3",
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every hand, as JSON Lines or .csv.")
     ] = None,
     **options: Any,
 ) -> None:
-    """Measure one agent against another, on duplicate deals."""
-    from kafa.eval.runner import EvaluationRun
+    """Measure one agent against another or at a mixed table, on duplicate deals."""
+    from kafa.eval.evaluation import EvaluationRun
 
-    run_benchmark(EvaluationRun.plan, [agent, vs], seating=seating, record=record, **options)
+    agents = [agent, *(vs or ["heuristic"])]
+    run_benchmark(EvaluationRun.plan, agents, seating=seating, record=record, **options)

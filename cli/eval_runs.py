@@ -12,20 +12,13 @@ import typer
 from typer import Option
 
 from kafa.cli.first_run import benchmark, compiling_ahead, steps_for
-from kafa.cli.options import (
-    EXIT_INTERRUPTED,
-    STANDARD_OUTPUT,
-    JsonOption,
-    RulesOption,
-    SeedOption,
-    write_json,
-)
+from kafa.cli.options import EXIT_INTERRUPTED, STANDARD_OUTPUT, JsonOption, RulesOption, write_json
 from kafa.configs.counts import torchrun_place
 from kafa.configs.errors import BadInput
 from kafa.configs.files import check_outputs, write_atomically
 from kafa.configs.signals import stop_requests
 
-SeatingOption = Annotated[str, Option(help="1v3, 2v2 or all: 4, 6 or 14 seatings a deal.")]
+SeatingOption = Annotated[str | None, Option(help="1v3, 2v2 or all: 4, 6 or 14 seatings a deal.")]
 
 
 def _run_options(
@@ -37,7 +30,10 @@ def _run_options(
     matches: Annotated[
         int | None, Option(help="Play this many whole matches in every seating instead.")
     ] = None,
-    seed: SeedOption = 0,
+    seed: Annotated[
+        int | None,
+        Option(help="Decides the deals and every random choice.  [default: 0; secret in a league]"),
+    ] = None,
     workers: Annotated[int, Option(help="Processes on this machine; results are the same.")] = 1,
     move_timeout: Annotated[
         float, Option(metavar="SECONDS", help="An outside agent's limit for a move; inf for none.")
@@ -53,7 +49,6 @@ def _run_options(
     batch: Annotated[
         int | None, Option(help="Deals a batch, unless a bot has only act.  [default: growing]")
     ] = None,
-    isolate: Annotated[bool, Option("--isolate", hidden=True)] = False,
     json: JsonOption = None,
     csv: Annotated[
         str | None, Option(metavar="FILE", help="Write the result as CSV; - prints only that.")
@@ -97,6 +92,7 @@ def run_benchmark(
     check_outputs(outputs, [rules])  # Before the agents are loaded, which takes a while.
     run = plan(names, rules, **options)
     check_outputs(outputs, run.files_in_use())
+    run.outputs = [path for path in outputs if path]
 
     def running_lead() -> str:
         label, lead = run.running_lead()

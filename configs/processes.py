@@ -1,16 +1,13 @@
 """Child processes that never outlive kafa: `Process` for a command, `Worker` for a function.
 
-Each child is put in a process group beside a keeper. The keeper waits on a pipe that only kafa
-holds, and kills the group when that pipe closes, which it does even after `kill -9`. So the child's
-own children end too, unless one makes itself a daemon by leaving the group. Ctrl-C does not reach
-the group: the parent decides when its children stop.
+A child's own children end with it, even after `kill -9`, unless one makes itself a daemon. Ctrl-C
+does not reach them: the parent decides when its children stop.
 """
 
 import gc
 import math
 import os
 import pickle
-import select
 import signal
 import subprocess
 import sys
@@ -18,20 +15,25 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from typing import IO, Any, Self, cast
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO, Any, Self, TypeAlias, cast
 
 MAX_WORKERS = 256
 
 _POLL_SECONDS = 0.05
 _EXIT_SECONDS = 1.0
 _CHUNK_BYTES = 1 << 16
+_MOST_UNREAD_CHUNKS = 256
 _LENGTH_BYTES = 8
-_POSIX_KEEPER = "trap '' HUP INT TERM; read line; kill -s KILL 0"
-_WINDOWS_KEEPER = "import os, sys; sys.stdin.read(); os.system('taskkill /f /t /pid {} 2>nul')"
+_GREETING = b"\0kafa worker\0"
 _WORKER_MAIN = (
     "import sys; sys.path[:] = sys.argv[1:]; import kafa.configs.processes as p; p._serve()"
 )
+
+Child: TypeAlias = "subprocess.Popen[bytes]"
 
 
 class ProcessEnded(EOFError):
@@ -41,32 +43,25 @@ class ProcessEnded(EOFError):
 class Process:
     """A command with pipes to its standard input and output. It shares our standard error."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None = None):
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str] | None = None,
+        folder: Path | None = None,
+    ) -> None:
         """`environment` is added to ours. Raises `OSError` if the command cannot be run."""
-        members: list[subprocess.Popen[bytes]] = []
-        self._end = weakref.finalize(self, _end_group, members, os.getpid())
-        pipe, null = subprocess.PIPE, subprocess.DEVNULL
-
-        def start(arguments: Sequence[str], output: int, **group: Any) -> None:
-            env = {**os.environ, **(environment or {})}
-            members.append(subprocess.Popen(arguments, 0, None, pipe, output, env=env, **group))
-
-        try:
-            if sys.platform == "win32":
-                flags = subprocess.CREATE_NEW_PROCESS_GROUP
-                start(command, pipe, creationflags=flags)
-                keeper = [sys.executable, "-I", "-c", _WINDOWS_KEEPER.format(members[0].pid)]
-                start(keeper, null, creationflags=flags)
-                members.reverse()
-            else:
-                start(["/bin/sh", "-c", _POSIX_KEEPER], null, process_group=0)
-                start(command, pipe, process_group=members[0].pid)
-        except BaseException:
-            self._end()
-            raise
-        self._child = members[1]
-        self._input = cast(IO[bytes], self._child.stdin)
-        self._output = cast(IO[bytes], self._child.stdout)
+        pipe, env = subprocess.PIPE, {**os.environ, **(environment or {})}
+        start: Any = partial(subprocess.Popen, command, 0, None, pipe, pipe, cwd=folder, env=env)
+        self._chunks: SimpleQueue[bytes] = SimpleQueue()
+        self._closing = threading.Event()
+        with ExitStack() as cleanup:
+            self._child = _start_tree(start, cleanup)
+            self._input = cleanup.enter_context(cast(IO[bytes], self._child.stdin))
+            cleanup.callback(self._closing.set)
+            # Windows can neither time nor interrupt a wait on a pipe, so a thread does the waiting.
+            reading = (self._child.stdout, self._chunks, self._closing)
+            threading.Thread(target=_read_chunks, args=reading, daemon=True).start()
+            self._end = weakref.finalize(self, _clean_up, cleanup.pop_all(), os.getpid())
 
     def write(self, data: bytes) -> None:
         """Write to the child's input. If it has gone, the next `read` says how."""
@@ -80,27 +75,18 @@ class Process:
 
         The deadline is on `time.monotonic`'s clock. `check` is called while waiting, and may raise.
         """
-        if sys.platform == "win32":  # It cannot poll a pipe, so a timer ends a late child.
-            timer = threading.Timer(min(deadline - time.monotonic(), 1e6), self._child.kill)
-            timer.daemon = True
-            timer.start()
-            data = self._output.read(_CHUNK_BYTES)
-            timer.cancel()
-            if not data and time.monotonic() >= deadline:
+        data = self._next_chunk(deadline)
+        while data is None:
+            if self._child.poll() is not None:  # A grandchild may hold the pipe open.
+                data = self._next_chunk(math.inf) or b""
+            elif time.monotonic() >= deadline:
                 raise TimeoutError
-        else:
-            poller = select.poll()
-            poller.register(self._output, select.POLLIN)
-            while not poller.poll(1000 * max(min(deadline - time.monotonic(), _POLL_SECONDS), 0)):
-                # A grandchild may hold the pipe open after the child has gone.
-                if self._child.poll() is not None and not poller.poll(0):
-                    raise self._ended()
-                if time.monotonic() >= deadline:
-                    raise TimeoutError
+            else:
                 if check:
                     check()
-            data = self._output.read(_CHUNK_BYTES)
+                data = self._next_chunk(deadline)
         if not data:
+            self._chunks.put(data)  # For the next call.
             raise self._ended()
         return data
 
@@ -109,8 +95,9 @@ class Process:
         self._child.terminate()
 
     def close(self, patience: float = 0.0) -> None:
-        """Close the child's input, give it `patience` seconds to exit, and kill its group."""
+        """Close the child's input, give it `patience` seconds to exit, and kill its tree."""
         try:
+            self._closing.set()
             self._input.close()
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(patience)
@@ -123,6 +110,12 @@ class Process:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _next_chunk(self, deadline: float) -> bytes | None:
+        try:
+            return self._chunks.get(timeout=max(min(deadline - time.monotonic(), _POLL_SECONDS), 0))
+        except Empty:
+            return None
+
     def _ended(self) -> ProcessEnded:
         try:
             status = self._child.wait(_EXIT_SECONDS)
@@ -133,18 +126,66 @@ class Process:
         return ProcessEnded(f"exited with status {status}")
 
 
-def _end_group(members: list["subprocess.Popen[bytes]"], owner: int) -> None:
-    """`members` are the keeper and the child."""
-    if os.getpid() != owner:  # A forked copy of kafa must leave the original's children alone.
-        return
-    if members and sys.platform != "win32":
+def _read_chunks(output: IO[bytes], chunks: SimpleQueue[bytes], closing: threading.Event) -> None:
+    """The last chunk is empty. A child that prints without end is made to wait."""
+    with output, suppress(OSError):
+        while data := output.read(_CHUNK_BYTES):
+            if not closing.is_set():
+                chunks.put(data)
+            while chunks.qsize() > _MOST_UNREAD_CHUNKS and not closing.wait(_POLL_SECONDS):
+                pass
+    chunks.put(b"")
+
+
+def _clean_up(cleanup: ExitStack, owner: int) -> None:
+    if os.getpid() == owner:  # A forked copy of kafa must leave the original's children alone.
+        cleanup.close()
+
+
+if sys.platform == "win32":
+    import ctypes
+
+    def _start_tree(start: Callable[..., Child], cleanup: ExitStack) -> Child:
+        """Start the child in a job object, which Windows kills when kafa's handle to it closes."""
+        kernel, handle = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.c_void_p
+        kernel.CreateJobObjectW.restype = handle
+        limits = (ctypes.c_uint32 * 36)()  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+        limits[4] = 0x2000  # JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+        # Suspended, so that it starts nothing before it is in the job.
+        child = start(creationflags=subprocess.CREATE_NEW_PROCESS_GROUP | 0x4)
+        cleanup.callback(child.wait)
+        cleanup.callback(child.kill)
+        job, process = handle(kernel.CreateJobObjectW(None, None)), handle(vars(child)["_handle"])
+        cleanup.callback(kernel.CloseHandle, job)
+        if not (
+            kernel.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))
+            and kernel.AssignProcessToJobObject(job, process)
+        ):
+            raise ctypes.WinError(ctypes.get_last_error())
+        ctypes.WinDLL("ntdll").NtResumeProcess(process)
+        return child
+
+else:
+
+    def _start_tree(start: Callable[..., Child], cleanup: ExitStack) -> Child:
+        """Start the child in a process group, beside a shell that waits on a pipe from kafa.
+
+        The shell kills the group when the pipe closes, which it does however kafa dies.
+        """
+        script = ["/bin/sh", "-c", "trap '' HUP INT TERM; read line; kill -s KILL 0"]
+        keeper = cleanup.enter_context(
+            subprocess.Popen(script, 0, None, subprocess.PIPE, subprocess.DEVNULL, process_group=0)
+        )
+        child = start(process_group=keeper.pid)
+        cleanup.callback(child.wait)
+        cleanup.callback(child.kill)
+        cleanup.callback(_kill_group, keeper.pid)
+        return child
+
+    def _kill_group(group: int) -> None:
         # The keeper is not yet reaped, so its id cannot have passed to another group.
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(members[0].pid, signal.SIGKILL)
-    for member in members:
-        with member:  # Closes its pipes, which wakes a keeper, and reaps it.
-            if member is not members[0]:
-                member.kill()
+            os.killpg(group, signal.SIGKILL)
 
 
 class Worker(Process):
@@ -162,7 +203,7 @@ class Worker(Process):
             [sys.executable, "-P", "-c", _WORKER_MAIN, *map(os.path.abspath, sys.path)],
             {name: os.environ.get(name, value) for name, value in defaults.items()},
         )
-        self._received = bytearray()
+        self._received, self._has_greeted = bytearray(), False
         self.write(task)
 
     def send(self, message: object) -> None:
@@ -172,6 +213,13 @@ class Worker(Process):
         """The worker's next message. Raises as `read` does, and can then be called again."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         received = self._received
+        while not self._has_greeted:
+            received += self.read(deadline, check)
+            # Before its greeting comes what Python printed as it started, as `sitecustomize` may.
+            printed, greeting, rest = received.partition(_GREETING)
+            if greeting:
+                sys.stderr.write(printed.decode(errors="replace"))
+                received[:], self._has_greeted = rest, True
         while len(received) < (end := _LENGTH_BYTES + int.from_bytes(received[:_LENGTH_BYTES])):
             received += self.read(deadline, check)
         message = received[_LENGTH_BYTES:end]
@@ -188,6 +236,7 @@ class Parent:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
+        self._output.write(_GREETING)
 
     def send(self, message: object) -> None:
         self._output.write(_frame(message))

@@ -258,6 +258,8 @@ class _Fields(BaseModel):
     legal: _Cards | None = None
     trick: _Plays | None = None
     format_version: int = FORMAT_VERSION
+    last_hand: Any = None
+    """The benchmark sends it to programs. It is no part of the view."""
 
 
 def _agreed_rules(own: Rules | None, asked: RulesLike | None, where: str) -> Rules:

@@ -1,12 +1,13 @@
 """The benchmark: duplicate deals, tournaments, comparisons, records, reviews and speed.
 
-From the bottom up: `statistics` gives intervals, `tally` says what is counted, and `arena` plays a
-batch of duplicate deals. A `job` names the entrants. The `referee` plays its tasks with built-in
-agents and outside `bots`, in this process or in `workers`, and the `runner` adds up their outcomes.
+A `job` names the entrants. Each move of an outside bot then takes three steps: `schedule` hands out
+the deals, the `referee` asks for a card and judges it, and `bots` talks to the bot. Below those,
+`arena` plays a batch of duplicate deals, `tally` counts them, and `statistics` gives intervals.
 """
 
 from kafa.eval.arena import benchmark_deal
 from kafa.eval.comparison import compare
+from kafa.eval.evaluation import evaluate
 from kafa.eval.paired_replay import Divergence
 from kafa.eval.report.csv_format import to_csv
 from kafa.eval.report.json_format import to_json
@@ -23,7 +24,6 @@ from kafa.eval.results import (
 )
 from kafa.eval.review.api import ReviewInterrupted, review_record
 from kafa.eval.review.results import Decision, PlayerReview, Review
-from kafa.eval.runner import evaluate
 from kafa.eval.statistics import Estimate
 from kafa.eval.tally import Fault
 from kafa.eval.tournament import run_tournament

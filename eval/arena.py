@@ -1,4 +1,4 @@
-"""Duplicate play: two sides play the same deals in every seating, all tables at once.
+"""Duplicate play: the sides play the same deals in every seating, all tables at once.
 
 Deal `i` depends on the seed and `i` alone, and so do the agents' RNG keys. A batch of deals
 therefore gives the same counts wherever, and in whatever company, it is played.
@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, permutations, product
 from typing import Any, Self
 
 import numpy as np
@@ -70,6 +70,30 @@ def _seatings(*seats_for_a: int) -> Sides:
 SEATINGS = {"1v3": _seatings(1), "2v2": _seatings(2), "all": _seatings(1, 2, 3)}
 """For each protocol, (tables, 4): the side that holds each seat."""
 
+MIXED = "mixed"
+MIXED_SEATINGS = {
+    # A holds one seat, and B and C share the others in every way.
+    3: np.array(
+        [
+            seats
+            for seats in product(range(3), repeat=NUM_SEATS)
+            if seats.count(SIDE_A) == 1 and len(set(seats)) == 3
+        ],
+        np.int64,
+    ),
+    # In the twelve even permutations, any two sides hold any two seats exactly once.
+    4: np.array(
+        [
+            seats
+            for seats in permutations(range(4))
+            if sum(a > b for a, b in combinations(seats, 2)) % 2 == 0
+        ],
+        np.int64,
+    ),
+}
+"""The same for a mixed table, by its number of sides."""
+SIDE_NAMES = "ABCD"
+
 
 @dataclass(frozen=True)
 class Format:
@@ -80,6 +104,11 @@ class Format:
     seating: str = "1v3"
     is_match: bool = False
     stream: Stream = Stream.EVALUATION
+    sides: int = 2
+
+    @property
+    def seatings(self) -> Sides:
+        return MIXED_SEATINGS[self.sides] if self.seating == MIXED else SEATINGS[self.seating]
 
     @property
     def unit(self) -> str:
@@ -87,7 +116,7 @@ class Format:
 
     def seating_name(self, row: int) -> str:
         """The side in each seat, as in `BABB`."""
-        return "".join("AB"[side] for side in SEATINGS[self.seating][row])
+        return "".join(SIDE_NAMES[side] for side in self.seatings[row])
 
 
 def deal_tables(
@@ -147,7 +176,7 @@ class TableBatch:
     @classmethod
     def deal(cls, format: Format, deals: range) -> "TableBatch":
         """Each of `deals` in every seating."""
-        sides = SEATINGS[format.seating]
+        sides = format.seatings
         tables = deal_tables(
             format.rules, format.seed, deals, format.stream, is_match=format.is_match
         )
@@ -182,20 +211,28 @@ def player_of(agent: Agent) -> Player:
 
 
 class Duel:
-    """One batch of deals between two players, who are sides A and B."""
+    """One batch of deals between players, who are sides A, B and so on."""
 
-    def __init__(self, format: Format, deals: range, players: Sequence[Player]) -> None:
+    def __init__(
+        self,
+        format: Format,
+        deals: range,
+        players: Sequence[Player],
+        before_scoring: Callable[[TableBatch], None] = lambda batch: None,
+    ) -> None:
         self.format, self.deals, self.players = format, deals, players
+        self._before_scoring = before_scoring
         self.counts = np.zeros((len(deals), len(players), NUM_COLUMNS), np.int64)
-        self.scores: list[Counter[int]] = [Counter(), Counter()]
+        self.scores: list[Counter[int]] = [Counter() for _ in players]
         """By side: how often a seat ended a hand with each score."""
 
     def play(self, on_hands: Callable[[TableBatch], object] | None = None) -> Self:
         """Play every deal out. `on_hands` sees the tables each time that their hands end."""
         batch = TableBatch.deal(self.format, self.deals)
         while len(batch.tables):
-            for side, rows, _ in play_out(batch.tables, batch.sides, (SIDE_A, SIDE_B)):
+            for side, rows, _ in play_out(batch.tables, batch.sides, range(len(self.players))):
                 _move(batch.tables, batch.keys, rows, self.players[side](batch, rows))
+            self._before_scoring(batch)
             self._count_hands(batch)
             is_over = close_hands(batch.tables)
             if on_hands:
@@ -273,7 +310,7 @@ def measure_win_margin(
 
 def _moments(format: Format, a: Agent, b: Agent, deals: int) -> Moments:
     deals = check_count(f"The number of {format.unit}", deals, MAX_DEALS)
-    size, players = TABLES_PER_BATCH // len(SEATINGS[format.seating]), [player_of(a), player_of(b)]
+    size, players = TABLES_PER_BATCH // len(format.seatings), [player_of(a), player_of(b)]
     batches = split_deals(deals, size, size)
     parts = (Moments(Duel(format, batch, players).play().counts) for batch in batches)
     total = next(parts)

@@ -1,7 +1,6 @@
-"""Which bots a folder holds, and which files each is made of. No bot's code is run to find out."""
+"""Which bots a folder holds. No bot's code is run to find out."""
 
 import ast
-import hashlib
 import logging
 import os
 import re
@@ -9,7 +8,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from kafa.agents.registry import FACTORY, POLICY_SUFFIXES, PROGRAM_PREFIX, AgentSpec
+from kafa.agents.external.program import interpreter_of
+from kafa.agents.registry import POLICY_SUFFIXES, PROGRAM_PREFIX
 from kafa.configs.errors import BadInput
 from kafa.envs.protocols import AGENT_METHODS
 
@@ -19,8 +19,6 @@ ENTRY_POINTS = ("bot", "agent", "main", "index", "run")
 
 _INTERPRETERS = {".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "sh"}
 _RUN_FILES = ("policy.safetensors", "latest.safetensors", "metrics.jsonl")
-# A bot may write these as it plays, which does not make it another bot.
-_OUTPUT_SUFFIXES = (".log", ".out", ".pyc", ".tmp")
 _MAX_SOURCE_BYTES = 1 << 20
 
 
@@ -59,7 +57,8 @@ def agent_at(path: Path) -> str | None:
         return None
     if suffix in POLICY_SUFFIXES or (suffix == ".py" and _may_hold_agent(path)):
         return str(path)
-    if os.access(path, os.X_OK) and (_source(path).startswith(b"#!") or not suffix):
+    # Any two of these make a program. A script that came from Windows has lost its mode.
+    if os.access(path, os.X_OK) + bool(interpreter_of(path)) + (not suffix) >= 2:
         return PROGRAM_PREFIX + shlex.quote(local)
     if suffix in _INTERPRETERS:
         return PROGRAM_PREFIX + shlex.join([_INTERPRETERS[suffix], local])
@@ -70,12 +69,22 @@ def _candidates(folder: Path, files_only: bool = False) -> Iterator[tuple[Path, 
     """The folder's entries, less hidden ones and the helpers and weights that other files use."""
     paths = sorted(path for path in folder.iterdir() if path.name[0] not in "._")
     imported = {each for path in paths for each in _imported_by(path) if each != path}
-    named = (each for path in paths for each in _named_by(path))
-    imported.update(each for each in named if each.suffix.lower() in POLICY_SUFFIXES)
+    scripts = [path for path in paths if _is_script(path)]
+    code, stems = b"\n".join(map(_source, scripts)), {script.stem for script in scripts}
+    imported.update(
+        path
+        for path in paths
+        if path.suffix.lower() in POLICY_SUFFIXES
+        and (path.stem in stems or re.search(rb"[\"'/]" + re.escape(os.fsencode(path.name)), code))
+    )
     for path in paths:
         is_helper = path in imported and not _defines_act(path)
         if not (is_helper or (files_only and path.is_dir())):
             yield path, agent_at(path)
+
+
+def _is_script(path: Path) -> bool:
+    return path.suffix.lower() in (".py", *_INTERPRETERS) or bool(interpreter_of(path))
 
 
 def _may_hold_agent(path: Path) -> bool:
@@ -83,7 +92,7 @@ def _may_hold_agent(path: Path) -> bool:
     nodes = _syntax(path)
     if nodes is None or _defines_act(path):
         return True
-    if _source(path).startswith(b"#!") and os.access(path, os.X_OK):
+    if interpreter_of(path) and os.access(path, os.X_OK):
         return False
     # It may inherit `act`, or take its agent class from a module beside it.
     has_class = any(isinstance(node, ast.ClassDef) for node in nodes)
@@ -123,39 +132,3 @@ def _source(path: Path) -> bytes:
         return b""
     with path.open("rb") as file:
         return file.read(_MAX_SOURCE_BYTES)
-
-
-def file_digest(path: str | Path) -> str | None:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return None
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def digest_of_files(spec: AgentSpec, own_folder: Path | None) -> str:
-    """Changes whenever the bot does.
-
-    It covers the bot's own folder, its files, and what those import or name in their folders.
-    """
-    pending = [Path(os.path.expanduser(each)) for each in spec.files if os.path.isfile(each)]
-    if spec.kind == FACTORY and not pending:  # A package in the current folder, if it is there.
-        pending.append(Path(spec.files[0]).with_suffix(""))
-    pending += [own_folder] if own_folder else []
-    digests: dict[str, str | None] = {}
-    while pending:
-        path = pending.pop()
-        if (key := os.path.realpath(path)) in digests or path.suffix in _OUTPUT_SUFFIXES:
-            continue
-        digests[key] = file_digest(path)
-        if path.is_dir():
-            pending += (each for each in path.iterdir() if each.name[0] != ".")
-        else:
-            pending += [*_imported_by(path), *_named_by(path)]
-    return hashlib.sha256("".join(sorted(filter(None, digests.values()))).encode()).hexdigest()
-
-
-def _named_by(path: Path) -> Iterator[Path]:
-    """The files beside a script whose names it holds, such as its weights."""
-    if path.suffix.lower() in (".py", *_INTERPRETERS) or _source(path).startswith(b"#!"):
-        names = re.findall(r"""["'/](\w[\w./-]*\.\w+)["'\s]""", _source(path).decode("latin-1"))
-        yield from filter(os.path.isfile, (path.parent / name for name in names))

@@ -1,17 +1,17 @@
 """`compare`: two agents in the same seats of the same deals, against the same field."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
-from kafa.eval.job import AgentLike, Job, RunOptions, check_positive
+from kafa.eval.job import AgentLike, Job, RunOptions, check_positive, read_lineup
 from kafa.eval.paired_replay import Divergences
-from kafa.eval.referee import Outcome, Referee, Task
+from kafa.eval.referee import Outcome, Task
 from kafa.eval.results import Comparison, Contender, Evaluation, Participant, Setup
-from kafa.eval.runner import Progress, Run, plan_job
+from kafa.eval.schedule import Progress, Run
 from kafa.eval.statistics import Estimate, Moments
 from kafa.eval.tally import SIDE_A, SIDE_B, Estimates, Standings, points_at_stake, side_by_side
 
@@ -43,10 +43,10 @@ def compare(
 class ComparisonRun(Run[Comparison]):
     """Its entrants are A, B and the field."""
 
-    PAIRS = ((0, 2), (1, 2))
-
     def __init__(self, job: Job) -> None:
         super().__init__(job)
+        *contenders, field = range(len(job.entrants))
+        self.lineups = [(index, field) for index in contenders]
         self._moments: Moments | None = None
         self._divergences = Divergences(job.positions or 0)
 
@@ -60,6 +60,8 @@ class ComparisonRun(Run[Comparison]):
         positions: int = 10,
         **options: Unpack[RunOptions],
     ) -> "ComparisonRun":
+        if len(agents) != 3:
+            raise BadInput("A comparison has one field (--vs). kafa eval plays a mixed table.")
         positions = check_count("The number of positions", positions, MAX_POSITIONS, least=0)
         if negligible is not None:
             negligible = check_positive("A negligible difference is a number", negligible)
@@ -69,14 +71,11 @@ class ComparisonRun(Run[Comparison]):
                 )
         if until_decided and options.get("deals") is None and options.get("matches") is None:
             options["deals"] = DEALS_UNTIL_DECIDED
-        job = plan_job(agents, rules, options)
+        job = Job.plan(read_lineup(agents), rules, options)
         if until_decided and negligible is None:
             points = round(points_at_stake(job.format.rules) * _NEGLIGIBLE_SHARE_OF_POINTS, 2)
             negligible = _NEGLIGIBLE_WIN_RATE if job.format.is_match else points
         return cls(replace(job, positions=positions, negligible=negligible))
-
-    def tasks(self, referee: Referee) -> Iterator[Task]:
-        return self._tasks_of(self.PAIRS, referee)
 
     def add(self, task: Task, outcome: Outcome) -> None:
         super().add(task, outcome)
@@ -102,21 +101,21 @@ class ComparisonRun(Run[Comparison]):
             return None
         job, standings = self.job, self._standings()
         setup = Setup.of(job, self.deals_finished, stopped)
-        pairs = [Evaluation.of(job, pair, self.tallies[pair], setup) for pair in self.PAIRS]
+        pairs = [Evaluation.of(job, tally, setup) for tally in self.tallies.values()]
 
         def contender(place: int) -> Contender:
-            agent, faults = pairs[place].agents[SIDE_A], self.tallies[self.PAIRS[place]].faults
+            agent, sides = pairs[place].agents[SIDE_A], self.tallies[self.lineups[place]].sides
             wins = agent.win_rate
             if wins and standings.is_sequential:
                 wins = standings.score(place, in_wins=True).clipped(0.0, 1.0)
             return Contender(
-                **vars(Participant.of_faults(job.entrants[place], [faults[SIDE_A]])),
+                **vars(Participant.of_faults(job.entrants[place], [sides[SIDE_A].faults])),
                 margin=standings.score(place, in_wins=False),
                 win_rate=wins,
                 ms_per_decision=agent.ms_per_decision,
             )
 
-        faults_of_field = [self.tallies[pair].faults[SIDE_B] for pair in self.PAIRS]
+        faults_of_field = [tally.sides[SIDE_B].faults for tally in self.tallies.values()]
         return Comparison(
             setup=setup,
             agents=(contender(0), contender(1)),
@@ -132,5 +131,5 @@ class ComparisonRun(Run[Comparison]):
 
     def _standings(self) -> Standings:
         assert self._moments is not None
-        swing = Estimates(self.tallies[self.PAIRS[0]].moments, self.job.format.rules).margin_swing
+        swing = Estimates(self.tallies[self.lineups[0]].moments, self.job.format.rules).margin_swing
         return Standings(self._moments, swing, is_sequential=self.job.negligible is not None)

@@ -3,7 +3,8 @@
 import math
 import os
 import pickle
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
@@ -17,6 +18,7 @@ from kafa.agents.registry import (
     PROGRAM,
     PROGRAM_PREFIX,
     AgentSpec,
+    Kind,
     parse_agent,
     split_label,
 )
@@ -26,16 +28,17 @@ from kafa.configs.processes import MAX_WORKERS
 from kafa.envs.engine.rng import check_seed
 from kafa.envs.protocols import Agent, check_agent, users_method
 from kafa.envs.rules import Rules, RulesLike
-from kafa.eval.arena import SEATINGS, TABLES_PER_BATCH, Format, split_deals
-from kafa.eval.bot_files import ENTRY_POINTS, agent_at, bots_in, file_digest, is_run
+from kafa.eval.arena import MIXED, SEATINGS, TABLES_PER_BATCH, Format, split_deals
+from kafa.eval.bot_files import ENTRY_POINTS, agent_at, bots_in, is_run
 from kafa.eval.statistics import MAX_DEALS
+from kafa.eval.watching import file_digest
 
 DEFAULT_DEALS = 1_000
 MAX_BATCH = 10_000
 
 AgentLike: TypeAlias = str | Path | Agent
-Pair: TypeAlias = tuple[int, int]
-"""The entrants on sides A and B."""
+Lineup: TypeAlias = tuple[int, ...]
+"""The entrants that meet, as sides A, B and so on."""
 
 
 class RunOptions(TypedDict, total=False):
@@ -43,8 +46,8 @@ class RunOptions(TypedDict, total=False):
 
     deals: int | None
     matches: int | None
-    seed: int
-    seating: str
+    seed: int | None
+    seating: str | None
     workers: int
     move_timeout: float | None
     keep_going: bool
@@ -58,10 +61,10 @@ class Entry(NamedTuple):
 
     agent: AgentLike
     label: str | None = None
-    folder: Path | None = None
-    """The bot's own folder, if it has one."""
-    is_found: bool = False
-    """It was found in a folder of bots, so its faults are not the user's mistakes."""
+    path: Path | None = None
+    """The bot's own folder, or its file in a folder of bots."""
+    found_in: Path | None = None
+    """That folder of bots. Its faults are then not the user's mistakes."""
 
 
 def read_entries(given: AgentLike, label: str | None = None) -> list[Entry]:
@@ -82,17 +85,32 @@ def read_entries(given: AgentLike, label: str | None = None) -> list[Entry]:
     bots = bots_in(path)
     if len(bots) == 1 and bots[0][0] in ENTRY_POINTS:  # It is one bot's own folder.
         return [Entry(bots[0][2], str(path), path)]
-    return [
-        Entry(agent, name, place if place.is_dir() else None, is_found=True)
-        for name, place, agent in bots
-    ]
+    return [Entry(agent, name, place, path) for name, place, agent in bots]
 
 
-def read_entry(given: AgentLike) -> Entry:
-    entry, *others = read_entries(given)
-    if others:
-        raise BadInput(f"{given} holds {len(others) + 1} bots. Name one, or use kafa tournament.")
-    return entry
+def read_lineup(agents: Sequence[AgentLike]) -> list[Entry]:
+    """One entry for each side of an evaluation or a comparison, where an agent may meet itself."""
+    entries = []
+    for given in agents:
+        entry, *others = read_entries(given)
+        if others:
+            raise BadInput(
+                f"{given} holds {len(others) + 1} bots. Name one, or use kafa tournament."
+            )
+        entries.append(entry)
+    distinct = [entry for place, entry in enumerate(entries) if entry not in entries[:place]]
+    check_names(distinct, [entry.label for entry in distinct])
+    return entries
+
+
+def check_names(entries: Iterable[Entry], names: Iterable[str | None]) -> None:
+    seen: dict[str, Entry] = {}
+    for entry, name in zip(entries, names, strict=True):
+        if name is not None and (first := seen.setdefault(name, entry)) is not entry:
+            both = f", for {first.agent} and {entry.agent}" if first.agent != entry.agent else ""
+            raise BadInput(
+                f"The agent {quote(name)} is named twice{both}. Rename one, or write NAME=AGENT."
+            )
 
 
 class PickledAgent(NamedTuple):
@@ -118,45 +136,61 @@ class Entrant:
     """It runs code that is not kafa's, which may keep state, hang or fail."""
     is_slow: bool = False
     sha256: str | None = None
-    folder: Path | None = None
+    path: Path | None = None
+    """As its entry's, but absolute."""
     loaded: Agent | None = field(default=None, compare=False, repr=False)
     """A built-in agent, in the process that entered it."""
     load_error: str | None = None
-    """Why its policy file does not load. It then plays as a bot that cannot start."""
+    """Why its policy or its command does not load. It then plays as a bot that cannot start."""
 
     @classmethod
     def of(cls, entry: Entry, rules: Rules, keep_going: bool = False) -> "Entrant":
         """Loads a built-in agent. An outside one is only looked for, and none of its code runs."""
-        agent, label, folder, is_found = entry
+        agent, label, path, found_in = entry
         if not isinstance(agent, str | Path):
             check_agent(agent)
             is_ours = type(agent).__module__.startswith("kafa.") and not users_method(agent)
-            is_outside = not is_ours or getattr(agent, "is_outside", False)
+            has_hook = hasattr(agent, "on_hand_end")
+            is_outside = not is_ours or has_hook or getattr(agent, "is_outside", False)
             name = str(getattr(agent, "name", type(agent).__name__)) if label is None else label
             is_slow, sha256 = getattr(agent, "is_slow", False), getattr(agent, "sha256", None)
             loaded = None if is_outside else agent
             return cls(name, name, agent, is_outside, bool(is_slow), sha256, loaded=loaded)
         spec = parse_agent(agent)
         name = str(agent) if label is None else label
-        argument = name if name == str(agent) else f"{name}={agent}"
-        if spec.kind == FACTORY:
-            source, _ = split_factory(spec.source)
-            if source.lower().endswith(".py") and not os.path.isfile(spec.files[0]):
-                raise BadInput(f"There is no Python file at {source}.")
-            loaded, sha256 = None, file_digest(spec.files[0])
-        elif spec.kind == PROGRAM:
-            spec.load(rules)  # This checks the command, and starts nothing.
-            loaded, sha256 = None, None
-        else:
-            try:
+        given = str(path or agent)
+        argument = str(found_in or (name if name == given else f"{name}={given}"))
+        if path:
+            path, spec = path.absolute(), _from_any_folder(spec)
+        kind, loaded = spec.kind, None
+        try:
+            if kind != FACTORY:  # For a program this checks the command, and starts nothing.
                 loaded = spec.load(rules)
-            except BadInput as error:
-                if not (keep_going and is_found):
-                    raise
-                return cls(name, argument, spec, True, folder=folder, load_error=str(error))
-            sha256 = getattr(loaded, "sha256", None)
-        kind = spec.kind
-        return cls(name, argument, spec, kind.is_outside, kind.is_slow, sha256, folder, loaded)
+            elif not os.path.isfile(spec.files[0]):
+                source, _ = split_factory(spec.source)
+                if source.lower().endswith(".py"):
+                    raise BadInput(f"There is no Python file at {source}.")
+        except BadInput as error:
+            if not (keep_going and found_in):
+                raise
+            return cls(name, argument, spec, True, path=path, load_error=str(error))
+        sha256 = file_digest(spec.files[0]) if kind == FACTORY else getattr(loaded, "sha256", None)
+        loaded = None if kind.is_outside else loaded
+        return cls(name, argument, spec, kind.is_outside, kind.is_slow, sha256, path, loaded)
+
+    @property
+    def kind(self) -> Kind | None:
+        """An agent object has none."""
+        return self.source.kind if isinstance(self.source, AgentSpec) else None
+
+    @property
+    def files(self) -> list[str]:
+        return self.source.files if isinstance(self.source, AgentSpec) else []
+
+    @property
+    def folder(self) -> Path | None:
+        """Where it runs, if not in the current folder: an entry, where its author ran it."""
+        return self.path and (self.path if self.path.is_dir() else self.path.parent)
 
     def load_built_in(self, rules: Rules) -> Agent:
         if self.loaded is not None:
@@ -184,6 +218,14 @@ class Entrant:
         return replace(self, source=PickledAgent(data, files), loaded=None)
 
 
+def _from_any_folder(spec: AgentSpec) -> AgentSpec:
+    """An entry's script, which is the last word of its command, by its absolute path."""
+    if spec.kind == PROGRAM:
+        *interpreter, script = spec.files
+        return spec._replace(source=shlex.join([*interpreter, os.path.abspath(script)]))
+    return spec._replace(source=os.path.abspath(spec.source)) if spec.kind == FACTORY else spec
+
+
 @dataclass(frozen=True)
 class Job:
     format: Format
@@ -199,18 +241,29 @@ class Job:
     """In a comparison: how many of the positions where the two diverge to keep."""
     negligible: float | None = None
     """In a comparison that stops once it is decided: the difference that does not matter."""
+    is_league: bool = False
+    """Its deals will be played again, so they stay secret, and what its bots read is noted."""
+    has_drawn_seed: bool = False
 
     @classmethod
-    def plan(cls, entries: Iterable[Entry], rules: RulesLike, options: RunOptions) -> "Job":
+    def plan(
+        cls, entries: Iterable[Entry], rules: RulesLike, options: RunOptions, sides: int = 2
+    ) -> "Job":
         """Check every option and load the built-in agents, before a card is dealt."""
         if unknown := options.keys() - RunOptions.__optional_keys__:
             raise TypeError(f"Unexpected keyword argument {min(unknown)!r}")
         deals, matches, batch = options.get("deals"), options.get("matches"), options.get("batch")
         if deals is not None and matches is not None:
             raise BadInput("Give a number of deals or a number of matches, not both.")
-        seating = choose("seating", options.get("seating", "1v3"), SEATINGS)
-        seed = check_seed(options.get("seed", 0))
-        format = Format(Rules.load(rules), seed, seating, is_match=matches is not None)
+        seating, seed = options.get("seating"), options.get("seed")
+        if sides == 2:
+            seating = choose("seating", "1v3" if seating is None else seating, SEATINGS)
+        elif seating is None or str(seating).lower() in (MIXED, "1v3"):
+            seating = MIXED
+        else:
+            raise BadInput("At a mixed table A holds one seat, so leave out --seating.")
+        seed = check_seed(0 if seed is None else seed)
+        format = Format(Rules.load(rules), seed, seating, matches is not None, sides=sides)
         number = next(each for each in (matches, deals, DEFAULT_DEALS) if each is not None)
         number = check_count(f"The number of {format.unit}", number, MAX_DEALS)
         workers = check_count("The number of workers", options.get("workers", 1), MAX_WORKERS)
@@ -227,6 +280,9 @@ class Job:
         timeout = None if timeout == math.inf else timeout
         return cls(format, tuple(entrants), number, workers, batch, timeout, keep_going)
 
+    def with_seed(self, seed: int) -> "Job":
+        return replace(self, format=replace(self.format, seed=seed))
+
     def batches(self, one_at_a_time: bool = False) -> Iterator[range]:
         """The deals of each batch. Nothing about the workers decides where a batch ends."""
         if one_at_a_time or self.batch:
@@ -234,7 +290,7 @@ class Job:
             return split_deals(self.deals, size, size)
         # A match is ten hands or so, and its tables finish at different times.
         tables = TABLES_PER_BATCH // 4 if self.format.is_match else TABLES_PER_BATCH
-        seatings = len(SEATINGS[self.format.seating])
+        seatings = len(self.format.seatings)
         return split_deals(self.deals, tables // 8 // seatings, tables // seatings)
 
 

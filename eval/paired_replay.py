@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kafa.envs.cards import Card, cards_in
 from kafa.envs.engine.table import HAND_OVER, PASSING, TABLE, Cards, Indices, Table, Tables
 from kafa.envs.view import View
-from kafa.eval.arena import SEATINGS, Format, TableBatch
+from kafa.eval.arena import Format, Player, TableBatch
 from kafa.eval.tally import SIDE_A
 
 
@@ -60,7 +60,9 @@ class PairedReplay:
     def __init__(self, format: Format, deals: range, limit: int) -> None:
         self.divergences = Divergences(limit)
         self._format, self._first_deal = format, deals.start
-        size = len(deals) * len(SEATINGS[format.seating])
+        self.has_overruled = False
+        """Whether the field has had to play a card that it did not choose."""
+        size = len(deals) * len(format.seatings)
         self._with_a: list[Tables] = []  # By hand number, the tables as they ended.
         self._hand = 0
         self._is_in_step = np.ones(size, np.bool_)
@@ -71,7 +73,29 @@ class PairedReplay:
         self._with_a.append(np.zeros(len(self._is_in_step), TABLE))
         self._with_a[-1][self._places(batch)] = batch.tables
 
-    def cards_in_step(self, batch: TableBatch, rows: Indices) -> Cards:
+    def watch(self, player: Player, batch: TableBatch, rows: Indices, *, is_b: bool) -> Cards:
+        """The player's own cards. The tables at which they leave A's path fall out of step."""
+        cards, in_step = player(batch, rows), self._cards_in_step(batch, rows)
+        leaving = rows[(in_step != 0) & (in_step >> cards & 1 == 0)]
+        places = self._places(batch)[leaving]
+        self._is_in_step[places], self._has_diverged[places] = False, is_b
+        self._diverged_at[places] = batch.tables[leaving]
+        return cards
+
+    def repeat(self, field: Player, batch: TableBatch, rows: Indices, *, is_bot: bool) -> Cards:
+        """The cards that the field played against A, and its own at tables that are out of step."""
+        in_step = self._cards_in_step(batch, rows)
+        cards = np.bitwise_count((in_step & -in_step) - 1).astype(np.int64)  # The lowest.
+        if is_bot:  # It may have a memory, so it is asked for every move.
+            chosen = field(batch, rows)
+            stands = (in_step == 0) | (in_step >> chosen & 1 == 1)
+            self.has_overruled |= not stands.all()
+            return np.where(stands, chosen, cards)
+        if (is_free := in_step == 0).any():
+            cards[is_free] = field(batch, rows[is_free])
+        return cards
+
+    def _cards_in_step(self, batch: TableBatch, rows: Indices) -> Cards:
         """For each row, the set of cards that keep it in step: empty if it is out of step.
 
         The order in which a seat picks the cards of its pass makes no difference.
@@ -84,15 +108,6 @@ class PairedReplay:
             to_play = 1 << with_a["plays"][places, now["num_played"][rows]].astype(np.int64)
             card_sets[is_in_step] = np.where(now["phase"][rows] == PASSING, to_pass, to_play)
         return card_sets
-
-    def watch(self, batch: TableBatch, rows: Indices, cards: Cards, *, is_b: bool) -> Cards:
-        """Take out of step the tables at which `cards` leave A's path. Gives the cards back."""
-        in_step = self.cards_in_step(batch, rows)
-        leaving = rows[(in_step != 0) & (in_step >> cards & 1 == 0)]
-        places = self._places(batch)[leaving]
-        self._is_in_step[places], self._has_diverged[places] = False, is_b
-        self._diverged_at[places] = batch.tables[leaving]
-        return cards
 
     def end_hands_of_b(self, batch: TableBatch) -> None:
         if self._hand >= len(self._with_a):
@@ -114,7 +129,7 @@ class PairedReplay:
         self._hand += 1
 
     def _places(self, batch: TableBatch) -> Indices:
-        seatings = len(SEATINGS[self._format.seating])
+        seatings = len(self._format.seatings)
         return (batch.deals - self._first_deal) * seatings + batch.seatings
 
     def _divergence(self, swing: float, batch: TableBatch, row: int, with_a: Table) -> Divergence:

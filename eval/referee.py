@@ -1,29 +1,34 @@
-"""The referee holds the tables, asks the agents for their cards, and deals with their faults."""
+"""Step 2 of a bot's move: the referee holds the tables, asks for each card, and judges it.
+
+`Referee.play` plays a task's deals, and `Referee._ask` is one move.
+"""
 
 import json
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
 from kafa.agents.baselines import RandomAgent
-from kafa.envs.cards import NUM_CARDS, NUM_SEATS
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
 from kafa.envs.engine.table import Cards, Indices, info_states_of
 from kafa.envs.position import position_of
 from kafa.envs.protocols import Agent, AgentFailure, AgentTimeout, act_batch
 from kafa.envs.rollout import ask_agent, check_cards
 from kafa.envs.view import View
-from kafa.eval.arena import SEATINGS, Duel, TableBatch, one_torch_thread, player_of
-from kafa.eval.bots import Bot, Chair, StartFailure, open_bot
-from kafa.eval.job import Job, Pair
+from kafa.eval.arena import Duel, Player, TableBatch, one_torch_thread, player_of
+from kafa.eval.bots import Bot, Place, StartFailure
+from kafa.eval.job import Job, Lineup
 from kafa.eval.paired_replay import Divergences, PairedReplay
 from kafa.eval.records.writing import format_tables
 from kafa.eval.results import RunFailed, place_of
 from kafa.eval.statistics import Moments
-from kafa.eval.tally import Counts, Fault, Faults, Tally
+from kafa.eval.tally import Counts, Fault, FaultCounts, Side, Tally
+from kafa.eval.watching import Digests
 
 MAX_LOADED_BOTS = 8
 """In a larger tournament, a bot is loaded again rather than kept in memory between its pairs."""
@@ -31,22 +36,33 @@ MAX_REASON_LENGTH = 1_000
 
 
 class Task(NamedTuple):
-    """A batch of deals for some pairs, which any referee plays to the same outcome."""
+    """A batch of deals for some lineups, which any referee plays to the same outcome."""
 
-    pairs: tuple[Pair, ...]
+    lineups: tuple[Lineup, ...]
     deals: range
     retired: frozenset[int] = frozenset()
     """Those of its entrants that are no longer asked."""
 
+    @property
+    def entrants(self) -> frozenset[int]:
+        return frozenset(index for lineup in self.lineups for index in lineup)
+
 
 @dataclass
 class Outcome:
-    """The lists have an item for each of the task's pairs."""
+    """The lists have an item for each of the task's lineups."""
 
-    tallies: list[Tally]
-    counts: list[Counts]
+    tallies: list[Tally] = field(default_factory=list)
+    counts: list[Counts] = field(default_factory=list)
     records: bytes = b""
     divergences: Divergences | None = None
+    files_read: dict[int, Digests] = field(default_factory=dict)
+    """In a league, by entrant."""
+
+
+class _Contradicted(Exception):
+    """A field failed after its card was overruled. It may remember what it chose, so from then on
+    the referee plays the field's own cards, and fewer hands cancel."""
 
 
 class Referee:
@@ -56,22 +72,30 @@ class Referee:
         self.job, self.check_stop = job, check_stop
         self._built_in: dict[int, Agent] = {}
         self._bots: dict[int, Bot] = {}
-        self._seated: tuple[Pair, ...] = ()
+        self._task = Task((), range(0))
+        self._lineup: Lineup = ()
+        self._replay: PairedReplay | None = None
         self._field_repeats = True
 
     def warm_up(self) -> None:
         """Load the built-in agents and compile kernels, so that no move is timed with that."""
-        entrants, format = (
-            self.job.entrants,
-            replace(self.job.format, seating="2v2", is_match=False),
-        )
+        entrants, format = self.job.entrants, self.job.format
         for index, entrant in enumerate(entrants):
             if not entrant.is_outside:
                 self._built_in[index] = entrant.load_built_in(format.rules)
         quick = [agent for index, agent in self._built_in.items() if not entrants[index].is_slow]
         for agent in quick or [RandomAgent()]:
-            duel = Duel(format, range(1), [player_of(agent)] * 2)
+            duel = Duel(
+                replace(format, seating="2v2", is_match=False), range(1), [player_of(agent)] * 2
+            )
             duel.play(lambda batch: View.from_table(batch.tables[0], 0))
+
+    def bot(self, index: int) -> Bot:
+        if index not in self._bots:
+            if len(self._bots) >= MAX_LOADED_BOTS:
+                self._bots.pop(max(self._bots.keys() - self._task.entrants)).close()
+            self._bots[index] = Bot(self.job.entrants[index], self.job, self.check_stop)
+        return self._bots[index]
 
     def takes_one_deal_at_a_time(self, index: int) -> bool:
         """True of a bot that has only `act`, which may have a memory, and of a slow search."""
@@ -79,208 +103,185 @@ class Referee:
         if not entrant.is_outside:
             return entrant.is_slow and not self.job.batch
         try:
-            return self._bot(index, keep=(index,)).method() == "act" or entrant.is_slow
+            return self.bot(index).method() == "act" or entrant.is_slow
         except StartFailure as failure:
             if self.job.keep_going:  # It gets another try, which counts, at its first move.
                 return True
             raise RunFailed(f"Agent {entrant.name!r} could not start. {failure}") from failure
 
     def play(self, task: Task) -> Outcome:
-        if task.pairs != self._seated:  # New opponents bring the same deals again.
+        if task.lineups != self._task.lineups:  # New opponents bring the same deals again.
             self.end_instances()
-            self._seated = task.pairs
+        self._task = task
         with one_torch_thread():
             if self.job.positions is None:
-                return self._play_pairs(task)
-            try:
-                return self._play_comparison(task)
-            except _Contradicted:
-                self._field_repeats = False
-                self.end_instances()
-                return self._play_comparison(task)
+                return self._play_lineups()
+            with suppress(_Contradicted):
+                return self._play_comparison()
+            self._field_repeats = False
+            self.end_instances()
+            return self._play_comparison()
 
     def end_instances(self) -> None:
         for bot in self._bots.values():
-            for chair in list(bot.chairs):
-                bot.end(chair)
+            bot.end(*bot.instances)
 
     def close(self) -> None:
         with ExitStack() as closing:
             while self._bots:
                 closing.callback(self._bots.popitem()[1].close)
 
-    def _play_pairs(self, task: Task) -> Outcome:
-        format, records = self.job.format, []
+    def _play_lineups(self) -> Outcome:
+        format, outcome = self.job.format, Outcome()
 
         def record(batch: TableBatch) -> None:
-            match_numbers = batch.deals * len(SEATINGS[format.seating]) + batch.seatings
+            match_numbers = batch.deals * len(format.seatings) + batch.seatings
             numbers = match_numbers if format.is_match else batch.deals
             names = [entrant.name for entrant in self.job.entrants]
-            records.append(format_tables(batch.tables, names, batch.sides, numbers))
+            outcome.records += format_tables(batch.tables, names, batch.sides, numbers)
 
-        outcome = Outcome([], [])
-        for pair in task.pairs:
-            sides = self._seat(task, pair)
-            duel = Duel(format, task.deals, sides).play(record if self.job.is_recorded else None)
-            _add_duel(outcome, duel, sides)
-        return replace(outcome, records=b"".join(records))
-
-    def _play_comparison(self, task: Task) -> Outcome:
-        """A against the field, and then B in a paired replay."""
-        format = self.job.format
-        replay = PairedReplay(format, task.deals, self.job.positions or 0)
-        outcome = Outcome([], [], divergences=replay.divergences)
-        with_a, (b, field) = (self._seat(task, pair) for pair in task.pairs)
-        _add_duel(outcome, Duel(format, task.deals, with_a).play(replay.end_hands_of_a), with_a)
-
-        def play_b(batch: TableBatch, rows: Indices) -> Cards:
-            return replay.watch(batch, rows, b(batch, rows), is_b=True)
-
-        def play_field(batch: TableBatch, rows: Indices) -> Cards:
-            if not self._field_repeats:
-                return replay.watch(batch, rows, field(batch, rows), is_b=False)
-            in_step = replay.cards_in_step(batch, rows)
-            cards = np.bitwise_count((in_step & -in_step) - 1).astype(np.int64)  # The lowest.
-            if field.is_outside:  # It may have a memory, so it is asked for every move.
-                chosen = field(batch, rows)
-                stands = (in_step == 0) | (in_step >> chosen & 1 == 1)
-                field.is_overruled |= not stands.all()
-                return np.where(stands, chosen, cards)
-            if (is_free := in_step == 0).any():
-                cards[is_free] = field(batch, rows[is_free])
-            return cards
-
-        duel = Duel(format, task.deals, [play_b, play_field]).play(replay.end_hands_of_b)
-        _add_duel(outcome, duel, [b, field])
+        for lineup in self._task.lineups:
+            self._play_lineup(lineup, outcome, record if self.job.is_recorded else None)
+        if self.job.is_league:
+            loaded = self._task.entrants & self._bots.keys()
+            outcome.files_read = {index: self._bots[index].files_read for index in loaded}
         return outcome
 
-    def _seat(self, task: Task, pair: Pair) -> list["_Side"]:
-        playing = tuple(index for each in task.pairs for index in each)
-        return [
-            _Side(self, pair, side, self._player(index, playing), index in task.retired)
-            for side, index in enumerate(pair)
-        ]
+    def _play_comparison(self) -> Outcome:
+        """A against the field, and then B in a paired replay."""
+        with_a, with_b = self._task.lineups
+        self._replay = replay = PairedReplay(
+            self.job.format, self._task.deals, self.job.positions or 0
+        )
 
-    def _player(self, index: int, playing: tuple[int, ...]) -> Agent | Bot:
-        is_outside = self.job.entrants[index].is_outside
-        return self._bot(index, playing) if is_outside else self._built_in[index]
+        def replaying(players: Sequence[Player]) -> Sequence[Player]:
+            b, field = players
+            watched = partial(replay.watch, field, is_b=False)
+            repeated = partial(replay.repeat, field, is_bot=self.job.entrants[-1].is_outside)
+            return partial(replay.watch, b, is_b=True), repeated if self._field_repeats else watched
 
-    def _bot(self, index: int, keep: tuple[int, ...]) -> Bot:
-        if index not in self._bots:
-            if len(self._bots) >= MAX_LOADED_BOTS:
-                self._bots.pop(max(self._bots.keys() - set(keep))).close()
-            entrant = self.job.entrants[index]
-            self._bots[index] = open_bot(entrant, self.job.move_timeout, self.check_stop)
-        return self._bots[index]
+        outcome = Outcome(divergences=replay.divergences)
+        self._play_lineup(with_a, outcome, replay.end_hands_of_a)
+        self._play_lineup(with_b, outcome, replay.end_hands_of_b, replaying)
+        return outcome
 
-
-def _add_duel(outcome: Outcome, duel: Duel, sides: list["_Side"]) -> None:
-    decisions, seconds = [each.decisions for each in sides], [each.seconds for each in sides]
-    faults = [each.faults for each in sides]
-    outcome.tallies.append(Tally(Moments(duel.counts), duel.scores, decisions, seconds, faults))
-    outcome.counts.append(duel.counts)
-
-
-class _Contradicted(Exception):
-    """A field failed after its card was overruled. It may remember what it chose, so from then on
-    the referee plays the field's own cards, and fewer hands cancel."""
-
-
-class _Side:
-    """The `Player` of one side of one duel. It keeps that side's time and faults."""
-
-    def __init__(
-        self, referee: Referee, pair: Pair, side: int, agent: Agent | Bot, is_retired: bool
+    def _play_lineup(
+        self,
+        lineup: Lineup,
+        outcome: Outcome,
+        on_hands: Callable[[TableBatch], None] | None,
+        wrap: Callable[[Sequence[Player]], Sequence[Player]] = tuple,
     ) -> None:
-        self._job, self._check_stop = referee.job, referee.check_stop
-        self._pair, self._side, self._agent = pair, side, agent
-        self.is_outside, self.is_overruled = isinstance(agent, Bot), False
-        self.decisions, self.seconds, self.faults = 0, 0.0, Faults(is_retired=is_retired)
+        self._lineup, retired = lineup, self._task.retired
+        sides = [Side(index, FaultCounts(is_retired=index in retired)) for index in lineup]
+        players = wrap([partial(self._move, side) for side in sides])
+        duel = Duel(self.job.format, self._task.deals, players, partial(self._tell_ends, sides))
+        duel.play(on_hands)
+        for side, scores in zip(sides, duel.scores, strict=True):
+            side.scores = scores
+        outcome.tallies.append(Tally(Moments(duel.counts), sides))
+        outcome.counts.append(duel.counts)
 
-    def __call__(self, batch: TableBatch, rows: Indices) -> Cards:
-        if not self.is_outside or self.faults.is_retired:
-            return self._move(batch, rows, None)
-        cards = np.empty_like(rows)
-        chairs = batch.seatings[rows] * NUM_SEATS + batch.tables["turn"][rows]
-        for chair in dict.fromkeys(chairs.tolist()):
-            places = chairs == chair
-            cards[places] = self._move(batch, rows[places], (self._pair, chair))
+    def _move(self, side: Side, batch: TableBatch, rows: Indices) -> Cards:
+        """A built-in agent moves at all its tables at once, and a bot's instances each alone."""
+        if side.entrant in self._built_in or side.faults.is_retired:
+            return self._ask(side, None, batch, rows)
+        cards, places = np.empty_like(rows), batch.seatings[rows] * NUM_SEATS
+        places += batch.tables["turn"][rows]
+        for place in dict.fromkeys(places.tolist()):
+            is_its, (seating, seat) = places == place, divmod(place, NUM_SEATS)
+            cards[is_its] = self._ask(side, (self._lineup, seating, seat), batch, rows[is_its])
         return cards
 
-    def _move(self, batch: TableBatch, rows: Indices, chair: Chair) -> Cards:
-        """The cards of one chair, or of a built-in agent at all its tables."""
-        self._check_stop()
-        if self.faults.is_retired:
+    def _ask(self, side: Side, place: Place | None, batch: TableBatch, rows: Indices) -> Cards:
+        """Show the agent what its seat may see, time its answer, and replace what is not legal."""
+        self.check_stop()
+        if side.faults.is_retired:
             return _play_for(batch, rows)
+        keys, info_states = batch.keys[rows], info_states_of(batch.tables, rows)
         try:
-            cards = self._ask(batch, rows, chair)
+            if place:
+                self.bot(side.entrant).start(place, int(keys[0]))
+            started = perf_counter()
+            try:
+                if place:
+                    cards = self._bots[side.entrant].ask(place, info_states, keys)
+                else:
+                    cards = act_batch(self._built_in[side.entrant], info_states, keys)
+            finally:
+                side.decisions += len(rows)
+                side.seconds += perf_counter() - started
         except AgentFailure as failure:
-            self._count(failure, batch, rows[failure.row], chair, faults=1, asked=1)
+            self._count_fault(side, place, failure, batch, rows[failure.row])
             return _play_for(batch, rows)
         try:
             check_cards(batch.tables, rows, cards)
+            side.faults.asked += len(rows)
         except AgentFailure as failure:
             is_card = (cards >= 0) & (cards < NUM_CARDS)
             is_illegal = ~is_card | (batch.tables["legal"][rows] >> cards % NUM_CARDS & 1 == 0)
-            self._count(failure, batch, failure.row, chair, int(is_illegal.sum()), len(rows))
+            faults = int(is_illegal.sum())
+            self._count_fault(side, place, failure, batch, failure.row, faults, len(rows))
             cards = cards.copy()
             cards[is_illegal] = _play_for(batch, rows[is_illegal])
-        else:
-            self.faults.asked += len(rows)
         return cards
 
-    def _ask(self, batch: TableBatch, rows: Indices, chair: Chair) -> Cards:
-        agent, keys = self._agent, batch.keys[rows]
-        if isinstance(agent, Bot) and chair not in agent.chairs:
-            agent.start(chair, int(keys[0]))
-        started = perf_counter()
-        try:
-            info_states = info_states_of(batch.tables, rows)
-            if isinstance(agent, Bot):
-                return agent.ask(chair, info_states, keys)
-            return act_batch(agent, info_states, keys)
-        finally:
-            self.decisions += len(rows)
-            self.seconds += perf_counter() - started
+    def _tell_ends(self, sides: list[Side], batch: TableBatch) -> None:
+        """Show the finished hands to the instances that have `on_hand_end`, once all have ended."""
+        for number, side in enumerate(sides):
+            bot = self._bots.get(side.entrant)
+            if not (bot and bot.has_hook):
+                continue
+            for row, seat in np.argwhere(batch.sides == number).tolist():
+                place, started = (self._lineup, int(batch.seatings[row]), seat), perf_counter()
+                try:
+                    if not side.faults.is_retired:
+                        view = View.from_table(batch.tables[row], seat)
+                        bot.tell(place, view, int(batch.keys[row]))
+                except AgentFailure as failure:
+                    failure.args = (f"In on_hand_end: {failure}",)
+                    self._count_fault(side, place, failure, batch, row)
+                    batch.failed_in_hand[row, seat] = True
+                side.seconds += perf_counter() - started
 
-    def _count(
+    def _count_fault(
         self,
+        side: Side,
+        place: Place | None,
         failure: AgentFailure,
         batch: TableBatch,
         row: int,
-        chair: Chair,
-        faults: int,
-        asked: int,
+        faults: int = 1,
+        asked: int = 1,
     ) -> None:
-        """Count a failed call, and end its instance, so that the next move makes a new one."""
-        late = int(isinstance(failure, AgentTimeout | StartFailure))
-        self.faults.add(Faults(faults, late, asked, self._fault(batch, row, failure)))
-        if isinstance(self._agent, Bot):
-            self._agent.end(chair)
-
-    def _fault(self, batch: TableBatch, row: int, failure: AgentFailure) -> Fault:
-        """The failure as a `Fault`, if the run is to go on."""
-        if self.is_overruled:
+        """Stop the run, or count the fault and end the instance, so that a new one moves next."""
+        if self._replay and self._replay.has_overruled and side.entrant == self._lineup[-1]:
             raise _Contradicted
-        format, table = self._job.format, batch.tables[row]
-        names = [self._job.entrants[index].name for index in self._pair]
+        job, table = self.job, batch.tables[row]
+        seat: Seat = place[-1] if place else int(table["turn"])
+        others = (job.entrants[index].name for index in self._lineup if index != side.entrant)
         fault = Fault(
             reason=str(failure)[:MAX_REASON_LENGTH],
-            opponent=names[1 - self._side],
+            opponent=", ".join(others),
             deal=int(batch.deals[row]),
-            seating=format.seating_name(batch.seatings[row]),
+            seating=job.format.seating_name(batch.seatings[row]),
             hand=int(table["hand_number"]),
-            position=position_of(View.from_table(table, int(table["turn"]))),
+            position=position_of(View.from_table(table, seat)),
         )
-        if self._job.keep_going:
-            return fault
-        message = f"could not start. {fault.reason}"
-        if not isinstance(failure, StartFailure):
+        is_start = isinstance(failure, StartFailure)
+        if not job.keep_going:
+            seed = "" if job.is_league else f"seed {job.format.seed}, "
             message = (
-                f"failed in {place_of(fault, format.is_match)} (seed {format.seed}, seating "
+                f"failed in {place_of(fault, job.format.is_match)} ({seed}seating "
                 f"{fault.seating}). {fault.reason}\nPosition: {json.dumps(fault.position)}"
             )
-        raise RunFailed(f"Agent {names[self._side]!r} {message}") from failure.__cause__
+            message = f"could not start. {fault.reason}" if is_start else message
+            name = job.entrants[side.entrant].name
+            raise RunFailed(f"Agent {name!r} {message}") from failure.__cause__
+        late = int(is_start or isinstance(failure, AgentTimeout))
+        side.faults.add(FaultCounts(faults, late, asked, fault, failed_starts=int(is_start)))
+        if place:
+            self._bots[side.entrant].end(place)
 
 
 def _play_for(batch: TableBatch, rows: Indices) -> Cards:

@@ -10,11 +10,20 @@ from kafa import __version__
 from kafa.configs.errors import BadInput
 from kafa.envs.rules import Rules
 from kafa.eval import tally as columns
-from kafa.eval.arena import SEATINGS
-from kafa.eval.job import Entrant, Job, Pair
+from kafa.eval.job import Entrant, Job
 from kafa.eval.paired_replay import Divergence
-from kafa.eval.statistics import Estimate, deals_to_settle
-from kafa.eval.tally import NEVER, SIDE_A, SIDE_B, Estimates, Fault, Faults, Tally, ratio_of
+from kafa.eval.statistics import Estimate, Moments, deals_to_settle
+from kafa.eval.tally import (
+    NEVER,
+    SIDE_A,
+    SIDE_B,
+    Estimates,
+    Fault,
+    FaultCounts,
+    Side,
+    Tally,
+    ratio_of,
+)
 
 OUT_OF_MEMORY = "There is not enough memory. Try a smaller --batch, or fewer --workers."
 
@@ -38,6 +47,8 @@ class Setup:
     stopped: str | None
     """Why the run ended early, if it did."""
     versions: dict[str, str]
+    is_league: bool = False
+    """A late entry will play the same deals, so what is shown of the run keeps the seed back."""
 
     @classmethod
     def of(cls, job: Job, deals: int, stopped: str | None) -> "Setup":
@@ -54,6 +65,7 @@ class Setup:
             move_timeout=job.move_timeout,
             stopped=stopped,
             versions=dict(_versions()),
+            is_league=job.is_league,
         )
 
     @property
@@ -85,7 +97,7 @@ class Participant:
     retired: bool
 
     @classmethod
-    def of_faults(cls, entrant: Entrant, faults: Sequence[Faults]) -> "Participant":
+    def of_faults(cls, entrant: Entrant, faults: Sequence[FaultCounts]) -> "Participant":
         """`faults` has an item for each pair in which the entrant played."""
         first = next((each.first for each in faults if each.first), None)
         count, retired = sum(each.count for each in faults), any(each.is_retired for each in faults)
@@ -115,11 +127,13 @@ class AgentResult(Participant):
     ms_per_decision: float
 
     @classmethod
-    def of(cls, who: Participant, tally: Tally, side: int, setup: Setup) -> "AgentResult":
-        estimates = Estimates(tally.moments, setup.rules)
+    def of(
+        cls, who: Participant, play: Side, moments: Moments, side: int, setup: Setup
+    ) -> "AgentResult":
+        estimates = Estimates(moments, setup.rules)
 
         def rate(column: int, is_possible: bool = True) -> Estimate:
-            return tally.moments.rate(ratio_of(side, column)) if is_possible else NEVER
+            return moments.rate(ratio_of(side, column)) if is_possible else NEVER
 
         return cls(
             **vars(who),
@@ -134,41 +148,52 @@ class AgentResult(Participant):
             clean_rate=rate(columns.CLEAN_HANDS),
             win_rate=estimates.win_rate(side) if setup.is_match else None,
             final_total=estimates.final_total(side) if setup.is_match else None,
-            score_counts=dict(sorted(tally.scores[side].items())),
-            ms_per_decision=1000 * tally.seconds[side] / max(tally.decisions[side], 1),
+            score_counts=dict(sorted(play.scores.items())),
+            ms_per_decision=1000 * play.seconds / max(play.decisions, 1),
         )
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Agent A against agent B."""
+    """Agent A against agent B or, at a mixed table, against up to three others."""
 
     setup: Setup
-    agents: tuple[AgentResult, AgentResult]
+    agents: tuple[AgentResult, ...]
     hands: int
-    margin: Estimate
-    """B's penalty per hand minus A's: positive when A is the better."""
+    margins: tuple[Estimate, ...]
+    """For each agent: the other sides' mean penalty per hand minus its own."""
     win_margin: Estimate | None
-    """With matches: A's win rate minus B's."""
+    """With matches: A's win rate minus the others'."""
     swept_hands: Estimate
     """The share of hands in which a seat took all 14 penalty cards."""
+    matches_played: int
 
     @classmethod
-    def of(cls, job: Job, pair: Pair, tally: Tally, setup: Setup) -> "Evaluation":
-        a, b = (
-            AgentResult.of(Participant.of_faults(job.entrants[index], [faults]), tally, side, setup)
-            for side, (index, faults) in enumerate(zip(pair, tally.faults, strict=True))
-        )
+    def of(cls, job: Job, tally: Tally, setup: Setup) -> "Evaluation":
+        agents = []
+        for side, play in enumerate(tally.sides):
+            who = Participant.of_faults(job.entrants[play.entrant], [play.faults])
+            agents.append(AgentResult.of(who, play, tally.moments, side, setup))
         estimates = Estimates(tally.moments, setup.rules)
         swept = ratio_of(SIDE_A, columns.TABLES_SWEPT, columns.TABLES)
         return cls(
             setup=setup,
-            agents=(a, b),
+            agents=tuple(agents),
             hands=int(tally.moments.sums[swept.denominator]),
-            margin=estimates.margin(),
+            margins=tuple(map(estimates.margin, range(len(agents)))),
             win_margin=estimates.win_margin() if setup.is_match else None,
             swept_hands=tally.moments.rate(swept),
+            matches_played=setup.is_match * setup.deals * len(job.format.seatings),
         )
+
+    @property
+    def margin(self) -> Estimate:
+        """B's penalty per hand minus A's: positive when A is the better."""
+        return self.margins[SIDE_A]
+
+    @property
+    def is_mixed(self) -> bool:
+        return len(self.agents) > 2
 
     @property
     def lead(self) -> Estimate:
@@ -178,10 +203,6 @@ class Evaluation:
     @property
     def deals_to_settle(self) -> int | None:
         return deals_to_settle(self.lead, self.setup.deals)
-
-    @property
-    def matches_played(self) -> int:
-        return self.setup.is_match * self.setup.deals * len(SEATINGS[self.setup.seating])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
@@ -44,7 +44,7 @@ NUM_COLUMNS = PENALTY_BY_DIRECTION + len(DIRECTION_NAMES)
 RANKING_COLUMNS = [PENALTY, HANDS, WINS, WINS_PLAYED_FOR]
 
 Counts: TypeAlias = NDArray[np.int64]
-"""(deals, 2, NUM_COLUMNS): by deal, side and column."""
+"""(deals, sides, NUM_COLUMNS): by deal, side and column."""
 Sides: TypeAlias = NDArray[np.int64]
 """(tables, 4): the side that holds each seat."""
 
@@ -93,7 +93,7 @@ def count_matches(
 ) -> None:
     """Add each table's finished match to the row of its deal.
 
-    A side with a seat that has `failed` (N, 4) forfeits the match, unless the other side has too.
+    A side with a seat that has `failed` (N, 4) forfeits the match, unless all the others have too.
     """
     ranked = np.empty(NUM_SEATS, np.int64)
     for row in range(len(tables)):
@@ -125,7 +125,7 @@ class Fault:
 
 
 @dataclass
-class Faults:
+class FaultCounts:
     """An agent's faults against one opponent."""
 
     count: int = 0
@@ -135,8 +135,10 @@ class Faults:
     """The moves that it was asked for. A call that gave no cards counts as one."""
     first: Fault | None = None
     is_retired: bool = False
+    failed_starts: int = 0
 
-    def add(self, other: "Faults") -> None:
+    def add(self, other: "FaultCounts") -> None:
+        self.failed_starts += other.failed_starts
         self.count += other.count
         self.late += other.late
         self.asked += other.asked
@@ -146,27 +148,34 @@ class Faults:
 
 
 @dataclass
+class Side:
+    """What is kept of one side's play, besides its counts."""
+
+    entrant: int
+    faults: FaultCounts = field(default_factory=FaultCounts)
+    scores: Counter[int] = field(default_factory=Counter)
+    """How often a seat ended a hand with each score."""
+    decisions: int = 0
+    seconds: float = 0.0
+
+    def add(self, other: "Side") -> None:
+        self.faults.add(other.faults)
+        self.scores.update(other.scores)
+        self.decisions += other.decisions
+        self.seconds += other.seconds
+
+
+@dataclass
 class Tally:
-    """All that is kept of two sides' finished deals. Lists run by side."""
+    """All that is kept of a lineup's finished deals."""
 
     moments: Moments
-    scores: list[Counter[int]]
-    """How often a seat ended a hand with each score."""
-    decisions: list[int]
-    seconds: list[float]
-    faults: list[Faults]
+    sides: list[Side]
 
     def add(self, other: "Tally") -> None:
         self.moments.add(other.moments)
-        for side in (SIDE_A, SIDE_B):
-            self.add_side(side, other, side)
-
-    def add_side(self, side: int, other: "Tally", other_side: int) -> None:
-        """Add all but the moments of one of `other`'s sides."""
-        self.scores[side].update(other.scores[other_side])
-        self.decisions[side] += other.decisions[other_side]
-        self.seconds[side] += other.seconds[other_side]
-        self.faults[side].add(other.faults[other_side])
+        for side, more in zip(self.sides, other.sides, strict=True):
+            side.add(more)
 
 
 def margin_swing(rules: Rules) -> float:
@@ -188,9 +197,6 @@ def _bonuses(rules: Rules) -> int:
     return abs(rules.jack_points) + abs(rules.no_tricks_points)
 
 
-_MARGIN = [(1.0, ratio_of(SIDE_B, PENALTY)), (-1.0, ratio_of(SIDE_A, PENALTY))]
-
-
 @dataclass(frozen=True)
 class Estimates:
     """The figures in the moments of a `Tally`, each with the interval that suits it.
@@ -202,9 +208,9 @@ class Estimates:
     moments: Moments
     rules: Rules
 
-    def margin(self) -> Estimate:
-        """B's penalty per hand minus A's: positive when A is the better."""
-        return self.moments.combination(_MARGIN, self.margin_swing)
+    def margin(self, side: int = SIDE_A) -> Estimate:
+        """The other sides' penalty per hand minus its own: positive when it is the better."""
+        return self.moments.combination(self._margin_terms(side), self.margin_swing)
 
     @cached_property
     def margin_swing(self) -> float:
@@ -249,15 +255,23 @@ class Estimates:
         return self.moments.rate(wins, WHOLE_WIN, most=1 / self._seats(side))
 
     def win_margin(self) -> Estimate:
-        """A's win rate minus B's, which follows from A's, as every match has one win to share."""
-        a, seats = self.win_rate(SIDE_A), self._seats(SIDE_B)
+        """A's win rate minus the others', which follows from A's: a match has one win to share."""
+        a, seats = self.win_rate(SIDE_A), self._seats(*self._sides[1:])
         leads = (NUM_SEATS * rate - 1 for rate in (a.value, a.low, a.high))
         return Estimate(*(without_rounding(lead, [1]) / seats for lead in leads))
 
-    def _seats(self, side: int) -> float:
-        """How many seats the side holds at an average table."""
-        held = [float(self.moments.sums[ratio_of(each, MATCHES)[0]]) for each in range(2)]
-        return NUM_SEATS * held[side] / sum(held)
+    @property
+    def _sides(self) -> range:
+        return range(len(self.moments.sums) // NUM_COLUMNS)
+
+    def _margin_terms(self, side: int) -> Terms:
+        others = [ratio_of(other, PENALTY) for other in self._sides if other != side]
+        return [*((1 / len(others), each) for each in others), (-1.0, ratio_of(side, PENALTY))]
+
+    def _seats(self, *sides: int) -> float:
+        """How many seats these sides hold at an average table."""
+        held = [float(self.moments.sums[ratio_of(each, MATCHES)[0]]) for each in self._sides]
+        return NUM_SEATS * sum(held[side] for side in sides) / sum(held)
 
     def _points(self, ratio: Ratio, swing: float) -> Estimate:
         return self.moments.mean(ratio, swing * self._bunching / self._hands_per_episode(ratio))
@@ -268,7 +282,7 @@ class Estimates:
 
         Their margin is then near zero in every deal.
         """
-        value, variance, deals = self.moments.summary(_MARGIN)
+        value, variance, deals = self.moments.summary(self._margin_terms(SIDE_A))
         likeness = max(1 - (value**2 + variance * deals) / self.margin_swing**2, 0.0)
         return 1 + (NUM_SEATS - 1) * likeness
 

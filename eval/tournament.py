@@ -1,5 +1,6 @@
 """`run_tournament`: every pair plays the same deals, and the field is ranked."""
 
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -12,15 +13,16 @@ import numpy as np
 from kafa.configs.errors import BadInput
 from kafa.envs.rules import DEFAULT_RULES, RulesLike
 from kafa.eval.bot_files import LEAGUE_FILE
-from kafa.eval.job import AgentLike, Job, Pair, RunOptions, read_entries
-from kafa.eval.league import League, Retirements
+from kafa.eval.job import AgentLike, Job, Lineup, RunOptions, check_names, read_entries
+from kafa.eval.league import League, stored_seed
 from kafa.eval.referee import Outcome, Referee, Task
 from kafa.eval.results import AgentResult, Evaluation, Participant, Setup, Standing, Tournament
-from kafa.eval.runner import Progress, Run, check_names
+from kafa.eval.schedule import Progress, Run
 from kafa.eval.statistics import Estimate, Moments
-from kafa.eval.tally import SIDE_A, Counts, Estimates, Faults, Standings, Tally, side_by_side
+from kafa.eval.tally import SIDE_A, Counts, Estimates, Side, Standings, side_by_side
 
 MAX_ENTRANTS = 24
+_SEED_BITS = 53  # Too many to guess, and few enough for any reader of JSON.
 
 Field = Iterable[AgentLike] | Mapping[str, AgentLike] | str | Path
 
@@ -50,18 +52,17 @@ class TournamentRun(Run[Tournament]):
     """
 
     def __init__(self, job: Job, out: Path | None = None) -> None:
-        super().__init__(job)
+        super().__init__(replace(job, is_league=out is not None))
         # Only `1v3` treats its two sides differently, so there each pair meets both ways round.
         meetings = permutations if job.format.seating == "1v3" else combinations
-        self.pairs: list[Pair] = [(a, b) for a, b in meetings(range(len(job.entrants)), 2)]
+        self.lineups = list(meetings(range(len(job.entrants)), 2))
         has_bots = any(entrant.is_outside for entrant in job.entrants)
         self._is_pair_by_pair = has_bots or job.keep_going or out is not None
-        self._out, self._to_play = out, list(self.pairs)
+        self._out, self._to_play = out, list(self.lineups)
         self._league: League | None = None
-        self._retired_for: Retirements = {}
-        self._counts: dict[Pair, list[Counts]] = defaultdict(list)
+        self._counts: dict[Lineup, list[Counts]] = defaultdict(list)
         self._pooled: list[Moments] = []
-        self._last_pair, self._pair_deals = self.pairs[0], 0
+        self._last_pair, self._pair_deals = self.lineups[0], 0
 
     @classmethod
     def plan(
@@ -79,20 +80,29 @@ class TournamentRun(Run[Tournament]):
             entries = [each for agent in listed for each in read_entries(agent)]
         if not 2 <= len(entries) <= MAX_ENTRANTS:
             raise BadInput(f"A tournament takes 2 to {MAX_ENTRANTS} agents, not {len(entries)}.")
-        options.setdefault("seating", "2v2")
+        if options.get("seating") is None:
+            options["seating"] = "2v2"
         job = Job.plan(entries, rules, options)
         check_names(entries, [entrant.name for entrant in job.entrants])
-        return cls(job, None if out is None else Path(out))
+        out = None if out is None else Path(out)
+        if options.get("seed") is None:
+            # Whoever knows the seed knows the deals, so other people's bots never get the usual 0.
+            has_bots = any(each.kind and each.is_outside for each in job.entrants)
+            if (seed := stored_seed(out) if out else None) is None:
+                is_secret = any(entry.found_in for entry in entries) or (out and has_bots)
+                seed = secrets.randbits(_SEED_BITS) if is_secret else 0
+            job = replace(job.with_seed(seed), has_drawn_seed=True)
+        return cls(job, out)
 
     def files_in_use(self) -> list[str | Path]:
         return super().files_in_use() + ([self._out / LEAGUE_FILE] if self._out else [])
 
     def tasks(self, referee: Referee) -> Iterator[Task]:
         if not self._is_pair_by_pair:
-            return self._tasks_of(tuple(self.pairs), referee)
+            return super().tasks(referee)
         if self._out:
-            self._league = League(self._out, self.job)
-            self._load_finished_pairs(self._league)
+            self._league = League(self._out, self.job, self.outputs)
+            self._load_finished_pairs(self._league, referee)
         playing = sorted({index for pair in self._to_play for index in pair} - self.retired)
         singly = {index for index in playing if referee.takes_one_deal_at_a_time(index)}
         # In this order the first few entrants are soon a whole tournament, to show if it stops.
@@ -102,34 +112,31 @@ class TournamentRun(Run[Tournament]):
             for deals in self.job.batches(not singly.isdisjoint(pair))
         )
 
-    def _load_finished_pairs(self, league: League) -> None:
-        for place, pair in enumerate(self.pairs):
+    def _load_finished_pairs(self, league: League, referee: Referee) -> None:
+        for place, pair in enumerate(self.lineups):
             # Outside `1v3`, a pair that was played the other way round serves as well.
-            for played in (pair,) if pair[::-1] in self.pairs else (pair, pair[::-1]):
-                if finished := league.load(played):
-                    tally, counts, retired_for = finished
-                    self._retired_for |= retired_for
+            for played in (pair,) if pair[::-1] in self.lineups else (pair, pair[::-1]):
+                if finished := league.load(played, referee):
+                    tally, counts = finished
                     super().add(Task((played,), range(len(counts))), Outcome([tally], [counts]))
-                    self.pairs[place], self._counts[played] = played, [counts]
+                    self.lineups[place], self._counts[played] = played, [counts]
                     self._to_play.remove(pair)
                     break
 
     def add(self, task: Task, outcome: Outcome) -> None:
         super().add(task, outcome)
-        self._last_pair = pair = task.pairs[0]
-        self._pair_deals += len(task.pairs) * len(task.deals)
+        self._last_pair = pair = task.lineups[0]
+        self._pair_deals += len(task.lineups) * len(task.deals)
         if self._is_pair_by_pair:
             self._counts[pair].append(outcome.counts[0].astype(np.int32))
+            if self._league:
+                self._league.note(outcome.files_read)
             if task.deals.stop == self.job.deals:
                 self._counts[pair] = [np.concatenate(self._counts[pair])]
                 if self._league:
-                    tally = self.tallies[pair]
-                    for index, faults in zip(pair, tally.faults, strict=True):
-                        if faults.is_retired and faults.count:
-                            self._retired_for.setdefault(index, faults)
-                    self._league.save(pair, tally, self._counts[pair][0], self._retired_for)
+                    self._league.save(pair, self.tallies[pair], self._counts[pair][0])
             return
-        pooled = self._pool(dict(zip(task.pairs, outcome.counts, strict=True)))
+        pooled = self._pool(dict(zip(task.lineups, outcome.counts, strict=True)))
         for new, old in zip(pooled, self._pooled, strict=False):
             new.add(old)
         self._pooled = pooled
@@ -147,7 +154,7 @@ class TournamentRun(Run[Tournament]):
     def result(self, stopped: str | None = None) -> Tournament | None:
         """Of a run that stopped, the first entrants whose pairs have all come equally far."""
         for size in range(len(self.job.entrants), 1, -1):
-            pairs = [pair for pair in self.pairs if max(pair) < size]
+            pairs = [pair for pair in self.lineups if max(pair) < size]
             deals = {tally.moments.deals if tally else 0 for tally in map(self.tallies.get, pairs)}
             if len(deals) == 1 and 0 not in deals:
                 break
@@ -161,11 +168,11 @@ class TournamentRun(Run[Tournament]):
         return Tournament(
             setup,
             self._ranking(pairs, pooled, setup),
-            tuple(Evaluation.of(job, pair, self.tallies[pair], setup) for pair in pairs),
+            tuple(Evaluation.of(job, self.tallies[pair], setup) for pair in pairs),
             pairs_played=len(set(self._to_play) & set(pairs)),
         )
 
-    def _meetings(self, index: int, pairs: Iterable[Pair]) -> list[tuple[Pair, int]]:
+    def _meetings(self, index: int, pairs: Iterable[Lineup]) -> list[tuple[Lineup, int]]:
         """The pairs that count towards an entrant's score, each with its side.
 
         Wins over a retired bot do not, since it may have played properly against some others.
@@ -174,7 +181,7 @@ class TournamentRun(Run[Tournament]):
         counted = [(pair, side) for pair, side in own if pair[1 - side] not in self.retired]
         return counted or own
 
-    def _pool(self, counts: Mapping[Pair, Counts]) -> list[Moments]:
+    def _pool(self, counts: Mapping[Lineup, Counts]) -> list[Moments]:
         """Each entrant's moments as side A against all others as B, and then `side_by_side`'s."""
         pooled = np.zeros((1 + max(map(max, counts)), *next(iter(counts.values())).shape), np.int64)
         for index, total in enumerate(pooled):
@@ -183,7 +190,7 @@ class TournamentRun(Run[Tournament]):
         return [*map(Moments, pooled), side_by_side(pooled)]
 
     def _ranking(
-        self, pairs: list[Pair], pooled: list[Moments], setup: Setup
+        self, pairs: list[Lineup], pooled: list[Moments], setup: Setup
     ) -> tuple[Standing, ...]:
         *moments, together = pooled
         estimates, in_wins = [Estimates(each, setup.rules) for each in moments], setup.is_match
@@ -216,15 +223,15 @@ class TournamentRun(Run[Tournament]):
         )
 
     def _agent_result(
-        self, index: int, pairs: list[Pair], moments: Moments, setup: Setup
+        self, index: int, pairs: list[Lineup], moments: Moments, setup: Setup
     ) -> AgentResult:
-        total = Tally(moments, [Counter(), Counter()], [0, 0], [0.0, 0.0], [Faults(), Faults()])
+        total = Side(index)
         for pair, side in self._meetings(index, pairs):
-            total.add_side(SIDE_A, self.tallies[pair], side)
-        faults = [
-            tally.faults[pair.index(index)] for pair, tally in self.tallies.items() if index in pair
-        ]
-        if index in self._retired_for and self._retired_for[index] not in faults:
-            faults.insert(0, self._retired_for[index])  # That opponent has changed or left.
+            total.add(self.tallies[pair].sides[side])
+        sides = (side for tally in self.tallies.values() for side in tally.sides)
+        faults = [side.faults for side in sides if side.entrant == index]
+        retired_for = self._league and self._league.retired_for.get(index)
+        if retired_for and retired_for not in faults:
+            faults.insert(0, retired_for)  # That opponent has changed or left.
         who = Participant.of_faults(self.job.entrants[index], faults)
-        return AgentResult.of(who, total, SIDE_A, setup)
+        return AgentResult.of(who, total, moments, SIDE_A, setup)

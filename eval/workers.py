@@ -1,21 +1,21 @@
-"""Spreads a run's tasks over referees: in this process, in workers, and on torchrun's ranks.
+"""Referees in other processes: `--workers` on this machine, and torchrun's ranks on any.
 
-Each is a lane, which is sent tasks and gives their outcomes back in the same order. A `Pool` of
-lanes is a lane too, so a run gets its outcomes in order however many referees there are.
+The schedule sees each as a `Submit`: a function that takes a task, and gives back the function
+that waits for its outcome. Outcomes must be waited for in the order of their tasks.
 """
 
 import logging
 import os
 import pickle
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from itertools import count, cycle
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 from kafa.configs.errors import BadInput
 from kafa.configs.processes import Parent, ProcessEnded, Worker
@@ -24,128 +24,77 @@ from kafa.eval.job import Job
 from kafa.eval.referee import Outcome, Referee, Task
 from kafa.eval.results import OUT_OF_MEMORY, RunFailed
 
-TASKS_AHEAD = 4
-"""How many tasks a referee may have in hand, which bounds memory."""
 SECONDS_TO_FINISH = 10.0
 """How long a worker has to close its bots."""
 
 _POLL_SECONDS = 0.005
 _PART_BYTES = 4 << 20  # Torch's store refuses much larger values.
-_STOP = "stop"
+_STOP, _SEED = "stop", "seed"
+
+Wait: TypeAlias = Callable[[], Outcome]
+Submit: TypeAlias = Callable[[Task], Wait]
 
 
-class Lane(Protocol):
-    def send(self, task: Task) -> None: ...
-
-    def receive(self) -> Outcome:
-        """The outcome of the oldest task. Raises `RunFailed` if that failed."""
-
-
-class Pool:
-    """Deals tasks to its lanes in turn."""
-
-    def __init__(self, lanes: Sequence[Lane]) -> None:
-        self._to_send, self._to_receive = cycle(lanes), cycle(lanes)
-
-    def send(self, task: Task) -> None:
-        next(self._to_send).send(task)
-
-    def receive(self) -> Outcome:
-        return next(self._to_receive).receive()
-
-
-class LocalLane:
-    """This process's referee, which plays a task when its outcome is asked for."""
-
-    def __init__(self, referee: Referee) -> None:
-        self._referee = referee
-        self._tasks: deque[Task] = deque()
-
-    def send(self, task: Task) -> None:
-        self._tasks.append(task)
-
-    def receive(self) -> Outcome:
-        return self._referee.play(self._tasks.popleft())
+def in_turn(referees: Sequence[Submit]) -> Submit:
+    turns = cycle(referees)
+    return lambda task: next(turns)(task)
 
 
 @contextmanager
-def lane_on_this_machine(referee: Referee) -> Iterator[Lane]:
-    """The referee itself or, if its job has several workers, a pool of those."""
+def on_this_machine(referee: Referee) -> Iterator[Submit]:
+    """The referee itself or, if its job has several workers, each of those in turn."""
     job = referee.job
     if job.workers == 1:
-        yield LocalLane(referee)
+        yield lambda task: partial(referee.play, task)
         return
     referee.close()  # The workers load the bots for themselves.
     job = replace(job, entrants=tuple(entrant.packed() for entrant in job.entrants))
-    lanes = [WorkerLane(job, referee.check_stop) for _ in range(job.workers)]
-    with ExitStack() as cleanup:
-        for lane in lanes:
-            cleanup.callback(lane.close)
-        for lane in lanes:
-            cleanup.callback(lane.interrupt)
-        yield Pool(lanes)
+    workers: dict[int, Worker] = {}
+    in_hand: Counter[Worker] = Counter()
 
+    def submit(number: int, task: Task) -> Wait:
+        if number not in workers:
+            workers[number] = Worker(_serve, job)
+        workers[number].send(task)
+        in_hand[workers[number]] += 1
+        return partial(wait, workers[number])
 
-class WorkerLane:
-    """A referee in a worker process, which starts with its first task."""
-
-    def __init__(self, job: Job, check_stop: Callable[[], None]) -> None:
-        self._job, self._check_stop = job, check_stop
-        self._worker: Worker | None = None
-        self._tasks_in_hand = 0
-
-    def send(self, task: Task) -> None:
-        self._worker = self._worker or Worker(_serve, self._job)
-        self._worker.send(task)
-        self._tasks_in_hand += 1
-
-    def receive(self) -> Outcome:
-        assert self._worker is not None
+    def wait(worker: Worker) -> Outcome:
         try:
-            message = self._worker.receive(check=self._check_stop)
+            message = worker.receive(check=referee.check_stop)
         except ProcessEnded as ending:
-            self._check_stop()
+            referee.check_stop()
             raise RunFailed(f"A worker {ending}.") from None
-        self._tasks_in_hand -= 1
+        in_hand[worker] -= 1
         return _outcome_in(message)
 
-    def interrupt(self) -> None:
-        if self._worker and self._tasks_in_hand:
-            self._worker.terminate()
-
-    def close(self) -> None:
-        if self._worker:
-            self._worker.close(SECONDS_TO_FINISH)
+    with ExitStack() as cleanup:
+        try:
+            yield in_turn([partial(submit, number) for number in range(job.workers)])
+        finally:
+            for worker in workers.values():
+                cleanup.callback(worker.close, SECONDS_TO_FINISH)
+                if in_hand[worker]:
+                    worker.terminate()
 
 
 def _serve(parent: Parent, job: Job) -> None:
-    """The main function of a `WorkerLane`'s process."""
-    sender = ThreadPoolExecutor(1)  # So that play goes on while an outcome waits its turn.
+    """The main function of a worker."""
     with (
         suppress(EOFError, KeyboardInterrupt),
         stop_requests() as request,
         closing(Referee(job, request.check)) as referee,
     ):
         try:
-            with _without_notices():
-                referee.warm_up()
+            logging.disable(logging.WARNING)  # The first process has given the agents' notices.
+            referee.warm_up()
+            logging.disable(logging.NOTSET)
             while True:
-                sender.submit(parent.send, referee.play(parent.receive()))
+                parent.send(referee.play(parent.receive()))
         except (BadInput, MemoryError) as error:
-            sender.submit(parent.send, _message_of(error))
+            parent.send(_message_of(error))
             while True:
                 parent.receive()
-    os._exit(0)  # The sender may be stuck on an outcome that is no longer wanted.
-
-
-@contextmanager
-def _without_notices() -> Iterator[None]:
-    """The first process has given the notices about the agents already."""
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def _message_of(error: BadInput | MemoryError) -> str:
@@ -167,56 +116,74 @@ class Ranks:
 
     def __init__(self, job: Job, rank: int, check_stop: Callable[[], None]) -> None:
         distributed = import_module("torch.distributed")
-        self._check_stop, self._network_error = check_stop, distributed.DistError
+        self._rank, self._check_stop, self._network_error = rank, check_stop, distributed.DistError
+        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
         try:
             store, _, _ = next(distributed.rendezvous("env://"))
+            self._store = distributed.PrefixStore(f"kafa/{attempt}", store)
+            if rank == 0:
+                self._store.set(_SEED, str(job.format.seed))
+            elif job.has_drawn_seed:
+                job = job.with_seed(int(self._store.get(_SEED)))
         except (self._network_error, ValueError) as error:
             raise BadInput(f"Rank {rank} cannot reach the other ranks: {error}") from None
-        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-        self._store = distributed.PrefixStore(f"kafa/{attempt}", store)
+        self.job = job
         # Paths and workers may differ between machines; what is in the files may not.
         agents = [entrant.sha256 or entrant.name for entrant in job.entrants]
-        self.fingerprint = repr((agents, replace(job, entrants=(), workers=1)))
+        self._fingerprint = repr((agents, replace(job, entrants=(), workers=1)))
 
     @contextmanager
-    def lanes(self, size: int) -> Iterator[list[Lane]]:
-        """On rank 0: a lane to each other rank. Leaving sends them home."""
+    def others(self, size: int) -> Iterator[list[Submit]]:
+        """On rank 0: each other rank. Leaving sends them home."""
         try:
-            yield [RankLane(self, rank) for rank in range(1, size)]
+            yield [partial(self._submit, rank, count()) for rank in range(1, size)]
         except self._network_error as error:
             raise RunFailed(f"The connection to the other ranks was lost: {error}") from None
         finally:
             with suppress(self._network_error):
                 self._store.set(_STOP, "")
 
-    def serve(self, rank: int, lane: Lane) -> None:
-        """On any other rank: play rank 0's tasks in `lane`, until it has no more."""
-        taken = given = 0
+    def serve(self, submit: Submit) -> None:
+        """On any other rank: play rank 0's tasks, until it has no more."""
+        waits: deque[tuple[int, Wait]] = deque()
+        message: Outcome | str | None = None
+        number = 0
         with suppress(self._network_error):  # Rank 0 has gone, and says why.
-            while not self._store.check([_STOP]):
-                if self._store.check([f"task/{rank}/{taken}"]):
-                    lane.send(self.take(f"task/{rank}/{taken}"))
-                    taken += 1
-                elif given == taken:
-                    self._pause()
-                else:
+            while not (isinstance(message, str) or self._store.check([_STOP])):
+                if self._store.check([key := f"task/{self._rank}/{number}"]):
+                    waits.append((number, submit(self._take(key))))
+                    number += 1
+                elif waits:
+                    oldest, wait = waits.popleft()
                     try:
-                        message: Outcome | str = lane.receive()
+                        message = wait()
                     except (BadInput, MemoryError) as error:
                         message = _message_of(error)
-                    self.put(f"outcome/{rank}/{given}", (self.fingerprint, message))
-                    if isinstance(message, str):
-                        return
-                    given += 1
+                    self._put(f"outcome/{self._rank}/{oldest}", (self._fingerprint, message))
+                else:
+                    self._pause()
 
-    def put(self, key: str, message: object) -> None:
+    def _submit(self, rank: int, numbers: Iterator[int], task: Task) -> Wait:
+        self._put(f"task/{rank}/{(number := next(numbers))}", task)
+        return partial(self._wait, rank, number)
+
+    def _wait(self, rank: int, number: int) -> Outcome:
+        fingerprint, message = self._take(f"outcome/{rank}/{number}")
+        if fingerprint != self._fingerprint:
+            raise RunFailed(
+                f"Rank {rank} has other options or other agent files than rank 0. "
+                "Run the same command on every machine."
+            )
+        return _outcome_in(message)
+
+    def _put(self, key: str, message: object) -> None:
         data = pickle.dumps(message)
         starts = range(0, len(data), _PART_BYTES)
         for part, start in enumerate(starts):
             self._store.set(f"{key}/{part}", data[start : start + _PART_BYTES])
         self._store.set(key, str(len(starts)))
 
-    def take(self, key: str) -> Any:
+    def _take(self, key: str) -> Any:
         """Wait for a message, and remove it from the store."""
         while not self._store.check([key]):
             self._pause()
@@ -229,20 +196,3 @@ class Ranks:
     def _pause(self) -> None:
         self._check_stop()
         time.sleep(_POLL_SECONDS)
-
-
-class RankLane:
-    def __init__(self, ranks: Ranks, rank: int) -> None:
-        self._ranks, self._rank, self._sent, self._received = ranks, rank, count(), count()
-
-    def send(self, task: Task) -> None:
-        self._ranks.put(f"task/{self._rank}/{next(self._sent)}", task)
-
-    def receive(self) -> Outcome:
-        fingerprint, message = self._ranks.take(f"outcome/{self._rank}/{next(self._received)}")
-        if fingerprint != self._ranks.fingerprint:
-            raise RunFailed(
-                f"Rank {self._rank} has other options or other agent files than rank 0. "
-                "Run the same command on every machine."
-            )
-        return _outcome_in(message)

@@ -17,10 +17,10 @@ from kafa.agents import load_agent
 from kafa.envs import Rules
 from kafa.eval import compare, evaluate, to_json
 from kafa.eval.comparison import ComparisonRun
+from kafa.eval.evaluation import EvaluationRun
 from kafa.eval.referee import Outcome, Referee
-from kafa.eval.runner import EvaluationRun
 from kafa.eval.statistics import Moments
-from kafa.eval.tally import Faults, Tally
+from kafa.eval.tally import Side, Tally
 from kafa.eval.tournament import TournamentRun
 
 RUNS = 1000
@@ -64,8 +64,8 @@ class Population:
     def add_deals(self, run, rows):
         counts = [each[rows] for each in self.outcome.counts]
         tallies = [
-            Tally(Moments(each), [Counter(), Counter()], [1, 1], [0, 0], [Faults(), Faults()])
-            for each in counts
+            Tally(Moments(each), [*map(Side, lineup)])
+            for each, lineup in zip(counts, self.task.lineups, strict=True)
         ]
         run.add(self.task, Outcome(tallies, counts))
         return run

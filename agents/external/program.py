@@ -1,5 +1,6 @@
 """`exec:COMMAND`: a program in any language. A position goes in as a line, a card comes out."""
 
+import codecs
 import json
 import math
 import os
@@ -8,12 +9,13 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
 from kafa.agents.base import ViewAgent, require_move
 from kafa.configs.errors import BadInput, quote
 from kafa.configs.processes import Process, ProcessEnded
-from kafa.envs.cards import Card, parse_card
+from kafa.envs.cards import Card, card_name, parse_card
 from kafa.envs.position import position_of
 from kafa.envs.protocols import AgentTimeout
 from kafa.envs.view import View
@@ -28,6 +30,8 @@ SEED_VARIABLE = "KAFA_SEED"
 SEED_LIMIT = 2**31
 """Any language's generator takes a seed below this."""
 
+_SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
+
 
 class ProgramAgent(ViewAgent):
     """Starts the program at its first move, and keeps it running until `close()`.
@@ -38,34 +42,48 @@ class ProgramAgent(ViewAgent):
     is_outside = True
 
     def __init__(
-        self, command: str, move_timeout: float | None = DEFAULT_MOVE_TIMEOUT, seed: int = 0
+        self,
+        command: str,
+        move_timeout: float | None = DEFAULT_MOVE_TIMEOUT,
+        seed: int = 0,
+        folder: Path | None = None,
     ) -> None:
-        self.arguments = _split_command(command)
+        self.arguments, self.folder = _split_command(command), folder
         self.move_timeout = move_timeout
         """Seconds for one move; `None` waits for ever."""
         self.seed = seed
         self.check_stop: Callable[[], None] | None = None
         """Is called while waiting for an answer, and may raise."""
         self._process: Process | None = None
+        self._news: dict[str, Any] = {}
 
     def act(self, view: View) -> Card:
         require_move(view)
         seconds = math.inf if self.move_timeout is None else self.move_timeout
         deadline = time.monotonic() + seconds + (0 if self._process else START_SECONDS)
         self._process = self._process or self._start()
+        position, self._news = position_of(view) | self._news, {}
         try:
-            self._process.write(f"{json.dumps(position_of(view))}\n".encode())
+            self._process.write(f"{json.dumps(position)}\n".encode())
             return _parse_answer(self._read_line(self._process, deadline))
         except BaseException as error:
             self._stop(0)
+            advice = _advice_on_line_endings(self.arguments)
             if isinstance(error, ProcessEnded):
-                raise BadInput(f"The program {error} instead of answering.") from None
+                raise BadInput(f"The program {error} instead of answering.{advice}") from None
             if isinstance(error, TimeoutError):
                 raise AgentTimeout(
                     f"The program gave no answer within the move timeout of {seconds:g} s. "
-                    "It must end each answer with a newline and flush its output."
+                    f"It must end each answer with a newline and flush its output.{advice}"
                 ) from None
+            if isinstance(error, BadInput):
+                raise BadInput(f"{error}{advice}") from None
             raise
+
+    def on_hand_end(self, view: View, scores: tuple[int, ...]) -> None:
+        """The program is told with its next position, since every line asks for an answer."""
+        plays = [[seat, card_name(card)] for seat, card in view.plays]
+        self._news = {"last_hand": {"seat": view.seat, "plays": plays, "scores": list(scores)}}
 
     def close(self) -> None:
         """Close the program's input, then end it and every process that it started."""
@@ -83,7 +101,8 @@ class ProgramAgent(ViewAgent):
 
     def _start(self) -> Process:
         try:
-            return Process(self.arguments, {SEED_VARIABLE: str(self.seed % SEED_LIMIT)})
+            environment = {SEED_VARIABLE: str(self.seed % SEED_LIMIT)}
+            return Process(self.arguments, environment, self.folder)
         except OSError as error:
             raise BadInput(f"Cannot start {self.arguments[0]}: {error.strerror}.") from None
 
@@ -119,13 +138,40 @@ def _split_command(command: str) -> list[str]:
         raise BadInput(f"Cannot read the command {quote(command)}: {error}.") from None
     if not arguments:
         raise BadInput("exec: needs a command, as in 'exec:node bot.js'.")
-    program = os.path.expanduser(arguments[0])
+    arguments[0] = os.path.expanduser(arguments[0])
+    # The system would refuse a script from Windows, for its BOM, its CR or its mode.
+    if os.path.dirname(arguments[0]):
+        arguments = interpreter_of(Path(arguments[0])) + arguments
+    program = arguments[0]
     if shutil.which(program):
-        return [program, *arguments[1:]]
+        return arguments
     if os.path.isfile(program):
         advice = f"write ./{program}" if os.access(program, os.X_OK) else "make it executable"
         raise BadInput(f"Cannot run {program}: {advice}, or name its interpreter before it.")
     raise BadInput(f"Cannot run {quote(program)}: there is no such program.")
+
+
+def interpreter_of(script: Path) -> list[str]:
+    """The command on a script's `#!` line, if it has one."""
+    line = _start_of(script).removeprefix(codecs.BOM_UTF8).partition(b"\n")[0]
+    return os.fsdecode(line[2:]).strip().split(None, 1) if line.startswith(b"#!") else []
+
+
+def _start_of(path: Path) -> bytes:
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_ANSWER_BYTES)
+    return b""
+
+
+def _advice_on_line_endings(arguments: list[str]) -> str:
+    """Other interpreters take CRLF. A shell fails on it in ways that never name the cause."""
+    if any(Path(word).name in _SHELLS for word in arguments[:2]):
+        for script in map(Path, arguments[1:]):
+            if b"\r\n" in _start_of(script):
+                return f" {script.name} has Windows line endings (CRLF). Save it with LF."
+    return ""
 
 
 def _parse_answer(answer: str) -> Card:

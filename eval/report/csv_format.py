@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from kafa.envs.rules import Rules
+from kafa.eval.arena import SIDE_NAMES
 from kafa.eval.report.json_format import estimate_fields, setup_fields
 from kafa.eval.results import AgentResult, Comparison, Participant, Result, Setup, Tournament
 from kafa.eval.statistics import Estimate
@@ -51,9 +52,9 @@ def _rows(result: Result) -> Iterator[dict[str, Any]]:
             row = _row(standing.agent, None, None, standing.margin, result.setup)
             yield {"rank": standing.rank} | row
     for pair in result.pairs if isinstance(result, Tournament) else [result]:
-        a, b = pair.agents
-        yield _row(a, b.name, "A", pair.margin, result.setup)
-        yield _row(b, a.name, "B", -pair.margin, result.setup)
+        for side, each, margin in zip(SIDE_NAMES, pair.agents, pair.margins, strict=False):
+            others = ", ".join(other.name for other in pair.agents if other is not each)
+            yield _row(each, others, side, margin, result.setup)
 
 
 def _row(

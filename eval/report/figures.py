@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Sequence
 
+from kafa.eval.arena import SIDE_NAMES
 from kafa.eval.results import (
     AgentResult,
     Comparison,
@@ -70,19 +71,23 @@ def terms(result: Result) -> str:
     is_short = setup.stopped is not None and setup.deals < setup.deals_asked
     finished = f"{setup.deals:,}" + f" of {setup.deals_asked:,}" * is_short
     unit = "match deal" if setup.is_match else "deal"
+    seed = "the league's seed" if setup.is_league else f"seed {setup.seed}"
     return (
-        f"{setup.rules.name} rules, {setup.seating} seating, seed {setup.seed}: "
+        f"{setup.rules.name} rules, {setup.seating} seating, {seed}: "
         f"{finished} {unit}{'' if finished == '1' else 's'}, {result.hands:,} hands"
     )
 
 
 def verdict(pair: Evaluation | Comparison) -> str:
     """Who is better, or that the deals do not tell."""
-    a, b = (agent.name for agent in pair.agents)
-    if a == b:
-        a, b = f"{a} (A)", f"{b} (B)"
-    lead = pair.lead
-    if len(retired := [each.name for each in pair.agents if each.retired]) == 1:
+    names, lead = [agent.name for agent in pair.agents], pair.lead
+    if len(set(names)) < len(names):
+        names = [f"{name} ({side})" for side, name in zip(SIDE_NAMES, names, strict=False)]
+    a, b = names if len(names) == 2 else (names[0], "the rest of the table")
+    retired = [each.name for each in pair.agents if each.retired]
+    if retired and len(names) > 2:
+        return f"{' and '.join(retired)} kept failing, and the forfeits are in every margin."
+    if len(retired) == 1:
         return f"{retired[0]} kept failing and was retired, so it is ranked last."
     is_alike = isinstance(pair, Comparison) and pair.played_alike
     alike = f"{a} and {b} played alike, card for card."
@@ -99,6 +104,10 @@ def verdict(pair: Evaluation | Comparison) -> str:
     if is_alike:
         return alike
     if lead.is_significant:
+        if len(names) > 2 and lead.value < 0:
+            if pair.setup.is_match:
+                return f"{a} wins significantly fewer matches than {b}."
+            return f"{a} is worse than {b} by {-lead.value:.2f} points a hand."
         winner, loser = (a, b) if lead.value > 0 else (b, a)
         if pair.setup.is_match:
             return f"{winner} wins significantly more matches than {loser}."
@@ -194,6 +203,22 @@ def diagnosis(agents: Sequence[AgentResult], setup: Setup, indent: str = "  ") -
     if setup.keep_going:
         rows.append(["Faults", *map(_faults_text, agents)])
     return [*rows, ["Time per decision", *(milliseconds(each.ms_per_decision) for each in agents)]]
+
+
+def side_labels(agents: Sequence[Participant]) -> list[str]:
+    return [f"{side}: {agent.name}" for side, agent in zip(SIDE_NAMES, agents, strict=False)]
+
+
+def evaluation_table(result: Evaluation) -> list[list[str]]:
+    """A row of headings, then a row for each figure."""
+    margins = [["Margin", *(points(each, "+") for each in result.margins)]] * result.is_mixed
+    headings = ["Per seat", *side_labels(result.agents)]
+    return [headings, *margins, *diagnosis(result.agents, result.setup)]
+
+
+def margin_line(result: Evaluation) -> str:
+    whose = "the others' mean" if result.is_mixed else "B's"
+    return f"Margin: {points(result.margin, '+')} ({whose} penalty per hand minus A's)"
 
 
 def ranking_table(tournament: Tournament) -> list[list[str]]:

@@ -8,6 +8,7 @@ from typing import Any
 from kafa.envs.cards import card_name
 from kafa.envs.observation import ENV_VERSION
 from kafa.envs.position import position_of
+from kafa.eval.arena import MIXED
 from kafa.eval.report.figures import verdict
 from kafa.eval.results import Comparison, Evaluation, Participant, Result, Setup
 from kafa.eval.statistics import Estimate
@@ -46,20 +47,21 @@ def to_json(result: Result) -> dict[str, Any]:
     )
 
 
-def repeat_command(result: Result) -> str:
-    """The command that plays the finished deals again."""
+def repeat_command(result: Result, *, is_public: bool = False) -> str:
+    """The command that plays the finished deals again. A public one keeps a league's seed back."""
     setup = result.setup
     if isinstance(result, Evaluation):
-        words = ["eval", setup.agents[0], "--vs", setup.agents[1]]
+        words = ["eval", setup.agents[0], *(word for b in setup.agents[1:] for word in ("--vs", b))]
     elif isinstance(result, Comparison):
         words = ["compare", *setup.agents[:2], "--vs", setup.agents[2]]
         if result.negligible:
             words += ["--until-decided", "--negligible", str(result.negligible)]
     else:
-        words = ["tournament", *setup.agents]
+        words = ["tournament", *dict.fromkeys(setup.agents)]  # A folder stands for all its bots.
     words += ["--rules", "RULES.toml" if setup.rules.name == "custom" else setup.rules.name]
-    words += [f"--{setup.unit}", str(setup.deals), "--seed", str(setup.seed)]
-    words += ["--seating", setup.seating]
+    words += [f"--{setup.unit}", str(setup.deals)]
+    words += ["--out", "LEAGUE"] if is_public and setup.is_league else ["--seed", str(setup.seed)]
+    words += [] if setup.seating == MIXED else ["--seating", setup.seating]
     words += ["--batch", str(setup.batch)] if setup.batch else []
     if setup.keep_going:
         words += ["--keep-going", "--move-timeout", f"{setup.move_timeout or math.inf:g}"]
@@ -87,7 +89,11 @@ def _pair_fields(pair: Evaluation) -> dict[str, Any]:
         "deals_to_settle": pair.deals_to_settle,
         "verdict": verdict(pair),
         **estimate_fields(swept_hands=pair.swept_hands),
-        "agents": [_agent_fields(agent, pair.setup) for agent in pair.agents],
+        "agents": [
+            _agent_fields(agent, pair.setup)
+            | (estimate_fields(margin=margin) if pair.is_mixed else {})
+            for agent, margin in zip(pair.agents, pair.margins, strict=True)
+        ],
     }
 
 

@@ -1,6 +1,7 @@
 """HTML pages, in which users' text stays text: the tournament's report, and its plots' scales."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -44,7 +45,7 @@ def to_html(tournament: Tournament) -> str:
             title: {agent.name: getattr(agent, field) for agent in agents}
             for title, field in figures.rare_rates(setup).items()
         },
-        command=repeat_command(tournament),
+        command=repeat_command(tournament, is_public=True),
         near_miss_cards=NEAR_MISS_CARDS,
         figures=figures,
         show_score=partial(figures.score_text, setup=setup),
@@ -61,6 +62,7 @@ def render(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters["shorten"], environment.globals["Axis"] = shorten, Axis
+    environment.filters["without_position"] = partial(re.sub, r"\nPosition: \{.*\}", "")
     return environment.get_template(template).render(values)
 
 

@@ -28,13 +28,12 @@ def print_result(result: Result) -> None:
 
 
 def _print_evaluation(console: Console, result: Evaluation) -> None:
-    (a, b), setup = result.agents, result.setup
-    rows = figures.diagnosis(result.agents, setup)
-    print_table(console, ["Per seat", f"A: {a.name}", f"B: {b.name}"], rows)
+    setup = result.setup
+    headings, *rows = figures.evaluation_table(result)
+    print_table(console, headings, rows)
     rare = "moon" if setup.has_moon else "sweep"
     console.print(f"Hands with a {rare}: {figures.percent(result.swept_hands)}")
-    margin = printable(figures.points(result.margin, "+"))
-    console.print(f"Margin: {margin} (B's penalty per hand minus A's)")
+    console.print(printable(figures.margin_line(result)))
     console.print(printable(figures.verdict(result)), style="bold")
 
 

@@ -10,7 +10,7 @@ const SYMBOLS = { "♣": "C", "♦": "D", "♥": "H", "♠": "S", "♧": "C", "�
 const DIRECTIONS = ["hold", "left", "across", "right"];
 const WORDS = { heart_points: ["flat", "rank"], moon: ["add", "subtract", "none", "choose"] };
 const KEYS = ["seat", "hand", "pass_direction", "plays", "passed", "received", "totals", "legal"];
-const EXTRA_KEYS = ["rules", "phase", "trick", "format_version"]; // As kafa itself writes positions.
+const EXTRA_KEYS = ["rules", "phase", "trick", "format_version", "last_hand"]; // As kafa writes them.
 
 const namesIn = (cards) => NAMES.filter((_, card) => holds(cards, card));
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);

@@ -65,6 +65,14 @@ def test_messages_of_any_size_pass_whatever_the_worker_prints(work, capfd):
     assert capfd.readouterr() == ("", "noise \n")
 
 
+def test_what_python_prints_as_it_starts_is_no_message(work, tmp_path, monkeypatch, capfd):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome!', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with Worker(work.echo, "hello") as worker:
+        assert worker.receive(60) == "hello"
+    assert "Welcome!" in capfd.readouterr().err
+
+
 def test_a_worker_that_has_gone_says_how(work):
     with Worker(work.leave, 3) as worker, pytest.raises(ProcessEnded, match="with status 3"):
         worker.receive()

@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from kafa.agents.registry import parse_agent
-from kafa.eval.bot_files import bots_in, digest_of_files
+from kafa.eval.bot_files import bots_in
 
 BOT = "class Bot:\n    def act(self, view): return view.legal[0]\n"
 
@@ -16,7 +15,7 @@ def folder(tmp_path, monkeypatch):
 def write(files):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
+        Path(name).write_text(text, "utf-8")
         Path(name).chmod(0o755 if text.startswith("#!") else 0o644)
 
 
@@ -32,9 +31,12 @@ def test_a_folder_enters_each_bot_under_a_short_name(caplog):
         "script.py": "#!/usr/bin/env python3\nimport sys",
         "trained/policy.safetensors": "",
         "update-12.safetensors": "",
+        "zeki.py": f"WEIGHTS = 'ağır lık.onnx'\n{BOT}",
         # None of these is a bot.
         "cards.py": "class Card: pass",
         "net.onnx": "",
+        "ağır lık.onnx": "",
+        "zeki.safetensors": "",
         "notes.py": "print('notes')",
         "README.md": "",
         "_draft.py": BOT,
@@ -51,28 +53,9 @@ def test_a_folder_enters_each_bot_under_a_short_name(caplog):
         "script": "exec:./bots/script.py",
         "trained": "./bots/trained",
         "update-12": "bots/update-12.safetensors",
+        "zeki": "bots/zeki.py",
     }
     assert [message.split()[5] for message in caplog.messages] == ["bots/notes.py,", "bots/slides,"]
-
-
-@pytest.mark.parametrize(
-    ("changed", "is_changed"),
-    [
-        ("mine.py", True),
-        ("helper.py", True),
-        ("tables/deep.py", True),
-        ("weights.npy", True),
-        ("moves.log", False),
-        ("rival.py", False),
-    ],
-)
-def test_a_bot_changes_with_what_it_imports_or_names(changed, is_changed):
-    mine = "import helper\nWEIGHTS, LOG = 'weights.npy', 'moves.log'\n"
-    files = dict.fromkeys(["tables/deep.py", "weights.npy", "moves.log", "rival.py"], "")
-    write(files | {"mine.py": mine, "helper.py": "from tables import deep\n"})
-    before = digest_of_files(parse_agent("mine.py"), None)
-    write({changed: Path(changed).read_text() + "# Changed."})
-    assert (digest_of_files(parse_agent("mine.py"), None) != before) == is_changed
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,149 @@
+"""What a Python bot reads, as seen from inside its process, so that a league knows when it changes.
+
+Python reports each file that it opens, each folder that it lists and each process that it starts.
+It cannot see what a native library or another process reads, so those are reported as such.
+"""
+
+import hashlib
+import os
+import site
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from importlib.machinery import PathFinder
+from importlib.util import source_from_cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import kafa
+
+Digests: TypeAlias = dict[str, str | None]
+"""By `file:PATH`, `folder:PATH` or `module:NAME`: its digest, or None if it was not there."""
+
+ANY_DATA = "unseen:native"
+"""The bot may have read files that were not seen, though it imported none of them."""
+ANY_FILE = "unseen:process"
+CHANGED = "changed"
+"""The digest of what changed during play. It matches nothing."""
+OUTPUT_SUFFIXES = (".log", ".out", ".tmp")
+"""Such a file counts only if the bot is seen to read it."""
+
+_STARTS_PROCESS = ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.posix_spawn")
+_READS_NATIVELY = ("ctypes.dlopen", "sqlite3.connect")
+_INSTALLED = (sys.prefix, sys.base_prefix, site.getuserbase(), os.path.dirname(kafa.__file__))
+_NO_INPUTS = ("/proc/", "/sys/", "/dev/")
+_NUMBA_CACHE = (".nbi", ".nbc", ".lock")
+
+
+def file_digest(path: str | Path) -> str | None:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_of(key: str, folder: str | Path, search_path: Sequence[str]) -> str | None:
+    """What a key of `Digests` stands for now, for a bot that runs in `folder`."""
+    kind, _, name = key.partition(":")
+    path = os.path.join(folder, name)
+    if kind == "module":
+        spec = PathFinder.find_spec(name, search_path)
+        return file_digest(spec.origin) if spec and spec.origin else None
+    if kind == "folder":
+        with suppress(OSError):
+            names = sorted(name for name in os.listdir(path) if not name.endswith(OUTPUT_SUFFIXES))
+            return hashlib.sha256(ascii(names).encode()).hexdigest()
+    if kind == "file":
+        return "folder" if os.path.isdir(path) else file_digest(path)
+    return None
+
+
+def merge(digests: Digests, more: Digests) -> None:
+    for key, digest in more.items():
+        digests[key] = digest if digests.get(key, digest) == digest else CHANGED
+
+
+class FileWatcher:
+    """Notes all that this process looks at from now on, as it was at the first look."""
+
+    def __init__(self) -> None:
+        self._folder, self._search_path = os.getcwd(), list(sys.path)
+        self._seen: set[str] = set()
+        self._new: Digests = {}
+        self._busy = threading.local()
+        sys.addaudithook(self._on_event)
+        sys.meta_path.insert(0, self)
+        for name in ("stat", "access"):  # These raise no audit event, and `exists` calls them.
+            setattr(os, name, partial(self._on_test, getattr(os, name)))
+
+    def take(self) -> Digests:
+        """What has been noted since the last call."""
+        new, self._new = self._new, {}
+        return new
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        """Finds nothing. A module that is missing or shadowed today may not be tomorrow."""
+        if name.startswith(("multiprocessing.popen", "dbm")):
+            self._note(ANY_FILE)
+        if path is None and name not in sys.stdlib_module_names:
+            self._note(f"module:{name}")
+        stem = name.rpartition(".")[2]
+        for folder in path or [each for each in sys.path if each not in self._search_path]:
+            if not str(folder).startswith(_INSTALLED):
+                self._note_path("file", os.path.join(folder, f"{stem}.py"))
+                self._note_path("file", os.path.join(folder, stem, "__init__.py"))
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            path, _, flags = arguments
+            is_emptied = flags & (os.O_TRUNC | os.O_EXCL)
+            if is_emptied or not flags & os.O_WRONLY:
+                self._note_path("file", path, is_own=bool(is_emptied))
+        elif event in ("os.listdir", "os.scandir"):
+            if "importlib" not in sys._getframe(1).f_code.co_filename:
+                self._note_path("folder", arguments[0] or ".")
+        elif event == "import" and arguments[1]:  # It has a file name if it is compiled.
+            if arguments[0].partition(".")[0] not in (*sys.stdlib_module_names, "numpy"):
+                self._note(ANY_DATA)
+        elif event in _STARTS_PROCESS or event in _READS_NATIVELY:
+            self._note(ANY_FILE if event in _STARTS_PROCESS else ANY_DATA)
+
+    def _on_test(self, test: Callable[..., Any], path: Any, *arguments: Any, **options: Any) -> Any:
+        if not str(path).endswith(OUTPUT_SUFFIXES):
+            self._note_path("file", path)
+        return test(path, *arguments, **options)
+
+    def _note_path(self, kind: str, given: Any, is_own: bool = False) -> None:
+        """What the bot has written afresh is its own output, and is never noted."""
+        try:
+            path = os.path.join(os.getcwd(), os.fsdecode(given))
+            path = source_from_cache(path) if "__pycache__" in path else path
+        except (TypeError, ValueError, OSError):  # It is a file descriptor, or a cache's own file.
+            return
+        if path.startswith(_NO_INPUTS) or path.endswith(_NUMBA_CACHE):
+            return
+        if path == self._folder or path.startswith(os.path.join(self._folder, "")):
+            names = [path[len(self._folder) :].lstrip(os.sep)]
+        else:
+            names = [path]
+            if not path.startswith(_INSTALLED):  # It may move with the bot's folder, or stay.
+                with suppress(ValueError):
+                    names.append(os.path.relpath(path, self._folder))
+        for name in names:
+            if is_own:
+                self._seen.add(f"{kind}:{name}")
+            self._note(f"{kind}:{name}")
+
+    def _note(self, key: str) -> None:
+        if key in self._seen or vars(self._busy).get("is_set"):
+            return
+        self._seen.add(key)
+        self._busy.is_set = True  # Taking a digest opens files too.
+        try:
+            self._new[key] = digest_of(key, self._folder, self._search_path)
+        except (OSError, ValueError):
+            self._new[key] = CHANGED
+        finally:
+            self._busy.is_set = False

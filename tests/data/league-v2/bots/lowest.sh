@@ -1,0 +1,1 @@
+while read -r line; do line=${line#*'"legal": ["'}; echo "${line%%\"*}"; done
