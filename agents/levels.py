@@ -62,6 +62,7 @@ from kafa.envs.engine.table import (
     new_tables,
     unseen_cards,
 )
+from kafa.envs.opponents import BatchKernel
 from kafa.envs.protocols import Agent
 from kafa.envs.rollout import apply_cards, play_out
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
@@ -110,7 +111,11 @@ class LevelAgent(BuiltInAgent):
     @checks_input
     def act_batch(self, info_states: InfoStates, keys: Keys) -> Cards:
         with network_of(self._policy.logits) as network:
-            return level_cards(network, self.faults, info_states, keys)
+            return level_cards(info_states, keys, network, self.faults)
+
+    def batch_kernel(self) -> BatchKernel | None:
+        network = getattr(self._policy.logits, "network", None)
+        return (level_cards, (network, self.faults)) if isinstance(network, Network) else None
 
     def probabilities(self, view: View) -> NDArray[np.float32]:
         """How likely this level is to choose each of the 52 cards."""
@@ -125,7 +130,7 @@ class LevelAgent(BuiltInAgent):
 
 
 @large_kernel
-def level_cards(network: Network, faults: Faults, info_states: InfoStates, keys: Keys) -> Cards:
+def level_cards(info_states: InfoStates, keys: Keys, network: Network, faults: Faults) -> Cards:
     logits = _level_logits(network, faults, info_states)
     return cards_at(info_states, choose_slots(info_states, logits, faults.temperature, keys))
 

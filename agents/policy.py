@@ -7,10 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.base import BuiltInAgent, checks_input, info_states_to_act
-from kafa.agents.logits import by_card, check_temperature, network_of, policy_cards, softmax
+from kafa.agents.logits import (
+    Network,
+    by_card,
+    check_temperature,
+    network_of,
+    policy_cards,
+    softmax,
+)
 from kafa.agents.nets.policy_format import PolicyFile, warn_unless_trained_for
+from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Keys
 from kafa.envs.engine.table import Cards, InfoStates
+from kafa.envs.opponents import BatchKernel
 from kafa.envs.rules import Rules, RulesLike
 from kafa.envs.view import View
 
@@ -49,6 +58,10 @@ class PolicyAgent(BuiltInAgent):
         with network_of(self.logits) as network:
             return policy_cards(network, info_states, self.temperature, keys)
 
+    def batch_kernel(self) -> BatchKernel | None:
+        network = getattr(self.logits, "network", None)
+        return (_cards, (network, self.temperature)) if isinstance(network, Network) else None
+
     def probabilities(self, view: View) -> NDArray[np.float32]:
         """The policy's probability for each of the 52 cards, whatever the temperature."""
         return self.card_probabilities(info_states_to_act(view)).ravel()
@@ -56,3 +69,8 @@ class PolicyAgent(BuiltInAgent):
     def card_probabilities(self, info_states: InfoStates) -> NDArray[np.float32]:
         """(B, 52): the softmax over each info state's legal cards, and 0 for the rest."""
         return by_card(softmax(self.logits(info_states)), info_states)
+
+
+@kernel
+def _cards(info_states: InfoStates, keys: Keys, network: Network, temperature: float) -> Cards:
+    return policy_cards(network, info_states, temperature, keys)

@@ -90,7 +90,7 @@ def test_the_vector_env_is_the_aec_env_with_three_seats_filled(rules, episode, r
 
 @pytest.mark.parametrize("size", [1, 6])
 @pytest.mark.parametrize(
-    "names", [("random", "duck", "random"), ("heuristic", "shooter", "heuristic")]
+    "names", [("random", "duck", "random"), ("shooter", "pretrained@0.5", "easy")]
 )
 def test_opponents_play_in_the_kernel_as_they_do_when_asked(names, size, monkeypatch):
     settings = {"episode": "match", "reward": "trick", "seat": 1}
