@@ -71,8 +71,10 @@ def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("kafa")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Notices()]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack a name's letters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A Windows pipe would use the code page, and a terminal may lack a name's letters.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="kafa")
     except BadInput as error:

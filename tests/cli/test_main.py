@@ -1,10 +1,12 @@
+import io
 import subprocess
 import sys
 
 import pytest
 
+from helpers import ROOT
 from kafa import __version__
-from kafa.cli.main import COMMANDS
+from kafa.cli.main import COMMANDS, main
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -33,3 +35,14 @@ def test_a_lack_of_memory_is_one_message(kafa, monkeypatch):
     status, _, error = kafa("bench")
     assert (status, error.count("\n")) == (2, 1)
     assert "not enough memory" in error
+
+
+def test_piped_text_is_utf8_whatever_the_code_page(monkeypatch):
+    for name in ("stdout", "stderr"):
+        monkeypatch.setattr(sys, name, io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    position = str(ROOT / "examples" / "agents" / "position.json")
+    for agent in ("duck", "dağ♠"):
+        with pytest.raises(SystemExit):
+            main(["advise", position, "--agent", agent])
+    assert "Q♠" in sys.stdout.buffer.getvalue().decode()
+    assert "dağ♠" in sys.stderr.buffer.getvalue().decode()

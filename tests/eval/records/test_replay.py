@@ -261,6 +261,7 @@ def test_the_rules_file_is_not_overwritten(kafa, tmp_path):
 def test_a_console_that_lacks_a_letter_still_shows_the_name(kafa, tmp_path, monkeypatch):
     (path := tmp_path / "hands").write_text(changed(agents=["Ayşe", "Çağrı", "Gül", "Gök"]))
     monkeypatch.setattr("sys.stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    console.isatty = lambda: True
     assert kafa("replay", path)[0] == 0
     assert {"Gül", "Gök"} < set(console.buffer.getvalue().decode("cp1252").split())
 
