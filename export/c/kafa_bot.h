@@ -107,7 +107,8 @@ KAFA_API KafaStatus kafa_play(KafaBot *bot, const KafaPosition *position, double
 KAFA_API KafaStatus kafa_pass(KafaBot *bot, const KafaPosition *position, double level,
                               const double *random, KafaCards *cards, KafaError *error);
 
-/* The policy's probability for each of the 52 cards: zero on illegal ones. */
+/* The policy's probability for each of the 52 cards: zero on illegal ones.
+   In the pass it is that of being chosen first, so hint with kafa_pass. */
 KAFA_API KafaStatus kafa_probabilities(KafaBot *bot, const KafaPosition *position,
                                        float *probabilities, KafaError *error);
 

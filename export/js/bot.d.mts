@@ -64,7 +64,7 @@ export interface Bot {
   play(position: Position, options?: { level?: Strength }): Promise<string>;
   /** The three cards to pass, or as many as `passed` still lacks. */
   pass(position: Position, options?: { level?: Strength }): Promise<string[]>;
-  /** The policy's probability for each legal card, best first. */
+  /** The policy's probability for each legal card, best first. In the pass it is that of being chosen first, so hint with `pass`. */
   probabilities(position: Position): Promise<Record<string, number>>;
   /** Frees the network's memory. */
   release(): Promise<void>;

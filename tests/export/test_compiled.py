@@ -115,20 +115,23 @@ class Mistakes {
     Try(() => bot.Play(new Position { Seat = 1, Hand = hand, Plays = plays, Legal = queen }));
     Try(() => bot.Play(new Position { Hand = new[] { "1C" } }));
     Try(() => bot.Play(new Position { Seat = 1, Hand = hand, Plays = plays }, 2));
-    var position = new Position { Seat = 1, Hand = hand, Plays = plays };
+    Try(() => bot.Play(new Position { Hand = new string[] { null } }));
+    var spelt = "3♣,♧9,k ♣️,4♦,J♢,2♥,7♡,♥10,AH,s3,5S,8♤,Q♠".Split(',');
+    var position = new Position { Seat = 1, Hand = spelt, Plays = plays };
     Console.WriteLine(string.Join(" ", bot.Probabilities(position).Keys));
   }
 }"""
 
 
 def test_csharp_throws_the_reason_and_plays_on(native):
-    (native / "Mistakes.cs").write_text(MISTAKES_IN_CSHARP)
+    (native / "Mistakes.cs").write_text(MISTAKES_IN_CSHARP, "utf-8-sig")
     run("mcs", "Mistakes.cs", "KafaBot.cs", cwd=native)
     assert run("mono", "Mistakes.exe", cwd=native).splitlines() == [
         "BadRules: heart_points cannot be changed at load: it needs an export of its own.",
         "BadPosition: legal has QS, but the rules allow 3C 9C KC: it must follow suit.",
         'BadPosition: "1C" is not a card: write "QS" or "10h".',
         "BadArgument: A level is a number from 0 to 1.",
+        'BadPosition: "" is not a card: write "QS" or "10h".',
         "3C 9C KC",
     ]
 
