@@ -83,9 +83,12 @@ def checks_input(act_batch: ActBatch) -> ActBatch:
         keys = np.asarray(keys)
         if keys.shape != info_states.shape or keys.dtype.kind not in "iu":
             raise BadInput("act_batch takes one whole number as a key for each info state.")
+        # Any other layout would have every kernel compiled again.
+        if not (info_states.dtype.isalignedstruct and info_states.flags.carray):
+            info_states = info_states.astype(TABLE)
         if (row := _first_not_to_act(info_states)) >= 0:
             raise BadInput(f"Row {row} has no legal card: its seat is not to act.")
-        return act_batch(self, info_states, keys)
+        return act_batch(self, info_states, keys.astype(np.int64))
 
     return cast(ActBatch, checked)
 

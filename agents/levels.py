@@ -6,8 +6,7 @@ to the same cards.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeGuard, cast
+from typing import NamedTuple, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from kafa.agents.base import BuiltInAgent, checks_input, info_states_to_act
 from kafa.agents.baselines import DuckAgent
 from kafa.agents.logits import (
+    HasLogits,
     Logits,
     Network,
     cards_at,
@@ -78,11 +78,6 @@ scripts/calibrate_levels.py finds the values that put easy level with `heuristic
 _FADING = 12.0  # At easy, an ordinary trick is gone three tricks later.
 
 WIDEST_GAP = -math.log(SMALLEST_PROBABILITY)
-
-
-class HasLogits(Protocol):
-    @property
-    def logits(self) -> Callable[[InfoStates], Logits]: ...
 
 
 class Faults(NamedTuple):

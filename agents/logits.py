@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ctypes import CFUNCTYPE, c_bool, c_float, c_int64, c_void_p, string_at
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numba import types
@@ -42,6 +42,11 @@ Logits: TypeAlias = NDArray[np.float32]
 
 # Positions a call of a user's network: enough for full speed, few enough to stay in the cache.
 _CHUNK = 512
+
+
+class HasLogits(Protocol):
+    @property
+    def logits(self) -> Callable[[InfoStates], Logits]: ...
 
 
 class Network(NamedTuple):

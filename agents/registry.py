@@ -1,7 +1,7 @@
 """Turns an agent's name into the agent. The name is parsed here, and nowhere else.
 
 To add a built-in agent, write its loader and give it a line in `NAMED`. A loader imports its agent
-when it is called if that needs torch, onnxruntime or OpenSpiel, which are slow to import.
+when it is called if that is slow to import, as the search, onnxruntime and OpenSpiel are.
 """
 
 import logging
@@ -20,6 +20,7 @@ from kafa.agents.external.python_factory import find_factory, make_agent, split_
 from kafa.agents.heuristic.agent import HeuristicAgent, ShooterAgent
 from kafa.agents.levels import LEVELS, at_level, names_level
 from kafa.agents.logits import check_temperature, parse_temperature
+from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import pretrained_path
 from kafa.configs.errors import BadInput, quote, unknown_name
 from kafa.configs.files import user_path
@@ -70,8 +71,6 @@ def _baseline(make: Callable[[int], Agent], request: Request) -> Agent:
 
 
 def _pretrained(request: Request) -> Agent:
-    from kafa.agents.policy import PolicyAgent
-
     path = pretrained_path(request.rules, request.source)
     return PolicyAgent.load(path, None, request.seed, request.temperature)
 
@@ -117,8 +116,6 @@ def _policy_file(request: Request) -> Agent:
         from kafa.agents.onnx import OnnxAgent
 
         return OnnxAgent.load(path, request.rules, request.seed, temperature)
-    from kafa.agents.policy import PolicyAgent
-
     return PolicyAgent.load(path, request.rules, request.seed, temperature)
 
 

@@ -19,16 +19,18 @@ def command(
         int | None, typer.Option(help="The most threads to try. [default: every core]")
     ] = None,
     trainer: Annotated[bool, typer.Option(help="Time the trainer too.")] = True,
+    cold: Annotated[bool, typer.Option(help="Time a first run too, with no kernels.")] = False,
     seed: SeedOption = 0,
     json: JsonOption = None,
 ) -> None:
     """Measure speed, beside OpenSpiel if it is installed."""
-    from kafa.eval.speed.measuring import measure_speed, print_speed
+    from kafa.eval.speed.measuring import measure_short_eval, measure_speed, print_speed
 
     check_outputs([json])
     result = measure_speed(
         rounds=rounds, seconds=seconds, max_tables=max_tables, threads=threads, seed=seed
     )
+    result["cold_eval"] = measure_short_eval(is_cold=True) if cold else None
     result["trainer"] = None
     if trainer:
         from kafa.train.throughput import measure_throughput

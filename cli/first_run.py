@@ -40,7 +40,7 @@ def compiling_ahead(steps: Sequence[Step]) -> Iterator[None]:
             pass
 
     with ExitStack() as cleanup, event.install_listener("numba:compile", StartsWorker()):
-        derive(0, 0)  # Every command needs it, and so the worker need not wait for torch to load.
+        derive(0, 0)  # Every command needs it, and so the worker starts at once.
         yield
 
 
@@ -53,9 +53,9 @@ def steps_for(agents: Iterable[str]) -> list[Step]:
     """What these agents need. A name that is not a built-in one's adds nothing."""
     names = {name.rpartition("=")[2].partition("@")[0].strip().lower() for name in agents}
     steps = [heuristic] if names & {"heuristic", "shooter"} else []
-    steps += [search] if "expert" in names else []
+    searches = [search] if "expert" in names else []
     if names & {"pretrained", "expert", "easy", "medium", "hard"}:
-        return [*steps, policy_layers, v2_features]
+        return [*steps, policy_layers, v2_features, *searches]
     return [*steps, policy_layers] if "pretrained-v1" in names else steps
 
 
@@ -99,13 +99,17 @@ def v2_features() -> None:
 
 
 def search() -> None:
-    from kafa.agents.search.hidden_model import Beliefs, HiddenModel
-    from kafa.envs.game import Game
-    from kafa.envs.rules import Rules
+    import numpy as np
 
-    info_states = Game(pass_direction="hold").view().info_states()
-    beliefs = Beliefs.about(info_states, HiddenModel.shipped(Rules()))
-    beliefs.sample(info_states["key"].copy(), 1)
+    from kafa.agents.search.rollouts import ENDING
+    from kafa.agents.search.search import could_be_best, leads_clearly
+    from kafa.agents.search.values import values_of
+    from kafa.agents.search.win_chances import NO_PATHS
+    from kafa.envs.game import Game
+
+    values = values_of(Game().view().info_states(), np.zeros((1, 1), ENDING), NO_PATHS)
+    could_be_best(values, np.ones(1), 1)
+    leads_clearly(values)
 
 
 def _no_info_states() -> "InfoStates":

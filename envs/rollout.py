@@ -160,13 +160,6 @@ def finish_hands(
         _finish_at_random(tables, keys)
         return
     players, seating = seat_agents(dict(enumerate(agents)), len(tables))
-    finish_seated(tables, players, seating, keys, only_choices=only_choices)
-
-
-def finish_seated(
-    tables: Tables, players: Sequence[Agent], seating: Seating, keys: Keys, *, only_choices: bool
-) -> None:
-    """As `finish_hands`, where each table has a seating of its own."""
     for player, rows, _ in play_out(
         tables, seating, range(len(players)), only_choices=only_choices, skip_forced=True
     ):

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import (
@@ -34,7 +33,8 @@ from kafa.envs.observation import OBSERVATION_SIZE, Observation, write_observati
 from kafa.envs.rules import Rules
 
 _CARDS = frozenset(range(NUM_CARDS))
-_PLAYS = frozenset((seat, card) for seat in range(NUM_SEATS) for card in _CARDS)
+_PLAYS = {(seat, card): card * NUM_SEATS + seat for seat in range(NUM_SEATS) for card in _CARDS}
+"""Each play as a byte."""
 _MAX_TOTAL = 2**31 - 1
 
 
@@ -77,9 +77,11 @@ class View:
 
     def info_states(self) -> InfoStates:
         """The same knowledge as kernels and batched agents take it: an array of one `InfoState`."""
-        self._check_ranges()
+        plays: list[Any] = [*map(_PLAYS.get, map(tuple, self.plays))]  # type: ignore[arg-type]
+        self._check_ranges(plays)
         info_states = InfoStates(new_tables(self.rules))
-        info_states["totals"] = self.totals
+        if any(self.totals):
+            info_states["totals"] = self.totals
         _rebuild(
             info_states,
             int(self.seat),
@@ -89,7 +91,7 @@ class View:
             to_card_set(self.legal),
             to_card_set(self.passed),
             to_card_set(self.received),
-            np.array(self.plays, np.int64).reshape(-1, 2),
+            bytes(plays),
         )
         if self.scores is not None and len(self.plays) == NUM_CARDS:
             info_states["points"] = self.scores
@@ -118,14 +120,14 @@ class View:
 
         return cards_html([self])
 
-    def _check_ranges(self) -> None:
+    def _check_ranges(self, plays: list[int | None]) -> None:
         """Anyone can build a view, and compiled code must never see an unchecked index."""
         cards = (*self.hand, *self.legal, *self.passed, *self.received)
         for name, is_valid in (
             ("seat", self.seat in range(NUM_SEATS)),
             ("cards", _CARDS.issuperset(cards) and len(self.hand) <= HAND_SIZE),
             ("legal", set(self.legal) <= set(self.hand)),
-            ("plays", len(self.plays) <= NUM_CARDS and _PLAYS.issuperset(map(tuple, self.plays))),
+            ("plays", len(plays) <= NUM_CARDS and None not in plays),
             ("pass_direction", self.pass_direction in DIRECTION_NAMES),
             ("totals", len(self.totals) == NUM_SEATS and max(map(abs, self.totals)) <= _MAX_TOTAL),
             ("scores", self.scores is None or len(self.scores) == NUM_SEATS),
@@ -145,14 +147,14 @@ def _rebuild(
     legal: CardSet,
     passed: CardSet,
     received: CardSet,
-    plays: NDArray[np.int64],
+    plays: bytes,
 ) -> None:
     info = info_states[0]
     start_hand(info, direction)
     info.phase = PASSING if is_passing else PLAYING
     for number in range(len(plays)):
-        info.turn = plays[number, 0]
-        play_card(info, plays[number, 1])
+        info.turn = plays[number] % NUM_SEATS
+        play_card(info, plays[number] // NUM_SEATS)
     info.turn, info.legal = seat, legal
     info.hands[seat] = hand
     info.passed[seat_after(seat, -direction)] = received

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from kafa.agents.advice import advise
 from kafa.agents.purpose import LANGUAGES, Purpose
+from kafa.agents.search.lookahead import hand_points
+from kafa.agents.search.win_chances import win_chances
 from kafa.envs.cards import NUM_SEATS, card_name
 from kafa.envs.protocols import Agent
 from kafa.envs.view import View
+from kafa.eval.review.judging import review_seat
 from kafa.eval.review.results import Decision
 from kafa.play.match import HUMAN, Match, describe_plays, sorted_names, trick_number
 
@@ -65,10 +68,6 @@ def hint(agent: Agent, view: View) -> dict[str, Any]:
 
 def review(match: Match, expert: Agent, hand: int) -> dict[str, Any]:
     """The worst mistakes of a finished hand, counted from 1. Following a hint is none."""
-    # These import torch, which a table of simple agents may never need.
-    from kafa.agents.search.lookahead import hand_points
-    from kafa.agents.search.win_chances import win_chances
-    from kafa.eval.review.judging import review_seat
 
     def was_hinted(decision: Decision) -> bool:
         return match.hints.get((hand, trick_number(decision.view))) == tuple(sorted(decision.cards))

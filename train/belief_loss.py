@@ -23,8 +23,10 @@ def init_belief_net(belief_net: BeliefNetwork, rules: Rules) -> None:
     One that has been trained already, and so has output biases, is left as it is.
     """
     if not belief_net.output.bias.any():
-        trained = HiddenModel.shipped(rules).network.state_dict()
-        body = {name: tensor for name, tensor in trained.items() if "output" not in name}
+        trained = HiddenModel.shipped(rules).network
+        body = {
+            name: torch.tensor(array) for name, array in trained.items() if "output" not in name
+        }
         belief_net.load_state_dict(body, strict=False)
 
 

@@ -26,13 +26,14 @@ from kafa.agents.search.hidden_model import (
     PASS_ODDS_SHAPE,
     PATTERN_ODDS,
     PROPOSALS,
-    Beliefs,
     HiddenModel,
     Odds,
+    beliefs_about,
     card_weights,
     count_passes,
     pattern_odds,
     patterns_of,
+    sample_tables,
 )
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
@@ -173,7 +174,14 @@ class HiddenLearner:
         self.hands = self.positions = 0
         first = None if init is None else _load(init, rules)
         self._origin = {"init": first.training} if first else {}
-        self._network = (first.network if first else _new_network(seed)).requires_grad_(True)
+        self._network = _new_network(seed)
+        if first:
+            self._network.load_state_dict({n: torch.tensor(t) for n, t in first.network.items()})
+        if self._network.compiled() is None:
+            raise BadInput(
+                "The search would not run the model that was trained: the layers in "
+                "belief_net.py and in compiled_beliefs.py differ. Make the same edit in both."
+            )
         self._optimizer = Soap(self._network.parameters(), _LEARNING_RATE, weight_decay=0.01)
         self._agents = [load_agent(name, rules, seed) for name in STYLES]
         # One hand's worth in every case, so that one never seen has even odds with the rest.
@@ -196,9 +204,10 @@ class HiddenLearner:
         kept, passed = self._pass_counts
         styles = {"styles": STYLES, "whole_tables": WHOLE_TABLES}
         notes = {"hands": self.hands, "seed": self.seed, **styles, **self._origin}
-        return HiddenModel(
-            self._network, np.log(passed / kept).astype(np.float32), self.rules, notes
-        )
+        weights = {
+            name: tensor.numpy().copy() for name, tensor in self._network.state_dict().items()
+        }
+        return HiddenModel(weights, np.log(passed / kept).astype(np.float32), self.rules, notes)
 
     def validate(self) -> LogLoss:
         key = root_key(self.seed, Stream.VALIDATION)
@@ -275,9 +284,13 @@ def log_loss_of(model: HiddenModel, examples: Examples, key: Key) -> LogLoss:
     """Both are read from sampled deals, so they judge the sampler as well as the network."""
     info_states = examples.info_states
     keys = derive_range(key, 0, len(info_states) * _VALIDATION_DEALS).reshape(-1, _VALIDATION_DEALS)
-    believed = Beliefs.about(info_states, model).sample(keys[:, 0], _VALIDATION_DEALS)["hands"]
+    roots = (InfoStates(info_states[row : row + 1]) for row in range(len(info_states)))
+    believed = [
+        sample_tables(beliefs_about(model.weights, root), key, 0, _VALIDATION_DEALS)["hands"]
+        for root, key in zip(roots, keys[:, 0], strict=True)
+    ]
     return LogLoss(
-        _log_loss(believed.reshape(-1, _VALIDATION_DEALS, NUM_SEATS), examples),
+        _log_loss(np.array(believed), examples),
         _log_loss(sample_deals(info_states, keys), examples),
     )
 

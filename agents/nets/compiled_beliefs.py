@@ -33,7 +33,7 @@ from kafa.envs.engine.table import PASSING, Indices, InfoStates
 
 WIDTH = 64  # Of every layer.
 _HOLDINGS = NUM_RIVALS * NUM_SUITS
-_TILE = 16  # Positions at a time, whose holdings all stay cached.
+_TILE = 32  # Positions at a time, whose holdings all stay cached.
 
 BELIEF_LAYERS = 10
 (

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.nets.simd import INPUTS_AT_ONCE, LANES, add, product_adder
+from kafa.agents.nets.simd import INPUTS_AT_ONCE, LANES, add, nonzero_bits, product_adder
 from kafa.envs.engine.jit import kernel, large_kernel, lean_kernel
 from kafa.envs.engine.table import Indices
 
@@ -109,26 +109,32 @@ def linear_at(weights: Weights, number: int, inputs: Floats, rows: Indices, floo
     """As `linear`, but only `rows` are worked out. The others hold anything."""
     layer = layer_at(weights, number)
     outputs = new_rows(len(inputs), len(layer) * layer.shape[2])
-    _apply(layer, inputs, rows, outputs, floor)
+    _apply(layer, inputs, rows, outputs, floor, np.empty(len(rows), np.int64))
     return outputs
 
 
 @lean_kernel
-def _apply(layer: Layer, inputs: Floats, rows: Indices, outputs: Floats, floor: float) -> None:
+def _apply(
+    layer: Layer, inputs: Floats, rows: Indices, outputs: Floats, floor: float, nonzero: Indices
+) -> None:
     size, lanes = layer.shape[1] - 1, layer.shape[2]
-    for block in range(len(layer)):
-        for first in range(0, max(size, 1), INPUTS_AT_ONCE):  # With no inputs, it gives its bias.
-            weights, left = layer[block, first], size - first
-            wanted = -1 if left >= INPUTS_AT_ONCE else (1 << left) - 1
-            least = np.float32(floor if left <= INPUTS_AT_ONCE else LINEAR)
+    for first in range(0, max(size, 1), INPUTS_AT_ONCE):  # With no inputs, it gives its bias.
+        left = size - first
+        wanted = -1 if left >= INPUTS_AT_ONCE else (1 << left) - 1
+        least = np.float32(floor if left <= INPUTS_AT_ONCE else LINEAR)
+        # In a loop of its own, so that no sum waits to learn which inputs it takes.
+        for place in range(len(rows)):
+            nonzero[place] = nonzero_bits(inputs[np.uint64(rows[place]), first:]) & wanted
+        for block in range(len(layer)):
+            weights = layer[block, first]
             for place in range(len(rows)):
                 row = np.uint64(rows[place])
                 values, sums = inputs[row, first:], outputs[row, block * lanes :]
                 start = sums if first else layer[block, size]
                 if lanes == _WIDE:
-                    _add_wide(start, values, weights, sums, wanted, least)
+                    _add_wide(start, values, weights, sums, nonzero[place], least)
                 else:
-                    _add_narrow(start, values, weights, sums, wanted, least)
+                    _add_narrow(start, values, weights, sums, nonzero[place], least)
 
 
 @kernel

@@ -44,32 +44,39 @@ def _at_least(builder: Any, vector: Any, floor: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", vector, floors), floors, vector)
 
 
+def _define_nonzero_bits(_context: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (start,) = _starts(context, builder, signature, arguments)
+        floats = ir.VectorType(_FLOAT, INPUTS_AT_ONCE)
+        block = builder.load(_vector_at(builder, start, _LONG(0), floats), align=1)
+        return builder.bitcast(builder.fcmp_unordered("!=", block, floats(None)), _LONG)
+
+    return types.int64(values), generate
+
+
 def product_adder(lanes: int) -> Callable[..., None]:
-    """`sums = max(start + values @ weights, floor)`, over the `wanted` values that are not 0."""
+    """`sums = max(start + values @ weights, floor)`, over the values whose bit is in `wanted`."""
     parts = [_LONG(first) for first in range(0, lanes, LANES)]
-    inputs = ir.VectorType(_FLOAT, INPUTS_AT_ONCE)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         start, values, weights, sums = _starts(context, builder, signature, arguments)
-        block = builder.load(_vector_at(builder, values, _LONG(0), inputs), align=1)
-        is_set = builder.bitcast(builder.fcmp_unordered("!=", block, inputs(None)), _LONG)
-        waiting = cgutils.alloca_once_value(builder, builder.and_(is_set, arguments[4]))
-        totals = [
-            cgutils.alloca_once_value(
-                builder, builder.load(_vector_at(builder, start, at), align=1)
-            )
-            for at in parts
-        ]
-        with cgutils.for_range(builder, builder.ctpop(builder.load(waiting))):
-            bits = builder.load(waiting)
-            builder.store(builder.and_(bits, builder.sub(bits, _LONG(1))), waiting)
-            place = builder.cttz(bits, cgutils.true_bit)
-            value = _in_every_lane(builder, builder.load(builder.gep(values, [place])))
-            row = builder.gep(weights, [builder.mul(place, _LONG(lanes))])
-            for total, at in zip(totals, parts, strict=True):
-                part = builder.load(_vector_at(builder, row, at), align=1)
-                product = builder.fmul(value, part, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        waiting = cgutils.alloca_once_value(builder, arguments[4])
+        starts = [builder.load(_vector_at(builder, start, at), align=1) for at in parts]
+        totals = [cgutils.alloca_once_value(builder, part) for part in starts]
+        loop, end = builder.append_basic_block(), builder.append_basic_block()
+        builder.cbranch(cgutils.is_not_null(builder, arguments[4]), loop, end)
+        builder.position_at_end(loop)
+        bits = builder.load(waiting)
+        place = builder.cttz(bits, cgutils.true_bit)
+        value = _in_every_lane(builder, builder.load(builder.gep(values, [place])))
+        row = builder.gep(weights, [builder.mul(place, _LONG(lanes))])
+        for total, at in zip(totals, parts, strict=True):
+            part = builder.load(_vector_at(builder, row, at), align=1)
+            product = builder.fmul(value, part, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        builder.store(rest := builder.and_(bits, builder.sub(bits, _LONG(1))), waiting)
+        builder.cbranch(cgutils.is_not_null(builder, rest), loop, end)
+        builder.position_at_end(end)
         for total, at in zip(totals, parts, strict=True):
             result = _at_least(builder, builder.load(total), arguments[5])
             builder.store(result, _vector_at(builder, sums, at), align=1)
@@ -172,6 +179,9 @@ copy = cast(Callable[[Any, Any, int], None], intrinsic(_define_copy))
 """`out[:width] = source[:width]`."""
 dot = cast(Callable[[Any, Any, int], float], intrinsic(_define_dot))
 """`first[:width] @ second[:width]`."""
+
+nonzero_bits = cast(Callable[[Any], int], intrinsic(_define_nonzero_bits))
+"""Bit `n` is set where `values[n]` is not 0, for the first 64."""
 
 spread_ranks = cast(Callable[[Any, CardSet], None], intrinsic(_define_spread_ranks))
 """`out[rank]` is 1 where the set holds the club of that rank, and otherwise 0."""

@@ -11,7 +11,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import stdtrit
 
-from kafa.agents.search.lookahead import Figures, Outcomes, Priors, hand_points, plays_for_match
+from kafa.agents.search.candidates import Priors
+from kafa.agents.search.lookahead import Outcomes, hand_points
+from kafa.agents.search.values import Figures, plays_for_match
 from kafa.envs.cards import NUM_SEATS, Card, cards_in
 from kafa.envs.engine.hand import equivalent_cards
 from kafa.envs.engine.table import NO_SEAT, PASSING, InfoStates
@@ -123,7 +125,7 @@ def choose_measure(info_states: InfoStates, costs: Iterable[tuple[float, float]]
         chance >= NOTABLE_CHANCE and (can_end or loss < NOTABLE_LOSS * stake)
         for loss, chance in costs
     )
-    return "win_chance" if points_mislead and plays_for_match(info_states)[0] else "points"
+    return "win_chance" if points_mislead and plays_for_match(info) else "points"
 
 
 def appraisal_of(
@@ -133,16 +135,14 @@ def appraisal_of(
 
     `priors`, by card, put the cards of a pass in the policy's order.
     """
-    info, moves = outcomes.info_states[0], outcomes.moves[0]
-    values, margins = outcomes.values()[0], outcomes.margins()[0]  # (K, D), as are the next two.
-    points, wins = outcomes.points()[0], outcomes.win_chances()[0]
+    info, moves = outcomes.root[0], outcomes.moves
+    values, margins = outcomes.values(), outcomes.margins()  # (K, D), as are the next two.
+    points, wins = outcomes.points(), outcomes.win_chances()
     mean_values, mean_wins = np.average(values, 1, chances), np.average(wins, 1, chances)
-    others = sorted(
-        set(np.flatnonzero(moves).tolist()) - {chosen}, key=lambda s: (-mean_values[s], s)
-    )
+    others = sorted({*range(len(moves))} - {chosen}, key=lambda s: (-mean_values[s], s))
     # The expert leaves the policy's move only on evidence, so another may lead by a little.
     behind = [slot for slot in others if mean_values[slot] < mean_values[chosen]]
-    swing = hand_points(outcomes.info_states) / 2
+    swing = hand_points(outcomes.root) / 2
     win_swing = max(np.ptp(wins[[chosen, *others]]) / 2, _LEAST_CHANCE_SWING)
 
     def cards_of(slot: int) -> tuple[Card, ...]:
@@ -165,9 +165,7 @@ def appraisal_of(
     costs = {
         slot: (loss_of(slot, margins)[0], mean_wins[chosen] - mean_wins[slot]) for slot in behind
     }
-    measure = choose_measure(
-        outcomes.info_states, (costs[s] for s in behind if is_clear(s, values))
-    )
+    measure = choose_measure(outcomes.root, (costs[s] for s in behind if is_clear(s, values)))
     figures, column = (margins, 0) if measure == "points" else (values, 1)
 
     options = []
@@ -209,16 +207,15 @@ def reason_for(
 
     It always points the same way as the moves' values do. `chances` weigh the deals.
     """
-    slots = [slot, against]
-    pair = Outcomes(outcomes.info_states, outcomes.moves[:, slots], outcomes.endings[:, slots])
-    info, other_cards = pair.info_states[0], cards_in(int(pair.moves[0, 1]))
-    seat = int(info["turn"])
+    pair = outcomes.of([slot, against])
+    info, other_cards = pair.root[0], cards_in(int(pair.moves[1]))
+    seat, scores = int(info["turn"]), pair.endings["scores"]
 
     def compare(code: str, figures: np.ndarray) -> Reason:
-        value, other = np.average(figures[0], 1, chances).tolist()
+        value, other = np.average(figures, 1, chances).tolist()
         return Reason(code, value, other, other_cards)
 
-    if (pair.scores[0, 0] == pair.scores[0, 1]).all():
+    if (scores[0] == scores[1]).all():
         return compare("same", pair.points())
     values = compare("values", pair.values())
     gain = values.value - values.other
@@ -236,9 +233,9 @@ def reason_for(
     rivals = [rival for rival in range(NUM_SEATS) if rival != seat]
     leader = min(rivals, key=lambda rival: int(info["totals"][rival] + info["points"][rival]))
     own = compare("own_points", pair.points())
-    theirs = compare("rival_points", pair.scores[..., leader])
-    trick = compare("takes_trick", pair.trick_taker == seat)
-    is_match = plays_for_match(pair.info_states)[0]
+    theirs = compare("rival_points", scores[..., leader])
+    trick = compare("takes_trick", pair.endings["trick_taker"] == seat)
+    is_match = plays_for_match(info)
     if is_match and explained(theirs, 1, 0) > 2 * max(explained(own, -1, 0), 0):
         return theirs
     if info["phase"] != PASSING and explained(trick, -1, _LEAST_TRICK_GAP) > 0:
@@ -251,19 +248,23 @@ def reason_for(
 
 def _events(pair: Outcomes) -> list[tuple[str, np.ndarray, float]]:
     """Each event, the deals in which it happens, and roughly what it is worth in margin."""
-    info = pair.info_states[0]
-    seat, rules, moon = info["turn"], info["rules"], float(hand_points(pair.info_states))
-    in_margin, is_plain = NUM_SEATS / (NUM_SEATS - 1), pair.shooter == NO_SEAT
+    info = pair.root[0]
+    seat, rules, moon = info["turn"], info["rules"], float(hand_points(pair.root))
+    in_margin, is_plain = NUM_SEATS / (NUM_SEATS - 1), pair.endings["shooter"] == NO_SEAT
     events = [
-        ("shoots_moon", pair.shooter == seat, moon * in_margin),
-        ("rival_shoots_moon", ~is_plain & (pair.shooter != seat), -moon / 2),
-        ("takes_queen", is_plain & (pair.queen_taker == seat), -rules["queen_points"] * in_margin),
-        ("takes_jack", pair.jack_taker == seat, -rules["jack_points"] * in_margin),
+        ("shoots_moon", pair.endings["shooter"] == seat, moon * in_margin),
+        ("rival_shoots_moon", ~is_plain & (pair.endings["shooter"] != seat), -moon / 2),
+        (
+            "takes_queen",
+            is_plain & (pair.endings["queen_taker"] == seat),
+            -rules["queen_points"] * in_margin,
+        ),
+        ("takes_jack", pair.endings["jack_taker"] == seat, -rules["jack_points"] * in_margin),
     ]
-    if plays_for_match(pair.info_states)[0]:
+    if plays_for_match(info):
         loses = pair.loses_match()
         events += [
             ("loses_match", loses, -2 * moon),
-            ("wins_match", pair.ends_match() & ~loses, 2 * moon),
+            ("wins_match", pair.match().is_over & ~loses, 2 * moon),
         ]
     return events

@@ -10,19 +10,26 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import torch
+import safetensors.numpy
 from numpy.typing import NDArray
 
 from kafa import __version__
-from kafa.agents.nets.belief_net import BeliefNetwork
+from kafa.agents.nets.compiled_beliefs import belief_layers, belief_logits, belief_shapes
 from kafa.agents.nets.features.layout import NUM_RIVALS
 from kafa.agents.nets.features.rivals import NUM_CLUES, Clues, belief_inputs_of
-from kafa.agents.nets.policy_file import load_weights, pack, unpack, with_prefix
-from kafa.agents.nets.policy_format import under_prefix
+from kafa.agents.nets.linear import Tensors, pack_layers
+from kafa.agents.nets.policy_format import (
+    checked_metadata,
+    float_tensors,
+    require_shapes,
+    under_prefix,
+    with_checksum,
+)
 from kafa.configs.errors import BadInput
 from kafa.configs.files import read_bytes, user_path, write_atomically
 from kafa.configs.settings import validate
@@ -49,22 +56,22 @@ from kafa.envs.engine.bitboards import (
     suit_of,
     without_lowest,
 )
-from kafa.envs.engine.jit import kernel, lean_kernel
-from kafa.envs.engine.rng import Keys, derive, derive_range, uniform
+from kafa.envs.engine.jit import kernel, large_kernel, lean_kernel
+from kafa.envs.engine.rng import Key, derive, uniform
 from kafa.envs.engine.sampling import (
     ByRival,
-    Hands,
+    DealDistribution,
     NoDealFits,
     Weights,
-    complete_tables,
+    complete_table,
     deal_distribution,
-    list_deals,
+    nth_deal,
     sample_deal,
+    write_hands,
 )
 from kafa.envs.engine.table import (
     HOLD,
     PASSING,
-    Indices,
     InfoStates,
     Table,
     Tables,
@@ -80,7 +87,7 @@ SHIPPED_FOLDER = Path(__file__).parents[1] / "weights" / "hidden"
 _NETWORK, _PASS_ODDS = "network.", "pass_odds"  # The names of a file's tensors.
 
 Odds: TypeAlias = NDArray[np.float32]
-"""(B, 3, 4, NUM_ODDS): the belief network's log-odds, by rival and suit."""
+"""(B, 3, 4, NUM_ODDS or more): the belief network's log-odds, by rival and suit."""
 
 # Where each kind of output starts. Single cards: by rank, then for being in each clue.
 CLUE_ODDS = NUM_RANKS
@@ -105,19 +112,32 @@ giver kept, and by whether one of those is higher."""
 _PASS_COUNTER = -100  # Under a sampled table's key, each card's counter lies below this.
 
 
+class HiddenWeights(NamedTuple):
+    """A model as kernels take it."""
+
+    network: NDArray[np.float32]
+    pass_odds: PassOdds
+
+
 @dataclass(frozen=True)
 class HiddenModel:
     """Its file is safetensors, so opening one runs no code."""
 
-    network: BeliefNetwork
+    network: Tensors
+    """The weights of a `BeliefNetwork`."""
     pass_odds: PassOdds
     rules: Rules
     """What it was trained under. It works under any others, less well."""
     training: Mapping[str, Any] = field(default_factory=dict)
     """Notes on how it was trained."""
 
+    @cached_property
+    def weights(self) -> HiddenWeights:
+        return HiddenWeights(pack_layers(belief_layers(self.network)), self.pass_odds.copy())
+
     def save(self, path: str | Path) -> None:
-        tensors = with_prefix(_NETWORK, self.network.state_dict())
+        tensors = {_NETWORK + name: tensor for name, tensor in self.network.items()}
+        content = safetensors.numpy.save(tensors | {_PASS_ODDS: self.pass_odds})
         metadata = {
             "format": FORMAT,
             "format_version": str(FORMAT_VERSION),
@@ -125,25 +145,23 @@ class HiddenModel:
             "rules": self.rules.model_dump_json(),
             "training": json.dumps(dict(self.training)),
         }
-        write_atomically(path, pack(tensors | {_PASS_ODDS: torch.tensor(self.pass_odds)}, metadata))
+        write_atomically(path, with_checksum(content, metadata))
 
     @classmethod
     def load(cls, source: str | Path) -> "HiddenModel":
         path = user_path(source)
         content = read_bytes(path, "hidden-card model", MAX_MODEL_BYTES)
-        tensors, metadata = unpack(content, path, FORMAT, FORMAT_VERSION)
+        metadata = checked_metadata(content, path, FORMAT, FORMAT_VERSION)
+        tensors = float_tensors(content, path)
         try:
             rules, notes = json.loads(metadata["rules"]), json.loads(metadata["training"])
-            pass_odds = tensors[_PASS_ODDS].float().reshape(PASS_ODDS_SHAPE).numpy()
-        except (KeyError, ValueError, RuntimeError):
+            pass_odds = tensors[_PASS_ODDS].reshape(PASS_ODDS_SHAPE)
+        except (KeyError, ValueError, RecursionError):
             raise BadInput(f"{path} is damaged: its rules or pass table cannot be read.") from None
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise BadInput(f"{path} is damaged: some of its weights are not finite.")
-        with torch.random.fork_rng(devices=[]):  # Loading leaves torch's global generator alone.
-            network = BeliefNetwork(NUM_ODDS)
-        load_weights(network, under_prefix(_NETWORK, tensors), path)
+        network = under_prefix(_NETWORK, tensors)
+        require_shapes(network, belief_shapes(NUM_ODDS), path)
         return cls(
-            network.requires_grad_(False),
+            network,
             pass_odds,
             validate(Rules, rules, f"{path}, rules"),
             notes if isinstance(notes, dict) else {},
@@ -156,101 +174,82 @@ class HiddenModel:
         return cls.load(SHIPPED_FOLDER / f"{game}.safetensors")
 
 
-@dataclass(frozen=True)
-class Beliefs:
-    """The model's distribution over deals, for each of B information states."""
+class Beliefs(NamedTuple):
+    """The model's distribution over the deals that fit the root, an array of one info state."""
 
-    info_states: InfoStates
-    odds: Odds
-    clues: Clues
+    root: InfoStates
+    odds: Odds  # (3, 4, NUM_ODDS or more)
+    clues: Clues  # (3, NUM_CLUES)
+    by_cards: DealDistribution  # By the cards' odds alone.
     pass_odds: PassOdds
 
-    @classmethod
-    def about(cls, info_states: InfoStates, model: HiddenModel) -> "Beliefs":
-        inputs = belief_inputs_of(info_states)
-        odds = np.zeros((len(info_states), NUM_RIVALS, NUM_SUITS, NUM_ODDS), np.float32)
-        # One at a time, since a batch's size would change the rounding, and so the deals.
-        with torch.inference_mode():
-            for row in np.flatnonzero(info_states["phase"] != PASSING):
-                odds[row] = model.network(belief_inputs_of(InfoStates(info_states[row : row + 1])))[
-                    0
-                ].numpy()
-        return cls(info_states, odds, inputs.clues, model.pass_odds)
 
-    def of(self, rows: Indices | slice) -> "Beliefs":
-        return Beliefs(
-            InfoStates(self.info_states[rows]), self.odds[rows], self.clues[rows], self.pass_odds
-        )
-
-    def sample(self, keys: Keys, deals: int, first_deal: int = 0) -> Tables:
-        """(B × deals,) tables. Each follows from its information state, key and number."""
-        deal_keys = np.array([derive_range(key, first_deal, first_deal + deals) for key in keys])
-        hands = np.empty((len(keys), deals, NUM_SEATS), np.int64)
-        if not _sample(self.info_states, self.odds, self.clues, deal_keys, hands):
-            raise NoDealFits("No deal of the hidden cards fits this position.")
-        rows = np.repeat(np.arange(len(keys)), deals)
-        return self._tables(rows, hands.reshape(-1, NUM_SEATS), deal_keys.ravel())
-
-    def every_deal(self, keys: Keys) -> tuple[Tables, Indices, Weights]:
-        """A table for each deal that fits, the info state that it fits, and its chance there."""
-        weights = card_weights(self.info_states, self.odds, self.clues)
-        hands, rows, chances = list_deals(self.info_states, weights)
-        chances *= _pattern_weights(self.info_states, self.odds, self.clues, rows, hands)
-        counts = np.bincount(rows, minlength=len(keys))
-        deal_keys = [derive_range(key, 0, deals) for key, deals in zip(keys, counts, strict=True)]
-        tables = self._tables(rows, hands, np.concatenate(deal_keys))
-        return tables, rows, chances / np.bincount(rows, chances)[rows]
-
-    def _tables(self, rows: Indices, hands: Hands, keys: Keys) -> Tables:
-        tables = complete_tables(self.info_states, rows, hands, keys)
-        sample_passes(tables, self.info_states["turn"][rows].astype(np.int64), self.pass_odds)
-        return tables
+@large_kernel
+def beliefs_about(model: HiddenWeights, root: InfoStates) -> Beliefs:
+    inputs = belief_inputs_of(root)
+    logits = belief_logits(model.network, inputs, np.arange(NUM_RIVALS * NUM_SUITS))
+    if root[0].phase == PASSING:  # Nothing is known yet.
+        logits.fill(0)
+    odds = logits.reshape(1, NUM_RIVALS, NUM_SUITS, logits.shape[1])
+    by_cards = deal_distribution(root, 0, card_weights(root, odds, inputs.clues))
+    if not by_cards.total:
+        raise NoDealFits("No deal of the hidden cards fits this position.")
+    return Beliefs(root, odds[0], inputs.clues[0], by_cards, model.pass_odds)
 
 
-@kernel
-def _sample(info_states: InfoStates, odds: Odds, clues: Clues, keys: Keys, hands: Hands) -> bool:
-    """Write the hands of a deal for each key. False if none fits one of the info states."""
-    weights = card_weights(info_states, odds, clues)
-    for row in range(len(info_states)):
-        fits, row_odds, row_clues = (
-            deal_distribution(info_states, row, weights),
-            odds[row],
-            clues[row],
-        )
-        if not fits.total:
-            return False
-        seat = info_states[row].turn
-        for deal, key in enumerate(keys[row]):
-            kept, earliest = (0, 0, 0), np.inf
-            for proposal in range(1 if info_states[row].phase == PASSING else PROPOSALS):
-                proposed = sample_deal(fits, derive(derive(key, 0), proposal))
-                # The Gumbel-max trick: each proposal wins in proportion to its odds.
-                wait = -math.log1p(-uniform(derive(derive(key, 1), proposal)))
-                arrival = math.log(wait) - pattern_odds(proposed, row_odds, row_clues)
-                if arrival < earliest:
-                    kept, earliest = proposed, arrival
-            hands[row, deal, seat] = info_states[row].hands[seat]
-            for rival in range(NUM_RIVALS):
-                hands[row, deal, seat_after(seat, rival + 1)] = kept[rival]
-    return True
+@large_kernel
+def sample_tables(beliefs: Beliefs, key: Key, first: int, size: int) -> Tables:
+    """Each follows from the root, the key and its number, counted from `first`."""
+    root, odds, clues, by_cards, pass_odds = beliefs
+    tables = np.empty(size, root.dtype)
+    for row in range(size):
+        deal_key, kept, earliest = derive(key, first + row), (0, 0, 0), np.inf
+        for proposal in range(1 if root[0].phase == PASSING else PROPOSALS):
+            proposed = sample_deal(by_cards, derive(derive(deal_key, 0), proposal))
+            # The Gumbel-max trick: each proposal wins in proportion to its odds.
+            wait = -math.log1p(-uniform(derive(derive(deal_key, 1), proposal)))
+            arrival = math.log(wait) - pattern_odds(proposed, odds, clues)
+            if arrival < earliest:
+                kept, earliest = proposed, arrival
+        _set_table(tables, row, root, kept, deal_key, pass_odds)
+    return tables
 
 
-@kernel
-def _pattern_weights(
-    info_states: InfoStates, odds: Odds, clues: Clues, rows: Indices, hands: Hands
-) -> Weights:
-    scores, most = np.empty(len(rows)), np.full(len(info_states), -np.inf)
-    for deal, row in enumerate(rows):
-        held, seat = hands[deal], info_states[row].turn
-        by_rival = held[seat_after(seat, 1)], held[seat_after(seat, 2)], held[seat_after(seat, 3)]
-        scores[deal] = pattern_odds(by_rival, odds[row], clues[row])
-        most[row] = max(most[row], scores[deal])
-    for deal, row in enumerate(rows):
-        scores[deal] = math.exp(max(scores[deal] - most[row], -_MAX_PATTERN_ODDS))
-    return scores
+@large_kernel
+def every_table(beliefs: Beliefs, key: Key) -> tuple[Tables, Weights]:
+    """A table for each deal that fits, and its chance."""
+    root, odds, clues, by_cards, pass_odds = beliefs
+    counted = deal_distribution(root, 0, np.empty((0, NUM_SEATS, NUM_CARDS)))
+    tables = np.empty(int(counted.total), root.dtype)
+    chances, patterns = np.empty(len(tables)), np.empty(len(tables))
+    for row in range(len(tables)):
+        hands, chances[row] = nth_deal(counted, by_cards, float(row))
+        patterns[row] = pattern_odds(hands, odds, clues)
+        _set_table(tables, row, root, hands, derive(key, row), pass_odds)
+    most = patterns.max()
+    for row in range(len(tables)):
+        chances[row] *= math.exp(max(patterns[row] - most, -_MAX_PATTERN_ODDS))
+    chances /= chances.sum()
+    return tables, chances
 
 
-@kernel
+@large_kernel
+def _set_table(
+    tables: Tables, row: int, root: InfoStates, hands: ByRival, key: Key, pass_odds: PassOdds
+) -> None:
+    """An information state does not show the passes between rivals, but their play depends on
+    them. So the table gets sampled passes too.
+    """
+    tables[row] = root[0]
+    table, scores = tables[row], np.empty(NUM_CARDS)
+    write_hands(root[0], hands, table.hands)
+    complete_table(table, key)
+    for giver in range(NUM_SEATS if table.direction != HOLD and table.phase != PASSING else 0):
+        if root[0].turn not in (giver, seat_after(giver, table.direction)):
+            table.passed[giver] = _draw_pass(table, giver, pass_odds, scores)
+
+
+@large_kernel
 def card_weights(info_states: InfoStates, odds: Odds, clues: Clues) -> Weights:
     """(B, 4, 52): the weight of each card with each seat."""
     weights = np.full((len(odds), NUM_SEATS, NUM_CARDS), -np.inf)
@@ -297,8 +296,7 @@ def pattern_odds(hands: ByRival, odds: Odds, clues: Clues) -> float:
     return total
 
 
-# An information state does not show the passes between rivals, but their play depends on them.
-# So a sampled table gets sampled passes too.
+# The passes between rivals.
 
 
 @kernel
@@ -317,17 +315,6 @@ def count_passes(tables: Tables, counts: NDArray[np.float64]) -> None:
                 card, cards = lowest(cards), without_lowest(cards)
                 was_passed = int(holds(table.passed[giver], card))
                 counts[was_passed][_pass_index(card, hand_after_pass(table, giver))] += 1
-
-
-@kernel
-def sample_passes(tables: Tables, viewers: Indices, odds: PassOdds) -> None:
-    """At each table, draw anew the passes in which its viewer had no part."""
-    scores = np.empty(NUM_CARDS)
-    for row in range(len(tables)):
-        table = tables[row]
-        for giver in range(NUM_SEATS if table.direction != HOLD and table.phase != PASSING else 0):
-            if viewers[row] not in (giver, seat_after(giver, table.direction)):
-                table.passed[giver] = _draw_pass(table, giver, odds, scores)
 
 
 @kernel

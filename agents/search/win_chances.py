@@ -11,16 +11,18 @@ whoever would end it, so a lead is worth less among them. A power below 1 correc
 from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Integral
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import pretrained_path
 from kafa.configs.errors import BadInput, quote
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.episodes import start_episode
-from kafa.envs.engine.jit import kernel
+from kafa.envs.engine.jit import kernel, large_kernel
 from kafa.envs.engine.rng import Key, Stream, derive, pick, root_key
 from kafa.envs.engine.scoring import (
     MAX_HANDS_PER_MATCH,
@@ -51,14 +53,16 @@ _SINGLE_HANDS = 32
 _KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
 _POWER_WITH_MOON, _POWER_OTHERWISE = 0.77, 0.82
 """What each share is raised to, fitted to matches of `pretrained` with scripts/policy_study.py."""
+_CACHE_SIZE = 1 << 19  # A long training run meets the same totals again and again.
 _LATENESS = 0.6  # The lower, the later in its match a drawn hand lies.
 _ZERO_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are played.
 
 Chances = NDArray[np.float64]
 
 
-class _ScorePaths(NamedTuple):
-    rules: TableRules
+class ScorePaths(NamedTuple):
+    """All that `chances_at` needs to know of a rule set, and its cache."""
+
     key: Key
     scores: NDArray[np.int32]
     """(hands, 4): the sample of lone hands that the paths are drawn from."""
@@ -66,6 +70,17 @@ class _ScorePaths(NamedTuple):
     """(hands,)."""
     sums: NDArray[np.int32]
     """(stages, 4, paths): the points that each seat has added so far."""
+    cache: Chances
+    """(entries, 2, 4): rising totals, and their chances. No two threads may share one."""
+
+
+NO_PATHS = ScorePaths(
+    0,
+    np.empty((0, NUM_SEATS), np.int32),
+    np.empty(0, np.int64),
+    np.empty((0, NUM_SEATS, _PATHS), np.int32),
+    np.empty((0, 2, NUM_SEATS)),
+)
 
 
 def win_chances(totals: Sequence[int], rules: RulesLike = DEFAULT_RULES) -> tuple[float, ...]:
@@ -91,19 +106,49 @@ def _is_total(total: Any) -> bool:
 
 def chances_of(totals: NDArray[Any], rules: Rules) -> Chances:
     """`win_chances` for (..., 4) totals."""
-    flat = totals.reshape(-1, NUM_SEATS).astype(np.int32)
-    # The seats are alike, so each set of totals is worked out once, in rising order.
-    order = flat.argsort(axis=1)
-    rising = np.take_along_axis(flat, order, 1)
-    distinct, places = np.unique(
-        rising.view(f"V{rising.itemsize * NUM_SEATS}"), return_inverse=True
-    )
-    table = np.array([_chances_at(each, rules) for each in distinct.tolist()]).reshape(
-        -1, NUM_SEATS
-    )
-    chances = np.empty(flat.shape)
-    np.put_along_axis(chances, order, table[places.ravel()], 1)
-    return chances.reshape(totals.shape)
+    flat = np.ascontiguousarray(totals, np.int64).reshape(-1, NUM_SEATS)
+    return _chances_of(score_paths(rules), _table_rules(rules), flat).reshape(totals.shape)
+
+
+@large_kernel
+def _chances_of(paths: ScorePaths, rules: TableRules, totals: Indices) -> Chances:
+    chances = np.empty(totals.shape)
+    for row, (first, second, third, fourth) in enumerate(totals):
+        for seat, chance in enumerate(chances_at(paths, rules, (first, second, third, fourth))):
+            chances[row, seat] = chance
+    return chances
+
+
+@large_kernel
+def chances_at(paths: ScorePaths, rules: TableRules, totals: Totals) -> Chances:
+    """By seat. The seats are alike, so each set of totals is worked out once, in rising order."""
+    ranks, rising, key = np.zeros(NUM_SEATS, np.int64), np.empty(NUM_SEATS, np.int32), 0
+    for seat in range(NUM_SEATS):
+        for other in range(NUM_SEATS):
+            ranks[seat] += (totals[other], other) < (totals[seat], seat)
+        rising[ranks[seat]], key = totals[seat], key + derive(0, totals[seat]) // NUM_SEATS
+    known, chances = paths.cache[key % len(paths.cache)]
+    is_known = chances[0] > 0  # The leader always has a chance, so an empty entry is told apart.
+    for rank in range(NUM_SEATS):
+        is_known &= known[rank] == rising[rank]
+    if not is_known:
+        for rank, chance in enumerate(_play_on(paths, rules, rising)):
+            known[rank], chances[rank] = rising[rank], chance
+    return chances[ranks]  # type: ignore[no-any-return]
+
+
+@large_kernel
+def _play_on(paths: ScorePaths, rules: TableRules, totals: NDArray[np.int32]) -> Chances:
+    if ends_match(rules, totals, 0):
+        shares = np.empty(NUM_SEATS)
+        for seat in range(NUM_SEATS):
+            shares[seat] = win_share(totals, seat)
+        return shares
+    if rules.num_resets or rules.moon == MOON_CHOOSE:
+        final = _finish_hand_by_hand(rules, paths.key, paths.scores, paths.shooters, totals)
+    else:
+        final = _finish_by_sums(rules, paths.sums, totals)
+    return _chances_from(rules, totals, final)
 
 
 def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDArray[np.int32]:
@@ -115,26 +160,25 @@ def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDAr
 
 @lru_cache(maxsize=8)
 def _matches_from_zero(rules: Rules) -> tuple[NDArray[np.int32], Indices]:
-    paths = _score_paths(rules)
-    return _play_from_zero(paths.rules, paths.key, paths.scores, paths.shooters)
+    paths = _shared_paths(rules)
+    return _play_from_zero(_table_rules(rules), paths.key, paths.scores, paths.shooters)
 
 
-@lru_cache(maxsize=1 << 19)  # A long training run meets the same totals again and again.
-def _chances_at(packed_totals: bytes, rules: Rules) -> Chances:
-    paths, totals = _score_paths(rules), np.frombuffer(packed_totals, np.int32)
-    if ends_match(paths.rules, totals, 0):
-        return np.array([win_share(totals, seat) for seat in range(NUM_SEATS)])
-    if rules.reset_totals or rules.moon == "choose":
-        final = _finish_hand_by_hand(paths.rules, paths.key, paths.scores, paths.shooters, totals)
-    else:
-        final = _finish_by_sums(paths.rules, paths.sums, totals)
-    return _chances_from(paths.rules, totals, final)
+def _table_rules(rules: Rules) -> Any:
+    return new_tables(rules)[0]["rules"]
+
+
+def score_paths(rules: Rules) -> ScorePaths:
+    return _paths_of_thread(rules, get_ident())
+
+
+@lru_cache(maxsize=32)
+def _paths_of_thread(rules: Rules, _thread: int) -> ScorePaths:
+    return _shared_paths(rules)._replace(cache=np.zeros((_CACHE_SIZE, 2, NUM_SEATS)))
 
 
 @lru_cache(maxsize=8)
-def _score_paths(rules: Rules) -> _ScorePaths:
-    from kafa.agents.policy import PolicyAgent  # It imports torch.
-
+def _shared_paths(rules: Rules) -> ScorePaths:
     policy = PolicyAgent.load(pretrained_path(rules, "pretrained-v1", is_quiet=True))
     tables, key = new_tables(rules, _HANDS), root_key(_KEY, Stream.TRAINING)
     _deal(tables, derive(key, 0))
@@ -144,7 +188,7 @@ def _score_paths(rules: Rules) -> _ScorePaths:
         stages.append(min(stages[-1] + 1 + stages[-1] // _SINGLE_HANDS * 2, MAX_HANDS_PER_MATCH))
     scores, key = tables["points"].astype(np.int32), derive(key, 1)
     sums = _cumulative_sums(scores, np.diff(stages), rules.match_points, key)
-    return _ScorePaths(tables[0]["rules"], key, scores, _shooters(tables), sums)
+    return ScorePaths(key, scores, _shooters(tables), sums, NO_PATHS.cache)
 
 
 @kernel
@@ -191,7 +235,7 @@ def _cumulative_sums(scores: Any, stretches: Indices, limit: int, key: Key) -> N
     return sums[1:]
 
 
-@kernel
+@large_kernel
 def _finish_by_sums(rules: TableRules, sums: Any, totals: Any) -> NDArray[np.int32]:
     """(4, paths) final totals, where scores simply add up. The loops over paths vectorise."""
     final = np.empty((NUM_SEATS, _PATHS), np.int32)
@@ -243,7 +287,7 @@ def _play_from_zero(
     return before, lengths
 
 
-@kernel
+@large_kernel
 def _finish_hand_by_hand(
     rules: TableRules, key: Key, scores: Any, shooters: Indices, totals: Any
 ) -> NDArray[np.int32]:
@@ -261,7 +305,7 @@ def _finish_hand_by_hand(
     return final
 
 
-@kernel
+@large_kernel
 def _chances_from(rules: TableRules, totals: Any, final: NDArray[np.int32]) -> Chances:
     wins, chances = np.zeros(NUM_SEATS), np.empty(NUM_SEATS)
     for path in range(_PATHS):

@@ -19,7 +19,6 @@ from kafa.configs.processes import MAX_WORKERS
 from kafa.configs.signals import stop_requests
 from kafa.envs.engine.rng import check_seed
 from kafa.envs.rules import Rules, RulesLike
-from kafa.eval.arena import one_torch_thread
 from kafa.eval.records.replay import ReplayedHand, replay_file
 from kafa.eval.records.replay_text import describe_fault
 from kafa.eval.report.console import printable
@@ -72,7 +71,7 @@ def review_record(
     # A first reading finds a file that cannot be read, or a misspelt name, before the long work.
     total = sum(1 for _ in hands.read(None)) if user_path(record).is_file() else None
 
-    from kafa.eval.review.judging import look_ahead_for  # This loads torch.
+    from kafa.eval.review.judging import look_ahead_for  # It takes a moment.
 
     if on_progress:
         on_progress(0, total)
@@ -92,7 +91,6 @@ def review_record(
 
     with ExitStack() as stack:
         request = stack.enter_context(stop_requests())
-        stack.enter_context(one_torch_thread())
         # Threads are enough: the kernels and the networks work without the interpreter's lock.
         pool = ThreadPoolExecutor(workers)
         # What is finished is handed back at once, since a seat at many deals can take minutes.

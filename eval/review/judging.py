@@ -25,13 +25,16 @@ from numpy.typing import NDArray
 
 from kafa.agents.advice import after_passing
 from kafa.agents.search import expert
+from kafa.agents.search.candidates import likely_moves
 from kafa.agents.search.explain import NOTABLE_CHANCE, NOTABLE_LOSS, reason_for
-from kafa.agents.search.lookahead import Figures, LookAhead, Moves, Outcomes
+from kafa.agents.search.lookahead import LookAhead, Outcomes
+from kafa.agents.search.search import best_slot
+from kafa.agents.search.values import Figures
 from kafa.envs.cards import NUM_SUITS, PASS_SIZE, CardSet, Seat, cards_in, check_seat, to_card_set
 from kafa.envs.engine.hand import equivalent_cards
-from kafa.envs.engine.rng import Key, Keys, Stream, derive, root_key
+from kafa.envs.engine.rng import Key, Stream, derive, root_key
 from kafa.envs.engine.scoring import is_decided
-from kafa.envs.engine.table import PASSING, Indices, InfoStates, rules_of
+from kafa.envs.engine.table import PASSING, InfoStates, rules_of
 from kafa.envs.position import position_of
 from kafa.envs.rules import Rules
 from kafa.envs.view import View
@@ -72,31 +75,33 @@ def review_decisions(
     look: LookAhead, hand: NDArray[Any], seat: Seat, deals: int, seed: int
 ) -> list[Decision]:
     """The decisions of `seat` in an array of one `FINISHED_HAND`, in order of play."""
-    decisions = list(_decisions_in(hand, seat))
-    if not decisions:
-        return []
-    info_states = InfoStates(moves_of(hand).info_states[[each.move - 1 for each in decisions]])
-    keys = np.array([_key_of(decision.view, seed) for decision in decisions])
-    screened = max(round(deals * _SCREENED_SHARE), 2)
-    moves = _moves_to_compare(look, info_states, decisions, keys, screened)
-
-    def measure(rows: Indices) -> Iterator[tuple[int, Decision]]:
-        rows = rows[(moves[rows] != moves[rows, CHOSEN, None]).any(1)]
-        part = InfoStates(info_states[rows])
-        outcomes = _roll_out(look, part, moves[rows], keys[rows], deals, first_deal=screened)
-        for place, row in enumerate(rows.tolist()):
-            yield row, _measured(decisions[row], outcomes.of(place))
-
-    measured = dict(measure(np.arange(len(decisions))))
+    info_states, screened = moves_of(hand).info_states, max(round(deals * _SCREENED_SHARE), 2)
     adviser = expert.ExpertAgent(look, seed, max(expert.DEFAULT_DEALS * deals // DEFAULT_DEALS, 2))
-    for row in [row for row, decision in measured.items() if decision.is_mistake]:
-        advised = _whole_move(adviser, decisions[row].view)
-        if advised != moves[row, BEST]:
-            is_chosen = _is_same(info_states[row], advised, moves[row, CHOSEN])
-            moves[row, BEST] = moves[row, CHOSEN] if is_chosen else advised
-            del measured[row]
-            measured.update(measure(np.array([row])))
-    return [measured.get(row, decision) for row, decision in enumerate(decisions)]
+    # A quicker policy would spoil some of `pretrained`'s plans, and so undervalue its moves.
+    judge = replace(
+        look, rollout_policy=look.policy, opponent_model=look.policy, proposals=_PROPOSALS
+    )
+
+    def review(decision: Decision) -> Decision:
+        root = InfoStates(info_states[decision.move - 1 : decision.move])
+        key, chosen = _key_of(decision.view, seed), to_card_set(decision.cards)
+        to_policy, best = _other_moves(look, root, key, screened)
+
+        def measure(best: CardSet) -> Decision:
+            # The chosen move stands in for any that is equivalent to it.
+            moves = [chosen if _is_same(root[0], chosen, it) else it for it in (to_policy, best)]
+            distinct = list(dict.fromkeys([chosen, *moves]))
+            if len(distinct) == 1:
+                return decision
+            outcomes = judge.roll_out(root, np.array(distinct), key, deals, first_deal=screened)
+            return _measured(decision, outcomes.of([CHOSEN, *map(distinct.index, moves)]))
+
+        measured = measure(best)
+        if measured.is_mistake and (advised := _whole_move(adviser, decision.view)) != best:
+            return measure(advised)
+        return measured
+
+    return list(map(review, _decisions_in(hand, seat)))
 
 
 def _decisions_in(hand: NDArray[Any], seat: Seat) -> Iterator[Decision]:
@@ -120,19 +125,14 @@ def _kind_of(view: View) -> str:
     return "follow" if view.legal[0] % NUM_SUITS == led % NUM_SUITS else "discard"
 
 
-def _moves_to_compare(
-    look: LookAhead, info_states: InfoStates, decisions: Sequence[Decision], keys: Keys, deals: int
-) -> Moves:
-    """(S, 3) card sets, by slot. The chosen move stands in for any that is equivalent to it."""
-    candidates, priors = look.likely_moves(info_states, expert.MOST_MOVES)
-    candidates[[is_decided(info) for info in info_states], 1:] = 0
-    best = expert.best_slots(look, info_states, candidates, priors, keys, deals)
-    moves = []
-    for info, decision, row, slot in zip(info_states, decisions, candidates, best, strict=True):
-        chosen = to_card_set(decision.cards)
-        others = [chosen if _is_same(info, chosen, move) else move for move in row[[0, slot]]]
-        moves.append([chosen, *others])
-    return np.array(moves)
+def _other_moves(
+    look: LookAhead, root: InfoStates, key: Key, deals: int
+) -> tuple[CardSet, CardSet]:
+    """`pretrained`'s move, and the best that a search of so many deals finds."""
+    with look.models_for(root) as models:
+        moves, priors = likely_moves(models.players.policy, root)
+        slot = 0 if is_decided(root[0]) else best_slot(models, root, moves, priors, key, deals)
+    return int(moves[0]), int(moves[slot])
 
 
 def _is_same(info: Any, move: CardSet, other: CardSet) -> bool:
@@ -154,27 +154,13 @@ def _key_of(view: View, seed: int) -> Key:
     return derive(root_key(seed, Stream.AGENT), int.from_bytes(digest))
 
 
-def _roll_out(
-    look: LookAhead, info_states: InfoStates, moves: Moves, keys: Keys, deals: int, first_deal: int
-) -> Outcomes:
-    """`moves` is (S, 3). Where two of a row are one move, it is played out once."""
-    earliest = (moves[:, :, None] == moves[:, None, :]).argmax(2)
-    distinct = moves * (earliest == np.arange(moves.shape[1]))
-    # A quicker policy would spoil some of `pretrained`'s plans, and so undervalue its moves.
-    judge = replace(
-        look, rollout_policy=look.policy, opponent_model=look.policy, proposals=_PROPOSALS
-    )
-    played = judge.roll_out(info_states, distinct, keys, deals, first_deal)
-    return Outcomes(info_states, moves, played.endings[np.arange(len(moves))[:, None], earliest])
-
-
 def _measured(decision: Decision, outcomes: Outcomes) -> Decision:
-    margins, (chosen, _, best) = outcomes.margins(), outcomes.moves[0]
-    to_policy = float((margins[0, POLICY] - margins[0, CHOSEN]).mean())
+    margins, (chosen, _, best) = outcomes.margins(), outcomes.moves
+    to_policy = float((margins[POLICY] - margins[CHOSEN]).mean())
     if best == chosen:
         return replace(decision, loss_to_pretrained=to_policy)
 
-    stake = points_at_stake(rules_of(outcomes.info_states[0]))
+    stake = points_at_stake(rules_of(outcomes.root[0]))
     loss = _lead_of_best(margins, _POINTS_SWING * stake)
     chance = decision.win_chance_loss and _lead_of_best(outcomes.win_chances(), _CHANCE_SWING)
     severity = _lead_of_best(outcomes.values(), _POINTS_SWING * stake)
@@ -195,6 +181,6 @@ def _measured(decision: Decision, outcomes: Outcomes) -> Decision:
 
 
 def _lead_of_best(figures: Figures, swing: float) -> Estimate:
-    """The best move's lead over the chosen one, paired by deal. `figures` is (1, 3, D)."""
-    leads = figures[0, BEST] - figures[0, CHOSEN]
+    """The best move's lead over the chosen one, paired by deal. `figures` is (3, D)."""
+    leads = figures[BEST] - figures[CHOSEN]
     return Moments(np.stack([leads, np.ones_like(leads)], axis=1)).mean(Ratio(0, 1), swing)

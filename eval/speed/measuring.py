@@ -1,6 +1,8 @@
 """The speed benchmark: every subject in turn, round after round, so that all meet the same load."""
 
 import logging
+import os
+import re
 import subprocess
 import sys
 import time
@@ -8,6 +10,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from importlib.util import find_spec
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from rich import box
@@ -38,6 +41,13 @@ env.reset(seed=0)
 for _ in env.agent_iter():
     observation, _, terminated, _, _ = env.last()
     env.step(None if terminated else observation["action_mask"].argmax())
+"""
+_SHORT_EVAL = """
+import atexit, pathlib, runpy, sys
+status = pathlib.Path("/proc/self/status")
+atexit.register(lambda: status.exists() and print(status.read_text()))
+sys.argv[1:] = "eval pretrained --deals 10".split()
+runpy.run_module("kafa", run_name="__main__")
 """
 
 
@@ -133,6 +143,10 @@ def measure_speed(
             for entry in threaded
         ],
         "first_hand_seconds": median(_time_first_hand() for _ in range(min(rounds, 3))),
+        # The first may have to compile the benchmark's own kernels.
+        "warm_eval": min(
+            (measure_short_eval() for _ in range(min(rounds, 3))), key=lambda row: row["seconds"]
+        ),
     }
 
 
@@ -166,7 +180,12 @@ def _search_comparisons(size: int, openspiel: _Entry | None, seed: int) -> list[
         "OpenSpiel, no observer", subjects.openspiel_subject(seed, observes=False)
     )
     arrays = _Entry("act_observations", subjects.observations_subject(games, agents["pretrained"]))
-    views = _Entry("act(view(i)) in a loop", subjects.views_subject(games, agents["pretrained"]))
+    views, searches = (
+        _Entry(
+            f"{name}.act(view)", subjects.views_subject(games, load_agent(name), min(size, most))
+        )
+        for name, most in (("pretrained", 256), ("expert", 48))
+    )
     return [
         _Comparison(
             _Entry("GameBatch.sample", subjects.sample_subject(games, seed)), None, "deals"
@@ -175,6 +194,7 @@ def _search_comparisons(size: int, openspiel: _Entry | None, seed: int) -> list[
         *(_Comparison(entry, openspiel, "steps") for entry in playouts),
         *(_Comparison(entry, None, "positions") for entry in inference),
         _Comparison(arrays, views, "moves"),
+        *(_Comparison(entry, None, "moves") for entry in (views, searches)),
     ]
 
 
@@ -213,18 +233,20 @@ def _median_ratio(rates: list[float], peer_rates: list[float]) -> float:
 
 
 def _sample_in_turn(entries: list[_Entry], rounds: int, seconds: float) -> None:
-    import torch
+    for number in range(1, rounds + 1):
+        logging.getLogger("kafa").info("Round %d of %d.", number, rounds)
+        for entry in entries:
+            entry.sample(seconds)
 
-    # Torch's idle threads spin, which the CPU clock would charge to it and to the next subject.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        for number in range(1, rounds + 1):
-            logging.getLogger("kafa").info("Round %d of %d.", number, rounds)
-            for entry in entries:
-                entry.sample(seconds)
-    finally:
-        torch.set_num_threads(threads)
+
+def measure_short_eval(*, is_cold: bool = False) -> Row:
+    """`kafa eval pretrained --deals 10` in a new interpreter. Only Linux gives its peak memory."""
+    with TemporaryDirectory() as empty:
+        cache, start = {"NUMBA_CACHE_DIR": empty} if is_cold else {}, time.perf_counter()
+        command = [sys.executable, "-P", "-c", _SHORT_EVAL]
+        done = subprocess.run(command, env=os.environ | cache, capture_output=True, check=True)
+        seconds, peak = time.perf_counter() - start, re.search(rb"VmHWM:\s*(\d+)", done.stdout)
+    return {"seconds": seconds, "peak_bytes": peak and 1024 * int(peak[1])}
 
 
 def _time_first_hand() -> float:
@@ -250,6 +272,12 @@ def print_speed(result: dict[str, Any]) -> None:
     if result["openspiel"] is None:
         console.print('For ratios, install OpenSpiel: pip install ".[openspiel]"')
     console.print(f"Import and first hand: {result['first_hand_seconds']:.2f} s")
+    for cache in ("warm", "cold"):
+        if row := result.get(f"{cache}_eval"):
+            memory = f", {row['peak_bytes'] / 1e6:.0f} MB" if row["peak_bytes"] else ""
+            console.print(
+                f"kafa eval pretrained --deals 10, {cache}: {row['seconds']:.1f} s{memory}"
+            )
     if trainer := result.get("trainer"):
         console.print(
             f"Trainer, {trainer['workers']:.0f} workers in {trainer['bits']:.0f}-bit floats: "

@@ -4,12 +4,12 @@ A step is one card, with the next observation and mask. The environments play ra
 are chosen off the clock. Dealing is part of every subject's time.
 """
 
+import copy
 import random
 import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -249,14 +249,17 @@ def observations_subject(games: GameBatch, agent: Any) -> Subject:
     return run
 
 
-def views_subject(games: GameBatch, agent: Agent) -> Subject:
-    indices = cycle(range(len(games)))
+def views_subject(games: GameBatch, agent: Agent, size: int) -> Subject:
+    """`act` at the same `size` positions each time, all of which leave it a choice."""
+    rows = np.flatnonzero(games.action_mask.sum(axis=1) > 1)
+    views = [games.view(row) for row in np.resize(rows if len(rows) else 0, size).tolist()]
 
     def run(stopwatch: Stopwatch) -> int:
+        fresh = copy.deepcopy(agent)  # The expert would remember its passes.
         with stopwatch:
-            for _ in range(_VIEWS):
-                agent.act(games.view(next(indices)))
-        return _VIEWS
+            for view in views:
+                fresh.act(view)
+        return size
 
     return run
 

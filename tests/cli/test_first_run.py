@@ -36,7 +36,7 @@ def test_the_steps_compile_only_what_the_commands_need():
     [
         (["duck", "bot.py"], []),
         (["Old=Pretrained-v1@2", "shooter"], ["heuristic", "policy_layers"]),
-        (["expert@8"], ["search", "policy_layers", "v2_features"]),
+        (["expert@8"], ["policy_layers", "v2_features", "search"]),
     ],
 )
 def test_the_steps_follow_from_the_agents_names(agents, steps):

@@ -5,9 +5,16 @@ import pytest
 
 from kafa.agents import load_agent
 from kafa.agents.nets.features.rivals import belief_inputs_of
-from kafa.agents.search.hidden_model import NUM_ODDS, Beliefs, HiddenModel
+from kafa.agents.search.hidden_model import (
+    NUM_ODDS,
+    Beliefs,
+    HiddenModel,
+    card_weights,
+    every_table,
+)
 from kafa.agents.search.lookahead import LookAhead
-from kafa.envs.engine.sampling import count_deals
+from kafa.envs.engine.sampling import count_deals, deal_distribution
+from kafa.envs.engine.table import TABLE
 from kafa.envs.rules import Rules
 from kafa.train.hidden_cards import HiddenLearner, gradient_of, play_examples, train_hidden
 
@@ -17,6 +24,7 @@ def ending():
     """An info state that some hundreds of deals fit, its clues, and the true deal."""
     info_states, truths, _ = play_examples(Rules(), [load_agent("duck")], np.zeros((20, 4), int), 0)
     row = np.flatnonzero((count_deals(info_states) > 100) & (count_deals(info_states) < 2000))[:1]
+    info_states = info_states.astype(TABLE)
     return info_states[row], belief_inputs_of(info_states[row]).clues, truths[row]
 
 
@@ -25,8 +33,9 @@ def test_following_the_gradient_makes_the_true_deal_likely(ending):
     odds = np.zeros((1, 3, 4, NUM_ODDS), np.float32)
     for step in range(100):
         odds -= 0.05 * gradient_of(info, odds, clues, truth, step)
-    beliefs = Beliefs(info, odds, clues, np.zeros((52, 5, 2), np.float32))
-    tables, _, chances = beliefs.every_deal(np.array([0]))
+    by_cards = deal_distribution(info, 0, card_weights(info, odds, clues))
+    beliefs = Beliefs(info, odds[0], clues[0], by_cards, np.zeros((52, 5, 2), np.float32))
+    tables, chances = every_table(beliefs, 0)
     rivals = (info["turn"][0] + np.arange(1, 4)) % 4
     assert tables["hands"][chances.argmax(), rivals].tolist() == truth[0].tolist()
     assert chances.max() > 0.9

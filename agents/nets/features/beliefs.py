@@ -133,12 +133,12 @@ def _write_one(
             own, in_suit = chances[rival * NUM_SUITS + suit], suit_cards(suit)
             _to_chances(own, (possible & in_suit) >> suit, possible & QUEEN != 0)
             holding = _holding(suits[suit, suit_start:], rival)
-            _write_holding(own, hand & in_suit, unseen & in_suit, holding)
+            _write_holding(own, (hand & in_suit) >> suit, (unseen & in_suit) >> suit, holding)
     legal = info.legal
     for slot in range(count(legal)):
         card, legal = lowest(legal), without_lowest(legal)
         out = record_at(cards[slot, card_start:], CARD_BELIEFS)
-        _write_card(info, card, unseen, chances, suits[suit_of(card), suit_start:], out)
+        _write_card(info, card, chances, suits[suit_of(card), suit_start:], out)
 
 
 @inline_kernel
@@ -193,6 +193,10 @@ def _scale_to_sum(weights: Floats, start: int, stop: int, whole: float) -> None:
 
 @lean_kernel
 def _write_holding(chances: Floats, held: CardSet, unseen: CardSet, out: Any) -> None:
+    """It leaves, for each rank, the chance that the lowest or highest card is above it.
+
+    The cards are moved to clubs.
+    """
     at_most = with_queen = 0.0
     for length in range(LENGTHS):
         with_queen += chances[WITH_QUEEN + length]
@@ -202,38 +206,29 @@ def _write_holding(chances: Floats, held: CardSet, unseen: CardSet, out: Any) ->
         if length < len(out.queen_and_at_most):
             out.queen_and_at_most[length] = with_queen
     out.queen = with_queen
-    left, under, over = unseen, 0.0, 0.0
-    for lower in range(count(unseen)):
-        rank, left = rank_of(lowest(left)), without_lowest(left)
-        under += chances[LOWEST + rank] * lower
-        over += chances[HIGHEST + rank] * count(left)
-        out.has_top = chances[HIGHEST + rank]
+    out.has_top = chances[HIGHEST + rank_of(highest(unseen | 1))]
+    low = high = under = over = higher = np.float32(0)
+    for rank in range(NUM_RANKS - 1, -1, -1):
+        is_unseen = np.float32(unseen >> rank * NUM_SUITS & 1)
+        under, over = under + is_unseen * low, over + higher * chances[HIGHEST + rank]
+        chances[LOWEST + rank], low = low, low + chances[LOWEST + rank]
+        chances[HIGHEST + rank], high = high, high + chances[HIGHEST + rank]
+        higher += is_unseen
     out.unseen_below, out.unseen_above = under * ONE_CARD, over * ONE_CARD
     if held:
-        out.must_overtake_our_lowest = _among(chances, LOWEST, unseen & above(lowest(held)))
-        out.can_overtake_our_highest = _among(chances, HIGHEST, unseen & above(highest(held)))
-
-
-@inline_kernel
-def _among(chances: Floats, end: int, cards: CardSet) -> float:
-    """The chance that a holding's lowest or highest card is one of `cards`."""
-    total = 0.0
-    while cards:
-        total, cards = total + chances[end + rank_of(lowest(cards))], without_lowest(cards)
-    return total
+        out.must_overtake_our_lowest = chances[LOWEST + rank_of(lowest(held))]
+        out.can_overtake_our_highest = chances[HIGHEST + rank_of(highest(held))]
 
 
 @lean_kernel
-def _write_card(
-    info: InfoState, card: Card, unseen: CardSet, chances: Floats, holdings: Floats, out: Any
-) -> None:
-    suit, higher = suit_of(card), unseen & above(card)
+def _write_card(info: InfoState, card: Card, chances: Floats, holdings: Floats, out: Any) -> None:
+    suit, rank = suit_of(card), rank_of(card)
     contends = not info.trick or holds(above(info.winning_card), card)
     out.none_must_overtake = out.none_can_overtake = 1
     out.wins_if_ducked = out.wins_anyway = contends
     for rival in range(NUM_RIVALS):
         holding, own = _holding(holdings, rival), chances[rival * NUM_SUITS + suit]
-        must, can = _among(own, LOWEST, higher), _among(own, HIGHEST, higher)
+        must, can = own[LOWEST + rank], own[HIGHEST + rank]
         out.must_overtake[rival], out.can_overtake[rival] = must, can
         out.none_must_overtake *= 1 - must
         out.none_can_overtake *= 1 - can

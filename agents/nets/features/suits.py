@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.nets.features.layout import (
+    MIDDLE_RANK,
     NUM_RIVALS,
     ONE_CARD,
     Floats,
@@ -16,7 +17,17 @@ from kafa.agents.nets.features.layout import (
     record_of,
 )
 from kafa.agents.nets.simd import record_at, spread_ranks
-from kafa.envs.cards import DIAMONDS, HEARTS, NUM_RANKS, NUM_SEATS, NUM_SUITS, SPADES, Suit
+from kafa.envs.cards import (
+    DIAMONDS,
+    HEARTS,
+    NUM_CARDS,
+    NUM_RANKS,
+    NUM_SEATS,
+    NUM_SUITS,
+    SPADES,
+    CardSet,
+    Suit,
+)
 from kafa.envs.engine.bitboards import (
     above,
     below,
@@ -30,6 +41,7 @@ from kafa.envs.engine.bitboards import (
     without_lowest,
 )
 from kafa.envs.engine.jit import inline_kernel, lean_kernel
+from kafa.envs.engine.simd import either
 from kafa.envs.engine.table import InfoState, seat_after
 
 if TYPE_CHECKING:
@@ -75,7 +87,10 @@ SUIT_FEATURES = record_of(
 
 # The numba form. The records start as zeros.
 
-SCRATCH_SHAPE = 3, NUM_SEATS
+SCRATCH_SHAPE = 5, NUM_SEATS
+_WITH_RANK_BIT = tuple(
+    sum(1 << card for card in range(NUM_CARDS) if card // NUM_SUITS >> bit & 1) for bit in range(4)
+)
 
 
 @inline_kernel
@@ -85,7 +100,7 @@ def write_suits(
     """`suits` has a row for each suit."""
     for suit in range(NUM_SUITS):
         _write_holding(info, summary, suit, record_at(suits[suit], SUIT_FEATURES))
-    _write_plays(info, summary, suits, scratch[0], scratch[1], scratch[2])
+    _write_plays(info, summary, suits, scratch)
 
 
 @lean_kernel
@@ -125,43 +140,48 @@ def _write_holding(info: InfoState, summary: Summary, suit: Suit, out: Any) -> N
 
 @lean_kernel
 def _write_plays(
-    info: InfoState,
-    summary: Summary,
-    suits: Floats,
-    ducked_past: NDArray[np.int64],
-    rose_past: NDArray[np.int64],
-    discarded_past: NDArray[np.int64],
+    info: InfoState, summary: Summary, suits: Floats, scratch: NDArray[np.int64]
 ) -> None:
-    """What each rival's plays tell of its hand. The last three arguments are scratch space."""
-    for place in range(NUM_SEATS):
-        ducked_past[place] = rose_past[place] = discarded_past[place] = 0
-    winning = 0
-    for number in range(info.num_played):
-        card, place = info.plays[number], seat_after(info.players[number], -info.turn)
-        out = record_at(suits[suit_of(card)], SUIT_FEATURES)
-        if place > 0:
-            out.played_count[place - 1] += ONE_CARD
-            out.played_height[place - 1] += height_of(card) / 2
-        if number % NUM_SEATS == 0:
-            out.led_count[place] += ONE_CARD
-            winning = card
-        elif holds(above(winning), card):
-            rose_past[place] |= below(winning)
-            winning = card
-        elif holds(below(winning), card):
-            ducked_past[place] |= above(card) & below(winning)
-        elif place > 0:
-            discarded_past[place] |= above(card)
-            out.discard_count[place - 1] += ONE_CARD
+    """What each rival's plays tell of its hand."""
+    scratch[:] = winning = 0
+    leads, discards = scratch[0], scratch[1]  # Card sets by seat, as are the next three.
+    ducked_past, rose_past, discarded_past = scratch[2], scratch[3], scratch[4]
+    for number in range(info.num_played):  # With no branch, since none could be predicted.
+        card, seat, is_lead = info.plays[number] & 63, info.players[number] & 3, number & 3 == 0
+        winning = either(is_lead, card, winning)
+        overtakes, is_discard = holds(above(winning), card), suit_of(card) != suit_of(winning)
+        leads[seat] |= is_lead << card
+        discards[seat] |= is_discard << card
+        ducked_past[seat] |= above(card) & below(winning)
+        rose_past[seat] |= either(overtakes, below(winning), 0)
+        discarded_past[seat] |= either(is_discard, above(card), 0)
+        winning = either(overtakes, card, winning)
 
     for suit in range(NUM_SUITS):
-        out, unseen = record_at(suits[suit], SUIT_FEATURES), summary.unseen & suit_cards(suit)
+        out, cards = record_at(suits[suit], SUIT_FEATURES), suit_cards(suit)
+        out.led_count[0], unseen = (
+            count(leads[info.turn] & cards) * ONE_CARD,
+            summary.unseen & cards,
+        )
         for rival in range(NUM_RIVALS):
-            place = rival + 1
-            out.void[rival] = info.voids[seat_after(info.turn, place)] & suit_cards(suit) != 0
-            out.ducked_past[rival] = count(unseen & ducked_past[place]) * ONE_CARD
-            out.rose_past[rival] = count(unseen & rose_past[place]) * ONE_CARD
-            out.discarded_past[rival] = count(unseen & discarded_past[place]) * ONE_CARD
+            seat = seat_after(info.turn, rival + 1)
+            played = info.played[seat] & cards
+            out.void[rival] = info.voids[seat] & cards != 0
+            out.played_count[rival] = count(played) * ONE_CARD
+            out.played_height[rival] = (_sum_of_ranks(played) / MIDDLE_RANK - count(played)) / 2
+            out.led_count[rival + 1] = count(leads[seat] & cards) * ONE_CARD
+            out.discard_count[rival] = count(discards[seat] & cards) * ONE_CARD
+            out.ducked_past[rival] = count(unseen & ducked_past[seat]) * ONE_CARD
+            out.rose_past[rival] = count(unseen & rose_past[seat]) * ONE_CARD
+            out.discarded_past[rival] = count(unseen & discarded_past[seat]) * ONE_CARD
+
+
+@inline_kernel
+def _sum_of_ranks(cards: CardSet) -> int:
+    total = 0
+    for bit in range(len(_WITH_RANK_BIT)):
+        total += count(cards & _WITH_RANK_BIT[bit]) << bit
+    return total
 
 
 # The torch form. It imports torch when it is called, since play must not.

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from helpers import random_views
@@ -11,8 +10,15 @@ def look():
 
 
 @pytest.fixture(scope="package")
-def info_states():
+def roots():
     """Decisions from all through one hand, from its first pass to its last tricks."""
     views = [view for view in random_views(seed=1) if len(view.legal) > 1]
     assert views[0].is_passing
-    return np.concatenate([view.info_states() for view in views[::4]])
+    return [view.info_states() for view in views[::4]]
+
+
+@pytest.fixture(scope="package")
+def models(look, roots):
+    """For lone hands."""
+    with look.models_for(roots[0]) as models:
+        yield models

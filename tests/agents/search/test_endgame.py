@@ -8,7 +8,10 @@ import pytest
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.endgame import is_endgame, play_endgames
+from kafa.agents.search.candidates import likely_moves
+from kafa.agents.search.endgame import is_endgame, play_endgame
+from kafa.agents.search.hidden_model import beliefs_about
+from kafa.agents.search.lookahead import Outcomes
 from kafa.envs import GameBatch
 from kafa.envs.engine.sampling import count_deals
 from kafa.envs.position import read_position
@@ -66,7 +69,7 @@ def test_it_plays_the_proven_card(name):
 
 def test_all_of_the_last_three_tricks_are_endgames():
     views = [view for seed in range(5) for view in random_views(seed=seed)]
-    small = is_endgame(np.concatenate([view.info_states() for view in views]))
+    small = np.array([is_endgame(view.info_states()) for view in views])
     played = np.array([len(view.plays) for view in views])
     assert small[played >= 40].all()
     assert not small[played < 16].any()
@@ -90,7 +93,7 @@ def test_it_never_plays_a_card_that_scores_more_in_every_deal():
     assert proven >= 5
 
 
-def test_it_never_loses_the_match_while_another_card_leaves_a_hope(look):
+def test_it_never_loses_the_match_while_another_card_leaves_a_hope(models):
     proven = by_search_alone = 0
     chance = np.random.default_rng(0)
     for view in late_views(range(25)):
@@ -105,9 +108,10 @@ def test_it_never_loses_the_match_while_another_card_leaves_a_hope(look):
             if 0 < len(wrong) < len(view.legal):
                 late = replace(view, totals=tuple(totals.tolist()))
                 assert expert(view.rules).act(late) not in wrong
-                moves, _ = look.likely_moves(late.info_states(), 3)
-                (ending,) = play_endgames(look, late.info_states(), moves, np.array([0]))
+                root = late.info_states()
+                moves, _ = likely_moves(models.players.policy, root)
+                endgame = play_endgame(models.players, beliefs_about(models.hidden, root), moves, 0)
                 proven += 1
-                by_search_alone += ending.outcomes.loses_match()[moves != 0].all()
+                by_search_alone += Outcomes(root, moves, endgame.endings).loses_match().all()
     assert proven >= 10
     assert by_search_alone >= 1

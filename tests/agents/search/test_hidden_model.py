@@ -6,7 +6,7 @@ import safetensors.torch
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.hidden_model import Beliefs, HiddenModel
+from kafa.agents.search.hidden_model import HiddenModel, beliefs_about, every_table, sample_tables
 from kafa.configs.errors import BadInput
 from kafa.envs import View
 from kafa.envs.engine.sampling import could_arise, count_deals
@@ -17,13 +17,10 @@ from kafa.train.hidden_cards import Examples, log_loss_of, play_examples
 STORED = DATA / "hidden-model-v1.safetensors"
 
 
-def test_sampled_tables_differ_and_could_all_have_led_to_the_info_state(look, info_states):
-    tables = (
-        look.beliefs(info_states)
-        .sample(np.arange(len(info_states)), 6)
-        .reshape(len(info_states), 6)
-    )
-    for info, its_tables, deals in zip(info_states, tables, count_deals(info_states), strict=True):
+def test_sampled_tables_differ_and_could_all_have_led_to_the_info_state(models, roots):
+    for key, root in enumerate(roots):
+        its_tables = sample_tables(beliefs_about(models.hidden, root), key, 0, 6)
+        (info,), (deals,) = root, count_deals(root)
         seat = int(info["turn"])
         for number, table in enumerate(its_tables):
             assert View.from_table(table, seat) == View.from_table(info, seat)
@@ -31,11 +28,13 @@ def test_sampled_tables_differ_and_could_all_have_led_to_the_info_state(look, in
         assert deals < 1e6 or len(np.unique(its_tables["hands"], axis=0)) == 6
 
 
-def test_sampling_agrees_with_the_chances_of_the_listed_deals(look):
+def test_sampling_agrees_with_the_chances_of_the_listed_deals(models):
     info_states = (view.info_states() for view in random_views(seed=1))
-    beliefs = look.beliefs(next(info for info in info_states if 6 <= count_deals(info)[0] <= 40))
-    tables, _, chances = beliefs.every_deal(np.array([0]))
-    sampled = beliefs.sample(np.array([0]), 4000)["hands"]
+    beliefs = beliefs_about(
+        models.hidden, next(info for info in info_states if 6 <= count_deals(info)[0] <= 40)
+    )
+    tables, chances = every_table(beliefs, 0)
+    sampled = sample_tables(beliefs, 0, 0, 4000)["hands"]
     shares = [(sampled == hands).all(1).mean() for hands in tables["hands"]]
     assert chances.min() > 0
     assert chances.sum() == pytest.approx(1) == sum(shares)
@@ -56,7 +55,7 @@ def test_the_shipped_models_find_cards_better_than_an_even_guess(game, style):
     assert loss.model < loss.uniform - 0.05
 
 
-def test_a_rival_that_passed_low_clubs_is_thought_short_of_clubs(look):
+def test_a_rival_that_passed_low_clubs_is_thought_short_of_clubs(models):
     hand = "2C 5C 9C 5D 6D 7D 8D 2H 3H 4H 2S 3S 4S"
 
     def share_void(received):
@@ -64,7 +63,8 @@ def test_a_rival_that_passed_low_clubs_is_thought_short_of_clubs(look):
             0, tuple(sorted(cards(hand))), (0,), tuple(cards("JD QH AS")),
             tuple(sorted(cards(received))), (), "left", (0,) * 4, Rules(),
         )  # fmt: skip
-        givers = look.beliefs(view.info_states()).sample(np.array([0]), 500)["hands"][:, 3]
+        beliefs = beliefs_about(models.hidden, view.info_states())
+        givers = sample_tables(beliefs, 0, 0, 500)["hands"][:, 3]
         return (givers & 0x1111111111111 == 0).mean()
 
     assert share_void("5C 9C 4H") > 0.1 > 0.02 > share_void("7D 8D 4H")
@@ -73,7 +73,7 @@ def test_a_rival_that_passed_low_clubs_is_thought_short_of_clubs(look):
 def test_the_first_file_format_still_gives_the_same_odds():
     model = HiddenModel.load(STORED)
     info_states = read_position(DATA / "endings" / "spot-points-04.json").info_states()
-    _, _, chances = Beliefs.about(info_states, model).every_deal(np.array([0]))
+    _, chances = every_table(beliefs_about(model.weights, info_states), 0)
     expected = json.loads((DATA / "hidden-model-v1-chances.json").read_text())
     assert chances == pytest.approx(expected, abs=1e-4)
 

@@ -5,7 +5,8 @@ import pytest
 
 from helpers import DATA, cards, random_views
 from kafa.agents import load_agent
-from kafa.agents.search.inference import likely_deals
+from kafa.agents.search.lookahead import LookAhead
+from kafa.agents.search.search import best_slot
 from kafa.envs import Game, GameBatch
 from kafa.eval.records.replay import replay_file, replay_lines
 from kafa.eval.review.judging import review_seat
@@ -110,13 +111,17 @@ def test_pretrained_loses_nothing_to_itself(rules):
 
 
 def test_the_best_move_is_measured_on_deals_that_did_not_choose_it(monkeypatch):
-    numbers = []
+    screened, measured, roll_out = [], [], LookAhead.roll_out
 
-    def noted(beliefs, policy, keys, deals, first_deal, proposals):
-        numbers.append(set(range(first_deal, first_deal + deals)))
-        return likely_deals(beliefs, policy, keys, deals, first_deal, proposals)
+    def screen(*given):
+        screened.append(given[-1])
+        return best_slot(*given)
 
-    monkeypatch.setattr("kafa.agents.search.lookahead.likely_deals", noted)
+    def measure(look, root, moves, key, deals, first_deal):
+        measured.append((first_deal, deals))
+        return roll_out(look, root, moves, key, deals, first_deal)
+
+    monkeypatch.setattr("kafa.eval.review.judging.best_slot", screen)
+    monkeypatch.setattr(LookAhead, "roll_out", measure)
     review_seat(HANDS[0].table, 1, deals=12)
-    first_measuring = numbers.index(set(range(6, 18)))
-    assert set().union(*numbers[:first_measuring]) == set(range(6))
+    assert (set(screened), set(measured)) == ({6}, {(6, 12)})

@@ -20,6 +20,9 @@ def test_the_command_reports_rates_and_their_ratios(kafa, tmp_path):
     assert [row["tables"] for row in result["batch_sizes"]] == [1, 10, 20]
     assert [row["threads"] for row in result["threads"]] == [1, 2]
     assert result["batch_sizes"][-1]["bytes_per_table"] > 2 * 532 * 4
+    assert 50e6 < result["warm_eval"]["peak_bytes"] < 2e9
+    assert f"{result['warm_eval']['seconds']:.1f} s" in text
+    assert {"pretrained.act(view)", "expert.act(view)"} <= {row["name"] for row in result["search"]}
     baseline = result["openspiel"]["steps_per_cpu_second"]
     for row in result["envs"] + result["batch_sizes"]:
         assert row["ratio"] == pytest.approx(row["steps_per_cpu_second"] / baseline)
@@ -36,6 +39,7 @@ def test_the_command_reports_rates_and_their_ratios(kafa, tmp_path):
 def test_without_openspiel_there_are_rates_and_a_hint(monkeypatch, capsys):
     monkeypatch.setattr(speed, "find_spec", lambda name: None)
     monkeypatch.setattr(speed, "_time_first_hand", lambda: 0.0)
+    monkeypatch.setattr(speed, "measure_short_eval", lambda: {"seconds": 0, "peak_bytes": None})
     result = speed.measure_speed(rounds=1, seconds=0.001, max_tables=1, threads=1)
     assert result["batch_sizes"][0]["ratio"] is None
     speed.print_speed(result)
