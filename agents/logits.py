@@ -240,13 +240,17 @@ def by_card(values: Logits, info_states: InfoStates, fill: float = 0.0) -> NDArr
 
 
 def trial_info_states(size: int, rules: Rules | None = None) -> InfoStates:
+    return info_states_of(trial_tables(size, rules), np.arange(size))
+
+
+def trial_tables(size: int, rules: Rules | None = None) -> Tables:
     """Positions from random play, on which to try a network out.
 
-    They must never change: policy files keep logits on them.
+    They must never change: policy files and runs keep logits on them.
     """
     tables = new_tables(rules or Rules(), size)
     _play_part_of_a_hand(tables)
-    return info_states_of(tables, np.arange(size))
+    return tables
 
 
 @kernel

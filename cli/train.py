@@ -61,15 +61,15 @@ def command(
     workers: Annotated[
         int | None, Option(help="Processes to train with; by default one a core, up to 4.")
     ] = None,
-    device: Annotated[str, Option(help="cpu, cuda, or auto, which is the CPU.")] = "auto",
+    device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
     json: JsonOption = None,
 ) -> None:
     """Train a policy with masked PPO, by self-play or against named opponents."""
     # This comes first, so that the engine compiles while torch loads.
     context.with_resource(first_run.compiling_ahead([first_run.benchmark, first_run.heuristic]))
     from kafa.train.folder import RunFolder
+    from kafa.train.job import train, train_seeds
     from kafa.train.recipe import DEFAULT_RECIPE, Recipe, files_read
-    from kafa.train.run import train, train_seeds
 
     flags = {"rules": rules, "minutes": minutes, "updates": updates, "seed": seed, "init": init}
     flags["network"] = network

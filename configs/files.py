@@ -28,7 +28,8 @@ _RUN_FILES = (
     "metrics.jsonl",
     "provenance.jsonl",
     "learning-curve.png",
-    ".lock",
+    "fingerprint.json",
+    ".lease",
 )
 _RUN_FOLDERS = ("checkpoints", "snapshots", "tensorboard")
 

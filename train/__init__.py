@@ -4,10 +4,10 @@ ppo.py is one update from top to bottom, run.py the loop around it, and recipe.p
 """
 
 from kafa.train.advantages import seat_advantages
+from kafa.train.job import TrainingResult, train, train_seeds
 from kafa.train.plot import LearningCurves, plot_runs
 from kafa.train.ppo import Batch, ppo_loss
 from kafa.train.recipe import Recipe
-from kafa.train.run import TrainingResult, train, train_seeds
 from kafa.train.soap import Soap
 from kafa.train.starting import load_network
 

@@ -21,6 +21,7 @@ from kafa.train.recipe import Recipe
 LOG_VERSION = 1
 
 _CHECKPOINTS_KEPT = 3
+_LEASE_SECONDS = 10.0
 _UPDATE_FILE = re.compile(r"update-\d{9}\.safetensors")
 
 Row: TypeAlias = dict[str, Any]
@@ -35,10 +36,12 @@ class RunFolder:
         self.latest_policy = self.path / "latest.safetensors"
         self.metrics = self.path / "metrics.jsonl"
         self.provenance = self.path / "provenance.jsonl"
+        self.fingerprint = self.path / "fingerprint.json"
         self.curve = self.path / "learning-curve.png"
         self.tensorboard = self.path / "tensorboard"
         self._checkpoints = self.path / "checkpoints"
         self._snapshots = self.path / "snapshots"
+        self._lease: filelock.SoftFileLease | None = None
 
     @classmethod
     def next_free(cls, rules_name: str) -> "RunFolder":
@@ -52,6 +55,9 @@ class RunFolder:
         """The runs directly inside this folder, such as those of `--seeds`."""
         return [RunFolder(config.parent) for config in sorted(self.path.glob("*/config.toml"))]
 
+    def seed_runs(self) -> list["RunFolder"]:
+        return [run for run in self.inner_runs() if run.path.name.startswith("seed-")]
+
     def require_free(self) -> None:
         if self.path.is_file():
             raise BadInput(f"{self.path} is a file; a run needs a folder.")
@@ -64,17 +70,31 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other trainers out. The system frees the lock however this process ends."""
+        """Keep other trainers out, on any file system.
+
+        The lease of a process that has died is free at once on its own machine. Another machine
+        cannot see that, and waits until it is no longer renewed.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock")
+        self._lease = lease = filelock.SoftFileLease(
+            self.path / ".lease",
+            lease_duration=_LEASE_SECONDS,
+            heartbeat_interval=_LEASE_SECONDS / 10,
+        )
         try:
-            lock.acquire(timeout=0)
+            lease.acquire(timeout=1.25 * _LEASE_SECONDS)
         except filelock.Timeout:
             raise BadInput(f"Another process is training in {self.path}.") from None
         try:
             yield
         finally:
-            lock.release()
+            lease.release()
+
+    def require_lease(self) -> None:
+        """A trainer that was suspended may wake to find that another has taken its place."""
+        loss = self._lease and self._lease.compromise
+        if loss and loss.reason != "refresh-failed":
+            raise BadInput(f"Another process has taken over {self.path}, so this one stops.")
 
     def read_recipe(self) -> Recipe:
         return Recipe.from_stored(read_settings(self.config), str(self.config))
@@ -100,6 +120,12 @@ class RunFolder:
     def snapshots(self) -> list[Path]:
         """Newest first."""
         return _update_files(self._snapshots)
+
+    def drop_snapshots_after(self, update: int) -> None:
+        """They are from an attempt that was killed before it wrote a checkpoint."""
+        for path in self.snapshots():
+            if path.name > self.snapshot(update).name:
+                retry_while_held(Path.unlink, path)
 
     def snapshot(self, update: int) -> Path:
         return _update_file(self._snapshots, update)

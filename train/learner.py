@@ -23,7 +23,7 @@ from kafa.train.belief_loss import init_belief_net
 from kafa.train.critic import ActorCritic
 from kafa.train.recipe import Recipe
 from kafa.train.soap import Soap
-from kafa.train.weights import flatten, load_into, parts_of, stored_buffers, trainable
+from kafa.train.weights import load_into, parts_of, stored_buffers, trainable
 
 CHECKPOINT_FORMAT = "kafa-checkpoint"
 CHECKPOINT_VERSION = 1
@@ -50,6 +50,8 @@ class Counts:
     best_update: int = 0
     best_margin: float | None = None
     """Over the yardstick."""
+    start_margin: float | None = None
+    """Over the yardstick, of the trained policy that the run started from."""
 
 
 class Learner:
@@ -57,7 +59,7 @@ class Learner:
         self.recipe = recipe
         self.counts = Counts()
         self.loss_name: str | None = None
-        """Of the user's loss, if the last update had one. A checkpoint cannot hold its code."""
+        """Of the user's loss, for the policies' notes."""
         self.key = root_key(recipe.seed, Stream.TRAINING)
 
         self.model = ActorCritic(
@@ -69,14 +71,22 @@ class Learner:
         """A moving average of the weights. It plays better than the newest, and is what we save."""
         self.best: ActorCritic | None = None
         self.snapshots: list[PolicyNet | ModuleNetwork] = []
+        """A run that starts from a trained policy has that as its first."""
 
-        # One flat tensor each, so that workers exchange one message a step.
-        self.weights, self._average_weights = flatten(self.model), flatten(self.average)
+        self._averaged = list(
+            zip(trainable(self.average).values(), trainable(self.model).values(), strict=True)
+        )
         self.average.requires_grad_(False)
+        # One flat tensor, so that workers exchange one message a step.
         self.gradient = torch.zeros_like(self.weights)
         for weight, part in parts_of(self.model, self.gradient):
             weight.grad = part
         self.optimizer = _new_optimizer(self.model, recipe)
+
+    @property
+    def weights(self) -> Tensor:
+        """A flat copy. No view would last, since a layer may replace its storage, as RNNs do."""
+        return torch.cat([weight.detach().flatten() for weight in trainable(self.model).values()])
 
     @property
     def progress(self) -> float:
@@ -91,7 +101,8 @@ class Learner:
         self.counts.hands += hands
         self.counts.decisions += decisions
         horizon = max(1.0, self.recipe.average_over * self.counts.updates)
-        self._average_weights.lerp_(self.weights, 1 / horizon)
+        for mean, weight in self._averaged:
+            mean.lerp_(weight.detach(), 1 / horizon)
         buffers = zip(stored_buffers(self.average), stored_buffers(self.model), strict=True)
         for average, newest in buffers:
             # A count is not averaged, nor is a constant, which may be an infinite mask.
@@ -114,7 +125,8 @@ class Learner:
         notes = {"update": update, "recipe": recipe}
         if self.loss_name:
             notes["loss"] = self.loss_name
-        return Policy(model.actor, self.recipe.rules, model.critic.state_dict(), notes)
+        critic = model.critic.state_dict() if update else {}  # Before that it may be untrained.
+        return Policy(model.actor, self.recipe.rules, critic, notes)
 
     def to_checkpoint(self) -> bytes:
         tensors: dict[str, Tensor] = {}
@@ -127,7 +139,6 @@ class Learner:
             "format_version": str(CHECKPOINT_VERSION),
             "recipe": self.recipe.model_dump_json(),
             "features": feature_metadata(self.recipe.network),
-            "loss": self.loss_name or "",
             "counts": json.dumps(asdict(self.counts)),
             "snapshots": str(len(self.snapshots)),
         }
@@ -153,7 +164,7 @@ class Learner:
         except BadInput as fault:
             raise UnfitNetwork(str(fault)) from fault
 
-        learner.counts, learner.loss_name = counts, metadata.get("loss") or None
+        learner.counts = counts
         for _ in range(snapshots):
             learner.take_snapshot()
         if counts.best_margin is not None:
@@ -181,18 +192,18 @@ class Learner:
 
 
 def _new_optimizer(model: ActorCritic, recipe: Recipe) -> torch.optim.Optimizer:
-    """Its groups say whether they are the actor's, since critic warm-up holds those still."""
+    """Each group names its `part` of the model, since each part has its own learning rate."""
     # Preconditioning an embedding would move the rows that were never looked up.
     embeddings = {
         m.weight for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag)
     }
-    weights: dict[tuple[bool, bool], list[Tensor]] = {}
+    weights: dict[tuple[str, bool], list[Tensor]] = {}
     for name, weight in trainable(model).items():
-        is_actor = not name.startswith(("actor.reader.", "critic."))  # The belief network is not.
-        weights.setdefault((is_actor, weight not in embeddings), []).append(weight)
+        part = "beliefs" if name.startswith("actor.reader.") else name.partition(".")[0]
+        weights.setdefault((part, weight not in embeddings), []).append(weight)
     groups = [
-        {"params": parameters, "is_actor": is_actor, "precondition": precondition}
-        for (is_actor, precondition), parameters in weights.items()
+        {"params": parameters, "part": part, "precondition": precondition}
+        for (part, precondition), parameters in weights.items()
     ]
     optimizer = torch.optim.AdamW if recipe.optimizer == "adam" else Soap
     return optimizer(groups, recipe.learning_rate, _BETAS, weight_decay=recipe.weight_decay)

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +15,8 @@ from kafa.configs.errors import BadInput, choose, require_extra
 from kafa.configs.files import check_outputs, write_atomically
 from kafa.envs.rules import Rules
 from kafa.eval.report.csv_format import csv_text
+from kafa.train.fingerprint import Fingerprint
 from kafa.train.folder import Row, RunFolder, read_rows
-from kafa.train.recipe import Recipe
 
 FORMAT_VERSION = 1
 PICTURE_FORMATS = ("png", "svg", "pdf")
@@ -85,12 +86,12 @@ def plot_runs(
     if not names:
         raise BadInput("Name at least one run, or a folder of seeds.")
     runs = {name: _runs_in(name) for name in names}
-    recipes = {run.path: run.read_recipe() for seeds in runs.values() for run in seeds}
-    _require_comparable(recipes)
+    made_of = {run.path: Fingerprint.read(run) for seeds in runs.values() for run in seeds}
+    _require_comparable(made_of)
     for name, seeds in runs.items():
-        _require_seeds_of_one_recipe(name, {run.path: recipes[run.path] for run in seeds})
+        require_seeds_of_one_recipe(name, {run.path: made_of[run.path] for run in seeds})
 
-    first = next(iter(recipes.values()))
+    first = next(iter(made_of.values())).recipe
     curves = [
         curve_of(name, {str(run.path): read_rows(run.metrics) for run in seeds}, x)
         for name, seeds in runs.items()
@@ -98,7 +99,7 @@ def plot_runs(
     if out is not None:
         format = choose("picture format", Path(out).suffix.removeprefix("."), PICTURE_FORMATS)
         require_extra("plots", "Drawing a picture", "matplotlib")
-        check_outputs([out], recipes)
+        check_outputs([out], made_of)
         label = f"Margin over {first.yardstick_name}"
         write_atomically(out, draw_curves(curves, x, label, format))
     return LearningCurves(first.rules, first.yardstick_name, curves)
@@ -118,25 +119,27 @@ def _runs_in(name: str | Path) -> list[RunFolder]:
     raise BadInput(f"{name} holds no run: there is no config.toml in it, or in a folder inside it.")
 
 
-def _require_comparable(recipes: Mapping[Path, Recipe]) -> None:
+def _require_comparable(runs: Mapping[Path, Fingerprint]) -> None:
     """Margins under other rules, or over another agent, are on another scale."""
-    (first, ours), *others = recipes.items()
-    for other, theirs in others:
-        if fields := ours.rules.differences(theirs.rules):
+    for (first, ours), (other, theirs) in combinations(runs.items(), 2):
+        rules, their_rules = ours.recipe.rules, theirs.recipe.rules
+        if fields := rules.differences(their_rules):
             raise BadInput(
-                f"{first} and {other} were trained under different rules, {ours.rules.name} and "
-                f"{theirs.rules.name}, which differ in {', '.join(fields)}. Plot them apart."
+                f"{first} and {other} were trained under different rules, {rules.name} and "
+                f"{their_rules.name}, which differ in {', '.join(fields)}. Plot them apart."
             )
-        if ours.yardstick_name.strip().lower() != theirs.yardstick_name.strip().lower():
+        if ours.difference_in("yardstick", theirs):
+            names = ours.recipe.yardstick_name, theirs.recipe.yardstick_name
+            which = f"both called {names[0]}" if names[0] == names[1] else " and ".join(names)
             raise BadInput(
-                f"{first} and {other} were measured against different yardsticks, "
-                f"{ours.yardstick_name} and {theirs.yardstick_name}. Plot them apart."
+                f"{first} and {other} were measured against different yardsticks, {which}. "
+                "Plot them apart."
             )
 
 
-def _require_seeds_of_one_recipe(name: str, recipes: Mapping[Path, Recipe]) -> None:
-    (first, ours), *others = recipes.items()
-    for other, theirs in others:
+def require_seeds_of_one_recipe(name: str, runs: Mapping[Path, Fingerprint]) -> None:
+    # Every pair, since an older run matches any part that has the same name.
+    for (first, ours), (other, theirs) in combinations(runs.items(), 2):
         # Each seed of a fine-tuning may start from a policy of its own.
         if differences := ours.differences(theirs, ignoring=("seed", "init")):
             raise BadInput(
@@ -213,9 +216,6 @@ def draw_curves(curves: Sequence[Curve], x: str, y_label: str, format: str) -> b
         band = f"mean and range of {count} seeds" if count > 1 else "95% interval"
         labels.append(f"{curve.name} ({band})".replace("$", r"\$"))
 
-    # The first update's all but random play would squash the rest.
-    later = [point.margin for curve in curves for point in curve.points[1:] or curve.points]
-    axes.set_ylim(bottom=min(0, *later) - 0.5)
     axes.set_xlim(left=0)
     axes.axhline(0, color="grey", linewidth=0.8)
     axes.set_xlabel("Hands played" if x == "hands" else "Minutes of training")

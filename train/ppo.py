@@ -27,19 +27,19 @@ from torch import Tensor
 from kafa.agents.external.python_factory import users_code
 from kafa.agents.logits import MASKED_LOGIT, observations_of
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import HAND_SIZE, NUM_CARDS
+from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import derive
 from kafa.envs.engine.table import PASSING, Indices, Tables, info_states_of
 from kafa.envs.protocols import Agent
 from kafa.train.belief_loss import belief_loss
-from kafa.train.critic import ActorCritic, seeded_torch
+from kafa.train.critic import PolicyValueFunction, seeded_torch
 from kafa.train.distributed import ProcessGroup
 from kafa.train.learner import Learner
 from kafa.train.recipe import Recipe
 from kafa.train.rewards import Floats, hand_rewards, sweep_rate
 from kafa.train.rollout import Decisions, collect_rollout
-from kafa.train.weights import LEAST_DECISIONS, revive_dead_units, stored_buffers
+from kafa.train.weights import LEAST_DECISIONS, parts_of, revive_dead_units, stored_buffers
 
 MAX_GRADIENT_NORM = 1.0
 WARM_UP_STEPS = 20  # The learning rate rises from zero over a run's first steps.
@@ -114,7 +114,9 @@ def ppo_update(
                     if loss is None:
                         (ppo_loss(batch, logits, values) * share).backward()
                     else:
-                        _backward_users_loss(loss, batch, logits, values, share)
+                        result = call_users_loss(loss, batch, logits, values)
+                        with users_code("The backward pass of the loss"):
+                            (result * share).backward()
                     metrics.add(batch.metrics, len(rows))
 
                 # 5. Step.
@@ -202,7 +204,7 @@ class Batch:
     entropy_weight: float  # The recipe's, at this point of its schedule.
     progress: float  # From 0 to 1 over the run, for schedules.
     _tables_and_rows: tuple[Tables, Indices]
-    _average: ActorCritic
+    _average: PolicyValueFunction
     metrics: dict[str, Tensor | float] = field(default_factory=dict)
 
     def mean(self, terms: Tensor) -> Tensor:
@@ -230,6 +232,17 @@ class Batch:
     def action(self) -> Tensor:
         """(B,) int64: the chosen card's id."""
         return self._cards.gather(1, self.slot[:, None]).squeeze(1)
+
+    @cached_property
+    def holders(self) -> Tensor:
+        """(B, 52) int64: the place that holds each card, leftwards from the mover; -1 if played."""
+        tables = self._tables_and_rows[0].take(self._tables_and_rows[1])
+        # A card that is set aside is its giver's until all have passed.
+        hands = tables["hands"] | tables["passed"] * (tables["phase"] == PASSING)[:, None]
+        places = (np.arange(NUM_SEATS) - tables["turn"][:, None]) % NUM_SEATS
+        is_held = hands[:, :, None] >> np.arange(NUM_CARDS) & 1
+        holders = (is_held * (places[:, :, None] + 1)).sum(1) - 1
+        return torch.from_numpy(holders).to(self.slot.device)
 
     @cached_property
     def average_logits(self) -> Tensor:
@@ -285,9 +298,7 @@ def ppo_loss(batch: Batch, logits: Tensor, values: Tensor) -> Tensor:
     return policy_loss + recipe.value_weight * value_loss - batch.entropy_weight * entropy
 
 
-def _backward_users_loss(
-    loss: Loss, batch: Batch, logits: Tensor, values: Tensor, share: float
-) -> None:
+def call_users_loss(loss: Loss, batch: Batch, logits: Tensor, values: Tensor) -> Tensor:
     with users_code("The loss"):
         result = loss(batch, batch.by_card(logits), values)
     if not isinstance(result, Tensor):
@@ -298,10 +309,9 @@ def _backward_users_loss(
         raise BadInput(f"The loss is {result.item()}, which is not finite.")
     if not result.requires_grad:
         raise BadInput("The loss depends on neither the logits nor the values.")
-    with users_code("The backward pass of the loss"):
-        (result * share).backward()
     with users_code("Logging what the loss gave to batch.log"):
         batch.log(**{name: torch.as_tensor(x).item() for name, x in batch.metrics.items()})
+    return result
 
 
 def _belief_error(
@@ -331,10 +341,12 @@ def optimizer_step(learner: Learner, group: ProcessGroup, learning_rate: float) 
     learning_rate *= min(1, learner.counts.steps / WARM_UP_STEPS)
     # Critic warm-up: hold the actor's learning rate at 0, then ramp it up over as many updates, so
     # that a fresh critic cannot wreck a trained policy.
-    head_start = learner.recipe.critic_head_start
+    recipe, head_start = learner.recipe, learner.recipe.critic_head_start
     ramp = min(max(learner.counts.updates / head_start - 1, 0), 1) if head_start else 1
+    critics_rate = recipe.critic_learning_rate or recipe.learning_rate
+    factors = {"actor": ramp, "beliefs": 1, "critic": critics_rate / recipe.learning_rate}
     for parameters in learner.optimizer.param_groups:
-        parameters["lr"] = learning_rate * (ramp if parameters["is_actor"] else 1)
+        parameters["lr"] = learning_rate * factors[parameters["part"]]
     learner.optimizer.step()
 
 
@@ -347,7 +359,10 @@ def _require_finite(gradient: Tensor) -> None:
 
 def _copy_leaders_weights(learner: Learner, group: ProcessGroup) -> None:
     """Workers drift apart: processors round differently, and each has its own batch statistics."""
-    group.broadcast(learner.weights)
+    if group.size == 1:
+        return
+    for weight, part in parts_of(learner.model, group.broadcast(learner.weights)):
+        weight.detach().copy_(part)
     for buffer in stored_buffers(learner.model):
         buffer.copy_(group.broadcast(buffer.contiguous()))
 

@@ -1,7 +1,8 @@
 """A recipe: everything that decides what a training run does."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.registry import parse_agent
-from kafa.configs.errors import choose, quote
+from kafa.configs.errors import BadInput, choose, quote
 from kafa.configs.settings import (
     FORMAT_VERSION,
     RECIPES,
@@ -95,6 +96,8 @@ class Recipe(BaseModel):
     optimizer: Literal["soap", "adam"] = "soap"
     learning_rate: _Positive = 8e-3
     final_learning_rate: _Share = 1e-4
+    critic_learning_rate: _Positive | None = None
+    """At the start, for the critic's own layers. It falls in step with `learning_rate`."""
     weight_decay: _Share = Field(default_factory=lambda fields: 0.05 * _is_our_network(fields))
     mixed_precision: bool = Field(default_factory=_is_our_network)
     """Compute in bfloat16, where the hardware has it."""
@@ -158,7 +161,7 @@ class Recipe(BaseModel):
         fields = self.model_dump(mode="json", exclude_none=True)
         return tomli_w.dumps({"format_version": FORMAT_VERSION} | fields)
 
-    def differences(self, other: "Recipe", ignoring: tuple[str, ...] = ()) -> list[str]:
+    def differences(self, other: "Recipe", ignoring: Collection[str] = ()) -> list[str]:
         """Each setting that differs, as `name (ours, not theirs)`."""
         ours, theirs = self._flattened(), other._flattened()
         return [
@@ -171,8 +174,8 @@ class Recipe(BaseModel):
         values: dict[str, Any] = {}
         for name, value in self:
             if isinstance(value, BaseModel):
-                # A network's file may move, and it is still the same network.
-                fields = value.model_dump(exclude={"factory"})
+                # A network's file may move, or its class be renamed, and it is still the same.
+                fields = value.model_dump(exclude={"factory", "name"})
                 values |= {f"{name}.{field}": inner for field, inner in fields.items()}
             else:
                 values[name] = value
@@ -213,6 +216,8 @@ class Recipe(BaseModel):
         """Names without shares divide all the tables between them."""
         names = [opponents] if isinstance(opponents, str) else opponents
         if isinstance(names, list | tuple):
+            if others := [name for name in names if not isinstance(name, str | Path)]:
+                raise ValueError(f"give {quote(others[0])} to train itself, as opponents=.")
             return {str(name): names.count(name) / len(names) for name in names}
         return opponents
 
@@ -247,8 +252,9 @@ def files_read(source: str | Path, overrides: dict[str, Any]) -> list[str | Path
     recipe = Recipe.load(source, **overrides)
     names = [path, values.get("rules"), overrides.get("rules"), recipe.init]
     agents = [*recipe.opponents, recipe.yardstick, recipe.network.factory]
-    for agent in agents:
-        names += parse_agent(agent).files if agent and agent != PAST else []
+    for agent in filter(None, agents):
+        with suppress(BadInput):  # `past`, or a name that the run itself finds or refuses.
+            names += parse_agent(agent).files
     return [name for name in names if isinstance(name, str | Path)]
 
 

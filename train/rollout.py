@@ -4,8 +4,7 @@ Every table plays one whole episode, so no return is ever cut short. Only real c
 forced moves, and moves after the last point is taken, never reach the network.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ import torch
 from kafa.agents.logits import cards_at, choose_slots
 from kafa.agents.nets.policy_file import Network, Policy
 from kafa.agents.policy import PolicyAgent
-from kafa.agents.registry import opened_agent
 from kafa.agents.search.win_chances import draw_totals
 from kafa.envs.cards import NUM_SEATS
 from kafa.envs.engine.episodes import start_episode
@@ -96,17 +94,6 @@ def _deal(tables: Tables, key: Key) -> None:
 
 
 # The opponent pool
-
-
-@contextmanager
-def named_agents(recipe: Recipe) -> Iterator[dict[str, Agent]]:
-    """The recipe's opponents and its yardstick, by name."""
-    with ExitStack() as cleanup:
-        yield {
-            name: cleanup.enter_context(opened_agent(name, recipe.rules, recipe.seed))
-            for name in dict.fromkeys([*recipe.opponents, recipe.yardstick_name])
-            if name != PAST
-        }
 
 
 def agent_of(network: Network, recipe: Recipe, temperature: float = 0.0) -> PolicyAgent:

@@ -23,19 +23,34 @@ from kafa.agents.nets.policy_format import NewerFormat
 from kafa.agents.pretrained import find_policy
 from kafa.configs.errors import BadInput
 from kafa.envs.rules import DEFAULT_RULES
+from kafa.train.fine_tuning import fine_tuning_recipe, weakness_of
+from kafa.train.fingerprint import LENGTH_KEYS, NAMING_KEYS
 from kafa.train.folder import RunFolder, read_rows
 from kafa.train.learner import Learner, UnfitNetwork
+from kafa.train.opponents import Sources
 from kafa.train.recipe import Recipe, RecipeLike, built_in_name
 from kafa.train.weights import load_into, start_from
 
 _log = logging.getLogger("kafa")
 
 
-def new_learner(recipe: Recipe, device: torch.device) -> Learner:
+def new_learner(recipe: Recipe, device: torch.device, sources: Sources) -> Learner:
     """A learner at update 0. `init` supplies its network and, by default, its rules."""
-    if recipe.init is None:
+    if recipe.init is None and not (recipe.network.is_module or recipe.network.maker):
         return Learner(recipe, device)
-    policy = load_policy(find_policy(recipe.init, recipe.rules))
+    with sources.in_folder_of(recipe.init):
+        policy = (
+            None if recipe.init is None else load_policy(find_policy(recipe.init, recipe.rules))
+        )
+    learner = _learner_from(policy, recipe, device) if policy else Learner(recipe, device)
+    # A user's network may come with trained weights, and then it is a start like `init`.
+    if (weakness := weakness_of(learner)) < 1 or policy:
+        learner.recipe = fine_tuning_recipe(learner, policy, weakness)
+        learner.take_snapshot()
+    return learner
+
+
+def _learner_from(policy: Policy, recipe: Recipe, device: torch.device) -> Learner:
     network = recipe.network.continuing(policy.network.config, grow=recipe.grow, source=recipe.init)
     rules = recipe.rules if "rules" in recipe.model_fields_set else policy.rules
     learner = Learner(recipe.model_copy(update={"network": network, "rules": rules}), device)
@@ -57,18 +72,17 @@ class Restored(NamedTuple):
 
 
 def resumed_learner(
-    folder: RunFolder, source: RecipeLike | None, overrides: Mapping[str, Any], device: torch.device
+    folder: RunFolder, asked: Recipe, device: torch.device, sources: Sources
 ) -> Restored:
-    """The run in `folder`. Any recipe or overrides must agree with it, except in its length."""
+    """The run in `folder`, whose settings must be those `asked` for, except for its length."""
     stored = folder.read_recipe()
-    asked = repeated_recipe(folder, source, overrides)
     stored = stored.model_copy(update={"network": stored.network.with_code_of(asked.network)})
-    learner, damaged = _restore(folder, stored, device)
-    require_same_settings(folder, learner.recipe, asked)
+    learner, damaged = _restore(folder, stored, device, sources)
+    free = (*LENGTH_KEYS, *NAMING_KEYS)
+    require_same(folder, learner.recipe.differences(asked, free))
     _require_same_network(folder, learner)
 
-    length = {"minutes": asked.minutes, "updates": asked.updates}
-    learner.recipe = learner.recipe.model_copy(update=length)
+    learner.recipe = learner.recipe.model_copy(update={key: getattr(asked, key) for key in free})
     if learner.progress == 1:
         _log.warning(f"The run has already had its {asked.length}; a length is the whole run's.")
     elif asked.length != stored.length:
@@ -94,18 +108,20 @@ def repeated_recipe(
         given.setdefault("updates", None)
     if "network" in given:
         given["network"] = given["network"].completed_by(stored.network)
+    if given.get("opponents") == stored.opponents:
+        del given["opponents"]  # Their order decides who sits where.
     return stored.model_copy(update=given)
 
 
-def require_same_settings(folder: RunFolder, own: Recipe, asked: Recipe) -> None:
-    if differences := own.differences(asked, ignoring=("minutes", "updates")):
+def require_same(folder: RunFolder, differences: list[str]) -> None:
+    if differences:
         raise BadInput(
             f"The run in {folder.path} has other settings: {', '.join(differences)}. "
-            "To change them, start a new run with --init."
+            "To change them, start a new run, in a folder of its own; --init takes the weights."
         )
 
 
-def _restore(folder: RunFolder, recipe: Recipe, device: torch.device) -> Restored:
+def _restore(folder: RunFolder, recipe: Recipe, device: torch.device, sources: Sources) -> Restored:
     """From the newest checkpoint that opens, or afresh if the run was stopped before its first."""
     damaged: dict[Path, BadInput] = {}
     for path in folder.checkpoints():
@@ -124,13 +140,12 @@ def _restore(folder: RunFolder, recipe: Recipe, device: torch.device) -> Restore
             f"{folder.path} has no checkpoints left. To train its policy further, "
             f"start a new run with --init {folder.path}."
         )
-    return Restored(new_learner(recipe, device), {})
+    return Restored(new_learner(recipe, device, sources), {})
 
 
 # A user's code and the weights that it was trained with
 #
-# The code is judged by what it computes, not by its text. So an edit to a helper module counts,
-# and a comment, a refactoring or a move to another file does not.
+# A policy file keeps its own logits on the trial positions, since it may leave its run's folder.
 
 _MOST_DIFFERENCE = 1e-3  # In a card's probability. Rounding stays far below it.
 _GRAPH_POSITIONS = 2_048
@@ -163,7 +178,10 @@ def _new_net(config: NetworkConfig) -> PolicyNet:
 
 
 def _require_same_network(folder: RunFolder, learner: Learner) -> None:
-    """Resuming saves the policies again, through the code as it is now."""
+    """Resuming saves the policies again, through the code as it is now.
+
+    A fingerprint is taken with made-up weights, and an edit may show only with the trained ones.
+    """
     if not learner.recipe.network.is_module:
         return
     for path in (folder.latest_policy, folder.policy, *folder.snapshots()):

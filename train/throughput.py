@@ -8,10 +8,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from kafa.train.critic import has_fast_bfloat16
 from kafa.train.distributed import ProcessGroup
+from kafa.train.job import train
 from kafa.train.learner import Learner
 from kafa.train.ppo import ppo_update
 from kafa.train.recipe import Recipe
-from kafa.train.run import train, tuned_process
+from kafa.train.run import tuned_process
 
 _MATRIX_SIZE = 1_024
 

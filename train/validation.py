@@ -55,31 +55,42 @@ def evaluate_quickly(learner: Learner, yardstick: Agent, group: ProcessGroup) ->
     return {"yardstick": _margin(learner, yardstick, "1v3", deals, group)}
 
 
+def evaluate_start(learner: Learner, yardstick: Agent, group: ProcessGroup) -> None:
+    """The trained policy that a run starts from is its first best."""
+    margin = _margin(learner, yardstick, "1v3", learner.recipe.validation_deals, group).value
+    learner.keep_as_best(margin)
+    learner.counts.start_margin = margin
+
+
 def evaluate_snapshot(learner: Learner, yardstick: Agent, group: ProcessGroup) -> Margins:
     """Evaluate the averaged weights, add them to the pool, and keep them if they are the best.
 
     Longer training is usually better, and a noisy result must not throw it away. So the newest
-    weights take over unless they are significantly worse than the best so far.
+    weights take over unless they are significantly worse than the best so far. A trained policy
+    that the run started from gets the benefit of the doubt instead: they must not trail it at all.
     """
-    recipe, best_margin = learner.recipe, learner.counts.best_margin
-    deals = recipe.validation_deals
-    margins = {"yardstick": _margin(learner, yardstick, "1v3", deals, group)}
+    recipe, deals = learner.recipe, learner.recipe.validation_deals
+    best_margin, start_margin = learner.counts.best_margin, learner.counts.start_margin
+    margins = {"yardstick": (over_yardstick := _margin(learner, yardstick, "1v3", deals, group))}
     if learner.best is None or best_margin is None:
         is_worse = False
     elif recipe.self_play_share == 0:
         # A policy that is trained only to beat others is judged only by that.
-        is_worse = margins["yardstick"].high < best_margin
+        trails_start = start_margin is not None and over_yardstick.value < start_margin
+        is_worse = over_yardstick.high < best_margin or trails_start
     else:
         first, best = agent_of(learner.snapshots[0], recipe), agent_of(learner.best.actor, recipe)
-        margins["first_snapshot"] = _margin(learner, first, "2v2", deals, group)
+        margins["first_snapshot"] = over_first = _margin(learner, first, "2v2", deals, group)
         if recipe.episode != "hand" and recipe.reward == "win":
             margins["best_in_wins"] = over_best = _lead_in_wins(learner, best, group)
+            trails_start = over_first.high < 0  # Points are not what it plays for.
         else:
             margins["best"] = over_best = _margin(learner, best, "2v2", deals, group)
-        is_worse = over_best.high < 0
+            trails_start = over_first.value < 0
+        is_worse = over_best.high < 0 or (start_margin is not None and trails_start)
     learner.take_snapshot()
     if not is_worse:
-        learner.keep_as_best(margins["yardstick"].value)
+        learner.keep_as_best(over_yardstick.value)
     return margins
 
 

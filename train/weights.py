@@ -1,4 +1,4 @@
-"""A model's weights in training: one flat tensor, a start from a policy, and dead units."""
+"""A model's weights in training: the trainable ones, a start from a policy, and dead units."""
 
 from collections.abc import Mapping
 
@@ -31,14 +31,6 @@ def parts_of(model: nn.Module, flat: Tensor) -> list[tuple[nn.Parameter, Tensor]
     weights = list(trainable(model).values())
     parts = flat.split([weight.numel() for weight in weights])
     return [(weight, part.view_as(weight)) for weight, part in zip(weights, parts, strict=True)]
-
-
-def flatten(model: nn.Module) -> Tensor:
-    """Move a model's trainable weights into one tensor, which they go on sharing."""
-    flat = torch.cat([weight.detach().flatten() for weight in trainable(model).values()])
-    for weight, part in parts_of(model, flat):
-        weight.data = part
-    return flat
 
 
 # Starting from a trained policy.

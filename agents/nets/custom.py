@@ -6,6 +6,7 @@ none of the user's code, and loads as a `GraphNetwork`.
 
 import copy
 import logging
+import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -200,6 +201,9 @@ def pickle_for_workers(content: object, maker: Any) -> bytes:
 # Calling a module, and refusing one that is not a policy.
 
 _TRIAL_SIZE = 67  # No size of the game's, so that no axis can pass for the batch.
+_MOST_ROUNDING = 1e-4  # Between two calls on the same positions, as a share of the largest logit.
+_MOST_MIXING = 0.05  # As a share of how positions differ. Quantising a batch gives less.
+_MASKED = -1e3  # A logit below this is a mask, whose size would drown the others.
 _MOST_BYTES = 480 << 20  # A policy file must also have room for the graph and the critic.
 _EXPECTED = f"logits of shape (B, {NUM_CARDS}), or (logits, values of shape (B,))"
 
@@ -232,11 +236,47 @@ def call_module(module: nn.Module, observations: Observation, name: str) -> Outp
 
 @torch.no_grad()
 def check_outputs(module: nn.Module, name: str) -> bool:
-    """Try it on a batch and on one position. Gives whether it returns values."""
-    for size in (_TRIAL_SIZE, 1):
-        outputs = call_module(module, observations_of(trial_info_states(size)), name)
-        _check_finite(outputs, name)
-    return outputs.values is not None
+    """Try it on batches and on one position. Gives whether it returns values."""
+    _check_independent(module, name, _TRIAL_SIZE)
+    _check_independent(module, name, 1)
+    return call_module(module, observations_of(trial_info_states(1)), name).values is not None
+
+
+def _check_independent(module: nn.Module, name: str, size: int) -> None:
+    """A position's outputs must follow from that position alone, as they will in a saved policy.
+
+    It is judged by its outputs, so a cache that changes none of them is no fault.
+    """
+    positions, others = np.split(observations_of(trial_info_states(2 * size)), 2)
+    others[1::2] = positions[1::2]
+    first, beside_others, again = (
+        _same_draws(module, observations.copy(), name)
+        for observations in (positions, others, positions)
+    )
+    if (again - first).abs().max() > _MOST_ROUNDING * first.abs().max():
+        fault = "keeps state between calls: it gave the same positions other outputs the next time"
+    elif size > 1 and (beside_others - first)[1::2].std() > _MOST_MIXING * first.std(0).mean():
+        fault = "mixes the rows of a batch: a position's outputs changed with those beside it"
+    else:
+        return
+    raise BadInput(
+        f"{name} {fault}. Each row is another table's or seat's, and a saved policy has no memory. "
+        "It needs none, since the observation already holds the whole hand so far."
+    )
+
+
+def _same_draws(module: nn.Module, observations: Observation, name: str) -> Tensor:
+    """(B, 52 or 53) outputs, with the same random numbers each time, so that noise is no state."""
+    device, states = _device_of(module), (random.getstate(), np.random.get_state())  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            outputs = call_module(module, observations, name)
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
+    _check_finite(outputs, name)
+    joined = torch.column_stack([part for part in outputs if part is not None]).float()
+    return joined.where(joined > _MASKED, 0)
 
 
 def _check_trainable(module: nn.Module, name: str) -> None:
@@ -257,6 +297,12 @@ def _check_trainable(module: nn.Module, name: str) -> None:
             raise BadInput(f"{name} has no trainable weights that its logits depend on.")
         with users_code(f"The backward pass of {name}"):
             outputs.logits.sum().backward()
+    # Weights that start at zero, as a gate's or a last layer's may, would hide any state.
+    with torch.no_grad():
+        for weight in trial.parameters():
+            if weight.requires_grad and not weight.any():
+                weight.copy_(torch.arange(weight.numel()).cos().view_as(weight) / 10)
+        _check_independent(trial.eval(), name, _TRIAL_SIZE)
 
 
 def _check_finite(outputs: Outputs, name: str) -> None:
@@ -360,7 +406,7 @@ class _Tracer:
         if not traced.difference <= _MOST_DIFFERENCE:
             raise BadInput(
                 f"its graph's probabilities differ from its own by {traced.difference:.2g}. "
-                "It may draw random numbers, or mix the rows of a batch, in eval mode"
+                "It may draw random numbers in eval mode"
             )
         return traced
 

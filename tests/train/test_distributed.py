@@ -70,7 +70,7 @@ def test_code_that_cannot_reach_workers_is_refused_first(tmp_path, tiny, name):
     assert not (tmp_path / "run").exists()
 
 
-def test_workers_get_a_notebooks_network_and_loss_and_report_what_it_raises(tmp_path, tiny):
+def test_workers_get_a_notebooks_code_and_report_what_it_raises(tmp_path, tiny):
     class Local(Awkward):
         def forward(self, observation):
             is_self_play = not self.training and self.logits.weight.requires_grad
@@ -85,9 +85,14 @@ def test_workers_get_a_notebooks_network_and_loss_and_report_what_it_raises(tmp_
         assert os.getpid() == leader or batch.progress < 0.3, "too far"
         return ppo_loss(batch, logits, values)
 
+    class Lowest:
+        def act(self, view):
+            return min(view.legal)
+
     rows, run = [], tmp_path / "run"
+    code = {"network": Local, "loss": loss, "yardstick": Lowest()}
     with pytest.raises(BadInput, match="In worker 1: The loss raised AssertionError: too far"):
-        train(tiny, network=Local, loss=loss, on_update=rows.append, out=run, workers=2)
+        train(tiny, on_update=rows.append, out=run, workers=2, **code)
     assert [row["update"] for row in rows] == [1, 2]
     assert (tmp_path / "rank-0").read_text() == (tmp_path / "rank-1").read_text() != str([0.0] * 8)
     with pytest.raises(BadInput, match="Give it again: network=Local"):

@@ -3,12 +3,14 @@
 import pytest
 import torch
 
-from kafa.agents import PolicyNet
+from kafa.agents import PolicyNet, load_agent
+from kafa.envs import LAYOUT
+from kafa.envs.cards import cards_in
 from kafa.train import Recipe
 from kafa.train.distributed import ProcessGroup
 from kafa.train.learner import Learner
-from kafa.train.ppo import ppo_update
-from own_networks import Answering, Awkward
+from kafa.train.ppo import ppo_loss, ppo_update
+from own_networks import Answering, Awkward, Small
 
 
 def trained(tiny, network, updates=2, **settings):
@@ -83,3 +85,33 @@ def test_a_policy_nets_frozen_layer_stays_frozen_in_workers_and_resumed_runs(tmp
     leader = Learner(recipe := Recipe.load(network=given), cpu)
     follower = Learner.from_checkpoint(leader.to_checkpoint(), tmp_path, cpu, recipe.network)
     torch.testing.assert_close(follower.weights, leader.weights)
+
+
+def test_a_layer_may_replace_its_storage_as_an_rnn_does_on_cuda(tiny):
+    class Flattening(Small):
+        def forward(self, observation):
+            for weight in self.parameters():
+                weight.data = weight.data.clone()
+            return super().forward(observation)
+
+    plain, flattening = (trained(tiny, network)[0] for network in (Small, Flattening))
+    torch.testing.assert_close(flattening.average.state_dict(), plain.average.state_dict())
+
+
+def test_a_loss_is_told_who_holds_each_card(tiny):
+    def loss(batch, logits, values):
+        holders, seen = batch.holders, batch.observation
+        tables, rows = batch._tables_and_rows
+        for row, table in zip(holders.tolist(), tables[rows], strict=True):
+            for place in range(4):
+                seat = (table["turn"] + place) % 4
+                cards = {card for card in range(52) if row[card] == place}
+                assert cards >= set(cards_in(int(table["hands"][seat])))
+                assert len(cards) == 13 - int(table["played"][seat]).bit_count()
+        assert (holders[seen[:, LAYOUT["hand"]] == 1] == 0).all()
+        assert (holders.dtype, holders.min().item()) == (torch.int64, -1)
+        return ppo_loss(batch, logits, values)
+
+    assert ppo_update(
+        Learner(tiny, torch.device("cpu")), {"shooter": load_agent("shooter")}, ProcessGroup(), loss
+    )

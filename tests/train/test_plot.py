@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 from helpers import DATA
 from kafa.train import Recipe, plot_runs
@@ -60,6 +61,13 @@ def test_the_command_draws_and_gives_the_table_in_each_form(kafa):
     rows = list(csv.DictReader(Path("curves.csv").read_text().splitlines()))
     assert [row["name"] for row in rows] == ["base"] * 3 + ["'=_$lone$"] * 2
     assert (rows[2]["hands"], float(rows[2]["high"]), rows[2]["format_version"]) == ("300", 7, "1")
+
+
+def test_the_picture_holds_every_point_and_band(monkeypatch):
+    limits = []
+    monkeypatch.setattr(Figure, "savefig", lambda f, *_, **__: limits.extend(f.axes[0].get_ylim()))
+    plot_runs("base", "curves.png")
+    assert limits[0] < -4 < 7 < limits[1]
 
 
 def test_a_stored_run_plots():

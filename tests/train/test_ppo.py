@@ -228,8 +228,13 @@ def test_a_kl_penalty_holds_the_policy_near_its_reference(tmp_path, tiny):
 )
 def test_a_bad_loss_stops_the_run_with_its_cause_and_keeps_the_checkpoint(stored, spoil, cause):
     weights, going_on = load_network(stored).state_dict(), {"resume": True, "workers": 1}
+
+    def loss(*given):
+        return spoil(ppo_loss(*given)) if given[0].progress == 0.4 else ppo_loss(*given)
+
+    loss.__name__ = "ppo_loss"  # The stored run knows its loss by name.
     with pytest.raises(BadInput, match=f"{cause}.* The last good checkpoint"):
-        train(out=stored, updates=4, loss=lambda *given: spoil(ppo_loss(*given)), **going_on)
+        train(out=stored, updates=5, loss=loss, **going_on)
     assert RunFolder(stored).checkpoints()[0].stem == "update-000000002"
     torch.testing.assert_close(load_network(stored).state_dict(), weights, atol=0, rtol=0)
     assert train(out=stored, updates=3, **going_on).is_finished

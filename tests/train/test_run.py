@@ -5,7 +5,9 @@ import io
 import json
 import os
 import signal
+import socket
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -101,18 +103,6 @@ def test_a_hook_that_raises_stops_the_run_and_loses_nothing(tmp_path, tiny):
     rows = []
     assert train(out=tmp_path, resume=True, workers=1, on_update=rows.append).is_finished
     assert [row["update"] for row in rows] == [4, 5, 6]
-
-
-def test_a_run_does_not_go_on_without_its_loss_unnoticed(tmp_path, tiny, caplog):
-    def halved(*given):
-        return ppo.ppo_loss(*given) / 2
-
-    train(tiny, out=tmp_path, workers=1, updates=1, loss=halved)
-    with pytest.raises(BadInput, match=r"trained with loss=halved\. Give that again"):
-        train(out=tmp_path, resume=True, workers=1, updates=2)
-    train(out=tmp_path, resume=True, workers=1, updates=2, loss=ppo.ppo_loss)
-    assert "loss is now ppo_loss, not halved" in caplog.text
-    assert [row["loss"] for row in read_rows(RunFolder(tmp_path).provenance)] == ["halved", None]
 
 
 def test_each_seed_is_the_run_that_it_would_be_alone(train_tiny, files_in):
@@ -233,11 +223,35 @@ def test_a_folder_with_a_run_is_not_overwritten(stored, kafa, files_in):
     assert files_in(stored, "*.safetensors") == before
 
 
-def test_two_trainers_cannot_share_a_folder(tmp_path, tiny):
+def test_two_trainers_cannot_share_a_folder(tmp_path, tiny, monkeypatch):
+    monkeypatch.setattr("kafa.train.folder._LEASE_SECONDS", 1.0)
     folder = RunFolder(tmp_path)
     folder.write_recipe(tiny)
     with folder.locked(), pytest.raises(BadInput, match="Another process is training"):
         train(out=tmp_path, resume=True)
+
+
+def test_a_lease_that_a_dead_process_left_on_another_host_runs_out(stored, monkeypatch):
+    monkeypatch.setattr("kafa.train.folder._LEASE_SECONDS", 0.5)
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "gethostname", lambda: "another-host")
+        with RunFolder(stored).locked():
+            left = (stored / ".lease").read_bytes()
+    assert b"another-host" in left
+    (stored / ".lease").write_bytes(left)
+    assert train(out=stored, resume=True, updates=3, workers=1).is_finished
+
+
+def test_a_trainer_that_has_lost_its_lease_writes_no_more(tmp_path, tiny, monkeypatch):
+    monkeypatch.setattr("kafa.train.folder._LEASE_SECONDS", 0.1)
+
+    def lose_it(_row):
+        (tmp_path / ".lease").unlink(missing_ok=True)
+        time.sleep(0.2)
+
+    with pytest.raises(BadInput, match="has taken over"):
+        train(tiny, out=tmp_path, workers=1, on_update=lose_it)
+    assert len(RunFolder(tmp_path).checkpoints()) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A user's module as an agent, and the networks that are refused."""
 
 import pickle
+import random
 import sys
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from torch import nn
 
 from helpers import DATA, random_views
-from kafa.agents import load_agent
+from kafa.agents import load_agent, save_policy
 from kafa.agents.module_agent import NetworkAgent
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.policy_file import build_network
@@ -95,3 +96,52 @@ def test_an_unfit_network_is_refused(network, cause):
 def test_an_agent_needs_a_module_and_not_its_class():
     with pytest.raises(BadInput, match=r"as in Net\(\)"):
         NetworkAgent(Small)
+
+
+class Recurrent(Small):
+    def __init__(self, gate=1.0):
+        super().__init__()
+        self.cell, self.hidden = nn.GRUCell(532, 52), None
+        self.gate = nn.Parameter(torch.tensor(gate))
+
+    def forward(self, observation):
+        fits = self.hidden is not None and len(self.hidden) == len(observation)
+        hidden = self.cell(observation, self.hidden if fits else None)
+        self.hidden = hidden.detach()
+        return super().forward(observation) + self.gate * hidden
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        NetworkAgent,
+        lambda module: save_policy(module, "never.safetensors"),
+        lambda module: build_network(NetworkConfig.of(module)),
+        lambda module: load_network(DATA / "module-policy-v1.safetensors", module),
+    ],
+    ids=["agent", "save_policy", "train", "load_network"],
+)
+def test_a_module_with_a_memory_is_refused_wherever_one_is_taken(take, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BadInput, match=r"keeps state between calls.*already holds the whole hand"):
+        take(Recurrent())
+
+
+def test_a_memory_behind_weights_of_zero_is_refused_before_they_are_trained():
+    with pytest.raises(BadInput, match="keeps state between calls"):
+        build_network(NetworkConfig.of(Recurrent(gate=0.0)))
+
+
+def test_an_rnn_that_takes_the_batch_for_a_sequence_is_refused():
+    rnn = nn.GRU(52, 52)
+    with pytest.raises(BadInput, match="mixes the rows of a batch"):
+        NetworkAgent(Answering(lambda logits: rnn(logits)[0]))
+
+
+def test_caches_and_noise_are_no_memory():
+    ones = {}
+    for change in (
+        lambda logits: logits * ones.setdefault(len(logits), torch.ones_like(logits)),
+        lambda logits: logits + torch.randn_like(logits) + random.random(),
+    ):
+        assert not build_network(NetworkConfig.of(Answering(change))).has_values
