@@ -9,7 +9,9 @@ from kafa.cli.eval_runs import SeatingOption, run_benchmark, with_run_options
 
 @with_run_options
 def command(
-    a: Annotated[str, typer.Argument(help="The new version, named as for kafa eval.")],
+    a: Annotated[
+        str, typer.Argument(help="The new version, named as for kafa eval, or a folder of seeds.")
+    ],
     b: Annotated[str, typer.Argument(help="The one to compare it with.")],
     vs: Annotated[
         list[str] | None,
@@ -37,7 +39,7 @@ def command(
     seating: SeatingOption = "1v3",
     **options: Any,
 ) -> None:
-    """Say which of two agents is better: both play the same seats of the same deals."""
+    """Say which of two agents or algorithms is better, in the same seats of the same deals."""
     from kafa.eval.comparison import ComparisonRun
 
     options |= {"until_decided": until_decided, "negligible": negligible, "positions": positions}

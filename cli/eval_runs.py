@@ -12,7 +12,7 @@ import typer
 from typer import Option
 
 from kafa.cli.first_run import benchmark, compiling_ahead, steps_for
-from kafa.cli.options import EXIT_INTERRUPTED, STANDARD_OUTPUT, JsonOption, RulesOption, write_json
+from kafa.cli.options import EXIT_INTERRUPTED, STANDARD_OUTPUT, JsonOption, write_json
 from kafa.configs.counts import torchrun_place
 from kafa.configs.errors import BadInput
 from kafa.configs.files import check_outputs, write_atomically
@@ -23,7 +23,10 @@ SeatingOption = Annotated[str | None, Option(help="1v3, 2v2 or all: 4, 6 or 14 s
 
 def _run_options(
     *,
-    rules: RulesOption = "maca-kizi",
+    rules: Annotated[
+        str | None,
+        Option(help="maca-kizi, spot, classic, omnibus, or a TOML file.  [default: maca-kizi]"),
+    ] = None,
     deals: Annotated[
         int | None, Option(help="How many deals, each played in every seating.  [default: 1000]")
     ] = None,
@@ -53,6 +56,9 @@ def _run_options(
     csv: Annotated[
         str | None, Option(metavar="FILE", help="Write the result as CSV; - prints only that.")
     ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page of tables and plots.")
+    ] = None,
 ) -> None:
     """Only the signature is used."""
 
@@ -68,7 +74,7 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
 def run_benchmark(
     plan: Callable[..., Any],
     names: list[str],
-    rules: str,
+    rules: str | None,
     *,
     json: str | None,
     csv: str | None,

@@ -22,12 +22,9 @@ def command(
             "whose bots have changed.",
         ),
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a page of tables and plots.")
-    ] = None,
     **options: Any,
 ) -> None:
     """Rank a field of agents: every pair plays the same deals."""
     from kafa.eval.tournament import TournamentRun
 
-    run_benchmark(TournamentRun.plan, agents, seating=seating, report=report, out=out, **options)
+    run_benchmark(TournamentRun.plan, agents, seating=seating, out=out, **options)

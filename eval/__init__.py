@@ -14,11 +14,13 @@ from kafa.eval.report.json_format import to_json
 from kafa.eval.report.pages import to_html
 from kafa.eval.results import (
     AgentResult,
+    Algorithm,
     Comparison,
     Contender,
     Evaluation,
     RunFailed,
     RunInterrupted,
+    SeedComparison,
     Standing,
     Tournament,
 )
@@ -30,6 +32,7 @@ from kafa.eval.tournament import run_tournament
 
 __all__ = [
     "AgentResult",
+    "Algorithm",
     "Comparison",
     "Contender",
     "Decision",
@@ -42,6 +45,7 @@ __all__ = [
     "ReviewInterrupted",
     "RunFailed",
     "RunInterrupted",
+    "SeedComparison",
     "Standing",
     "Tournament",
     "benchmark_deal",

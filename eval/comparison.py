@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput
-from kafa.envs.rules import DEFAULT_RULES, RulesLike
+from kafa.envs.rules import RulesLike
 from kafa.eval.job import AgentLike, Job, RunOptions, check_positive, read_lineup
 from kafa.eval.paired_replay import Divergences
 from kafa.eval.referee import Outcome, Task
 from kafa.eval.results import Comparison, Contender, Evaluation, Participant, Setup
 from kafa.eval.schedule import Progress, Run
+from kafa.eval.seeds import Seeds, by_algorithm, is_trained, plan_seeds
 from kafa.eval.statistics import Estimate, Moments
 from kafa.eval.tally import SIDE_A, SIDE_B, Estimates, Standings, points_at_stake, side_by_side
 
@@ -27,7 +28,7 @@ def compare(
     a: AgentLike,
     b: AgentLike,
     vs: AgentLike = "heuristic",
-    rules: RulesLike = DEFAULT_RULES,
+    rules: RulesLike | None = None,
     *,
     until_decided: bool = False,
     negligible: float | None = None,
@@ -35,16 +36,22 @@ def compare(
     on_progress: Progress | None = None,
     **options: Unpack[RunOptions],
 ) -> Comparison:
-    """Play `a` and then `b` in the same seats against `vs`. The options are `kafa compare`'s."""
-    run = ComparisonRun.plan([a, b, vs], rules, until_decided, negligible, positions, **options)
+    """Play `a` and then `b` in the same seats against `vs`. The options are `kafa compare`'s.
+
+    A folder of seeds stands for its algorithm, and the result is then a `SeedComparison`. The
+    default rules are those of the seeds, or else Maça Kızı's.
+    """
+    agents: list[Any] = [a, b, *vs] if isinstance(vs, list | tuple) else [a, b, vs]
+    run = ComparisonRun.plan(agents, rules, until_decided, negligible, positions, **options)
     return run.finish(on_progress)
 
 
 class ComparisonRun(Run[Comparison]):
-    """Its entrants are A, B and the field."""
+    """Its entrants are A, B and the field. With `seeds`, they are A's runs, B's and the field."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, seeds: Sequence[Seeds] = ()) -> None:
         super().__init__(job)
+        self._seeds = seeds
         *contenders, field = range(len(job.entrants))
         self.lineups = [(index, field) for index in contenders]
         self._moments: Moments | None = None
@@ -54,7 +61,7 @@ class ComparisonRun(Run[Comparison]):
     def plan(
         cls,
         agents: Sequence[AgentLike],
-        rules: RulesLike = DEFAULT_RULES,
+        rules: RulesLike | None = None,
         until_decided: bool = False,
         negligible: float | None = None,
         positions: int = 10,
@@ -69,6 +76,13 @@ class ComparisonRun(Run[Comparison]):
                 raise BadInput(
                     "A negligible difference says when to stop: give --until-decided too."
                 )
+        if planned := plan_seeds(agents, rules, options):
+            if until_decided:
+                raise BadInput(
+                    "More deals cannot decide between folders of seeds. Leave out --until-decided, "
+                    "and the result says how many seeds would."
+                )
+            return cls(*planned)
         if until_decided and options.get("deals") is None and options.get("matches") is None:
             options["deals"] = DEALS_UNTIL_DECIDED
         job = Job.plan(read_lineup(agents), rules, options)
@@ -94,6 +108,8 @@ class ComparisonRun(Run[Comparison]):
         return lead.is_significant or lead.is_within(self.job.negligible)
 
     def running_lead(self) -> tuple[str, Estimate]:
+        if self._seeds and (result := self.result()):
+            return "difference", result.difference
         return "difference", self._standings().lead(0, 1, in_wins=False)
 
     def result(self, stopped: str | None = None) -> Comparison | None:
@@ -116,9 +132,9 @@ class ComparisonRun(Run[Comparison]):
             )
 
         faults_of_field = [tally.sides[SIDE_B].faults for tally in self.tallies.values()]
-        return Comparison(
+        result = Comparison(
             setup=setup,
-            agents=(contender(0), contender(1)),
+            agents=tuple(map(contender, range(len(pairs)))),
             opponent=Participant.of_faults(job.entrants[-1], faults_of_field),
             hands=sum(pair.hands for pair in pairs),
             difference=standings.lead(0, 1, in_wins=False),
@@ -127,7 +143,9 @@ class ComparisonRun(Run[Comparison]):
             shared_hands=self._divergences.shared_hands,
             parted_hands=self._divergences.diverged_hands,
             partings=tuple(self._divergences.largest),
+            are_runs=not self._seeds and all(is_trained(each.source) for each in job.entrants[:2]),
         )
+        return by_algorithm(result, self._seeds, standings) if self._seeds else result
 
     def _standings(self) -> Standings:
         assert self._moments is not None

@@ -49,7 +49,7 @@ class EvaluationRun(Run[Evaluation]):
     def plan(
         cls,
         agents: Sequence[AgentLike],
-        rules: RulesLike = DEFAULT_RULES,
+        rules: RulesLike | None = None,
         *,
         record: str | Path | None = None,
         **options: Unpack[RunOptions],

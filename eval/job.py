@@ -27,7 +27,7 @@ from kafa.configs.errors import BadInput, choose, quote
 from kafa.configs.processes import MAX_WORKERS
 from kafa.envs.engine.rng import check_seed
 from kafa.envs.protocols import Agent, check_agent, users_method
-from kafa.envs.rules import Rules, RulesLike
+from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.eval.arena import MIXED, SEATINGS, TABLES_PER_BATCH, Format, split_deals
 from kafa.eval.bot_files import ENTRY_POINTS, agent_at, bots_in, is_run
 from kafa.eval.statistics import MAX_DEALS
@@ -247,7 +247,7 @@ class Job:
 
     @classmethod
     def plan(
-        cls, entries: Iterable[Entry], rules: RulesLike, options: RunOptions, sides: int = 2
+        cls, entries: Iterable[Entry], rules: RulesLike | None, options: RunOptions, sides: int = 2
     ) -> "Job":
         """Check every option and load the built-in agents, before a card is dealt."""
         if unknown := options.keys() - RunOptions.__optional_keys__:
@@ -263,7 +263,8 @@ class Job:
         else:
             raise BadInput("At a mixed table A holds one seat, so leave out --seating.")
         seed = check_seed(0 if seed is None else seed)
-        format = Format(Rules.load(rules), seed, seating, matches is not None, sides=sides)
+        rules = Rules.load(DEFAULT_RULES if rules is None else rules)
+        format = Format(rules, seed, seating, matches is not None, sides=sides)
         number = next(each for each in (matches, deals, DEFAULT_DEALS) if each is not None)
         number = check_count(f"The number of {format.unit}", number, MAX_DEALS)
         workers = check_count("The number of workers", options.get("workers", 1), MAX_WORKERS)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from typing import Any, cast
 
 from kafa import __version__
 from kafa.configs.errors import BadInput
@@ -26,6 +27,20 @@ from kafa.eval.tally import (
 )
 
 OUT_OF_MEMORY = "There is not enough memory. Try a smaller --batch, or fewer --workers."
+
+
+class Shown:
+    """A result shows itself in a few lines, and in a notebook as a short table."""
+
+    def __repr__(self) -> str:
+        from kafa.eval.report.figures import summary_text  # The reports import this module.
+
+        return summary_text(cast(Any, self))
+
+    def _repr_html_(self) -> str:
+        from kafa.eval.report.pages import summary_html
+
+        return summary_html(cast(Any, self))
 
 
 @dataclass(frozen=True)
@@ -108,8 +123,8 @@ def place_of(fault: Fault, is_match: bool) -> str:
     return f"hand {fault.hand} of match deal {fault.deal}" if is_match else f"deal {fault.deal}"
 
 
-@dataclass(frozen=True)
-class AgentResult(Participant):
+@dataclass(frozen=True, repr=False)
+class AgentResult(Shown, Participant):
     """One side's figures. Rates are per seat and hand; the win rate is per seat and match."""
 
     penalty_per_hand: Estimate
@@ -153,8 +168,8 @@ class AgentResult(Participant):
         )
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False)
+class Evaluation(Shown):
     """Agent A against agent B or, at a mixed table, against up to three others."""
 
     setup: Setup
@@ -214,8 +229,8 @@ class Contender(Participant):
     ms_per_decision: float
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Shown):
     """Agent A and agent B, each in the same seats against the same field."""
 
     setup: Setup
@@ -234,6 +249,8 @@ class Comparison:
     """Those of the shared hands in which the two diverged."""
     partings: tuple[Divergence, ...]
     """Largest swing first."""
+    are_runs: bool = False
+    """Whether each is one run of training, so that the luck of its seed is in the difference."""
 
     @property
     def field(self) -> str:
@@ -259,6 +276,37 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Algorithm(Contender):
+    """The mean of a folder of runs. Its intervals are over their seeds and the deals."""
+
+    runs: tuple[Contender, ...]
+    is_trained: bool
+    """If not, it is one agent that is taken as it is, such as `pretrained`."""
+
+    @property
+    def seeds(self) -> list[float]:
+        """Each run's margin."""
+        return [run.margin.value for run in self.runs]
+
+
+@dataclass(frozen=True, repr=False)
+class SeedComparison(Comparison):
+    """Two algorithms. No hand is played in a paired replay, so there are no `partings`."""
+
+    agents: tuple[Algorithm, ...]
+    size_to_settle: tuple[int, int] | None = None
+    """If the difference is not significant: the seeds a side and the deals that would show it."""
+
+    @property
+    def seeds_to_settle(self) -> int | None:
+        return self.size_to_settle[0] if self.size_to_settle else None
+
+    @property
+    def deals_to_settle(self) -> int | None:
+        return self.size_to_settle[1] if self.size_to_settle else None
+
+
+@dataclass(frozen=True)
 class Standing:
     """An agent's figures against all the others together."""
 
@@ -276,8 +324,8 @@ class Standing:
         return self.agent.win_rate or self.margin
 
 
-@dataclass(frozen=True)
-class Tournament:
+@dataclass(frozen=True, repr=False)
+class Tournament(Shown):
     setup: Setup
     ranking: tuple[Standing, ...]
     pairs: tuple[Evaluation, ...]

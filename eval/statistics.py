@@ -1,7 +1,7 @@
 """Estimates with 95% intervals. The deal is the unit, since its seatings share its luck."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_DEALS = 10**10
+MOST_SEEDS_TO_SETTLE = 1_000
 TAIL = 0.025
 
 # A difference of this many standard errors is found significant four times in five (80% power).
@@ -157,6 +158,58 @@ class Moments:
         parts = [a * b * self.products.item(i, j) for i, a in slopes for j, b in slopes]
         variance = max(without_rounding(math.fsum(parts), parts), 0.0)
         return without_rounding(sum(addends), addends), variance * deals / max(deals - 1, 1), deals
+
+
+class SeedsAndDeals(NamedTuple):
+    """A sum of the means of some groups of runs, which all played the same deals."""
+
+    over_deals: Estimate
+    """With the interval for these very runs."""
+    deals: int
+    seeds: Sequence[tuple[int, float]]
+    """For each group: its number of runs, and the variance between them."""
+    counted_twice: float
+    """The variance that is both in `over_deals` and between the runs."""
+
+    def estimate(self) -> Estimate:
+        """Welch's interval over the seeds and Student's over the deals, added in quadrature."""
+        value, reach = self.over_deals.value, self.over_deals.half_width
+        parts = [(variance / runs, runs - 1) for runs, variance in self.seeds]
+        if (between := sum(part for part, _ in parts)) + reach == math.inf:
+            return Estimate(value, -math.inf, math.inf)
+        if between:
+            freedom = between**2 / sum(part**2 / each for part, each in parts)
+            # Welch's own degrees of freedom are too many beside a small group.
+            freedom = min(freedom, 2 * min(each for _, each in parts))
+            squares = _t_quantile(freedom + 1) ** 2 * between
+            reach = max(reach, math.sqrt(squares + _t_quantile(self.deals) ** 2 * self._of_deals()))
+        return Estimate(value, value - reach, value + reach)
+
+    def size_to_settle(self) -> tuple[int, int] | None:
+        """About how many seeds a side, on how many deals, would show a difference of this size.
+
+        `None` if it is significant already, has no interval, or is too small to show.
+        """
+        estimate = self.estimate()
+        if estimate.is_significant or estimate.half_width == math.inf:
+            return None
+        allowed, of_deals, deals = (
+            (estimate.value / _ERRORS_TO_SETTLE) ** 2,
+            self._of_deals(),
+            self.deals,
+        )
+        while of_deals > allowed / 2 and deals < MAX_DEALS:  # Deals are cheaper than seeds.
+            of_deals, deals = of_deals / 2, deals * 2
+        between = sum(variance for _, variance in self.seeds)
+        for runs in range(min(runs for runs, _ in self.seeds) + 1, MOST_SEEDS_TO_SETTLE + 1):
+            widening = _t_correction(len(self.seeds) * (runs - 1) + 1)
+            if widening * between / runs + of_deals < allowed:
+                return runs, deals
+        return None
+
+    def _of_deals(self) -> float:
+        error = self.over_deals.half_width / _t_quantile(self.deals)
+        return max(error**2 - self.counted_twice, 0.0)
 
 
 def without_rounding(total: float, terms: Iterable[float]) -> float:

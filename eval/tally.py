@@ -1,7 +1,7 @@
 """What is counted for each side in each deal, and the figures that those counts give."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
@@ -308,15 +308,21 @@ class Standings:
 
     def score(self, entrant: int, *, in_wins: bool) -> Estimate:
         """Its win rate, or its margin over its opponents."""
-        return self._estimate(self._terms(entrant, in_wins, 1.0), in_wins)
+        return self.combination({entrant: 1.0}, in_wins=in_wins)
 
     def lead(self, ahead: int, behind: int, *, in_wins: bool) -> Estimate:
-        terms = self._terms(ahead, in_wins, 1.0) + self._terms(behind, in_wins, -1.0)
-        return self._estimate(terms, in_wins)
+        return self.combination({ahead: 1.0, behind: -1.0}, in_wins=in_wins)
 
-    def _estimate(self, terms: Terms, in_wins: bool) -> Estimate:
+    def combination(self, weights: Mapping[int, float], *, in_wins: bool) -> Estimate:
+        """A weighted sum of entrants' scores."""
         method = self.moments.sequential if self.is_sequential else self.moments.combination
-        return method(terms, WIN_SWING if in_wins else self.margin_swing)
+        return method(self._sum(weights, in_wins), WIN_SWING if in_wins else self.margin_swing)
+
+    def variance(self, weights: Mapping[int, float], *, in_wins: bool) -> float:
+        return self.moments.summary(self._sum(weights, in_wins))[1]
+
+    def _sum(self, weights: Mapping[int, float], in_wins: bool) -> Terms:
+        return [term for each in weights for term in self._terms(each, in_wins, weights[each])]
 
     def _terms(self, entrant: int, in_wins: bool, sign: float) -> Terms:
         def ratio(side: int, *names: int) -> Ratio:

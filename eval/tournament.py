@@ -68,7 +68,7 @@ class TournamentRun(Run[Tournament]):
     def plan(
         cls,
         agents: Field,
-        rules: RulesLike = DEFAULT_RULES,
+        rules: RulesLike | None = None,
         *,
         out: str | Path | None = None,
         **options: Unpack[RunOptions],

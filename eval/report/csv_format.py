@@ -9,7 +9,15 @@ from typing import Any
 from kafa.envs.rules import Rules
 from kafa.eval.arena import SIDE_NAMES
 from kafa.eval.report.json_format import estimate_fields, setup_fields
-from kafa.eval.results import AgentResult, Comparison, Participant, Result, Setup, Tournament
+from kafa.eval.results import (
+    AgentResult,
+    Comparison,
+    Participant,
+    Result,
+    SeedComparison,
+    Setup,
+    Tournament,
+)
 from kafa.eval.statistics import Estimate
 
 _FORMULA_START = re.compile(r"\s*[-=+@\t\r]")
@@ -46,6 +54,11 @@ def _rows(result: Result) -> Iterator[dict[str, Any]]:
             own = {name: lead if side == "A" else -lead for name, lead in leads.items() if lead}
             row = {"agent": agent.name, "opponent": result.field, "side": side}
             yield row | _columns(own | vars(agent)) | _identity(agent, result.setup)
+        if isinstance(result, SeedComparison):
+            for side, algorithm in zip("AB", result.agents, strict=True):
+                for run in algorithm.runs:
+                    row = {"agent": run.name, "opponent": result.field, "side": side}
+                    yield row | _columns(vars(run)) | _identity(run, result.setup)
         return
     if isinstance(result, Tournament):
         for standing in result.ranking:

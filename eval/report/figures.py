@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Sequence
 
+from kafa.envs.cards import card_name, card_names
 from kafa.eval.arena import SIDE_NAMES
 from kafa.eval.results import (
     AgentResult,
@@ -11,11 +12,12 @@ from kafa.eval.results import (
     Evaluation,
     Participant,
     Result,
+    SeedComparison,
     Setup,
     Tournament,
     place_of,
 )
-from kafa.eval.statistics import Estimate, deals_to_settle
+from kafa.eval.statistics import MOST_SEEDS_TO_SETTLE, Estimate, deals_to_settle
 from kafa.eval.tally import NEVER
 
 _DIRECTIONS = {
@@ -112,7 +114,22 @@ def verdict(pair: Evaluation | Comparison) -> str:
         if pair.setup.is_match:
             return f"{winner} wins significantly more matches than {loser}."
         return f"{winner} is better than {loser} by {abs(lead.value):.2f} points a hand."
+    if isinstance(pair, SeedComparison) and pair.setup.deals > 1:
+        return _unsettled_seeds(pair, a, b)
     return f"The difference between {a} and {b} is not significant{_to_settle(lead, pair.setup)}."
+
+
+def _unsettled_seeds(result: SeedComparison, a: str, b: str) -> str:
+    if any(each.is_trained and len(each.runs) == 1 for each in result.agents):
+        return (
+            f"One seed cannot tell an algorithm from its luck, so {a} and {b} cannot be compared. "
+            "Train three seeds or more of each."
+        )
+    needed = f"not even {MOST_SEEDS_TO_SETTLE:,} seeds a side would settle it"
+    if result.size_to_settle:
+        seeds, deals = result.size_to_settle
+        needed = f"about {seeds} seeds a side, on {deals:,} {result.setup.unit}, would settle it"
+    return f"The difference between {a} and {b} is not significant: if it is real, {needed}."
 
 
 def open_places(tournament: Tournament) -> list[str]:
@@ -209,16 +226,112 @@ def side_labels(agents: Sequence[Participant]) -> list[str]:
     return [f"{side}: {agent.name}" for side, agent in zip(SIDE_NAMES, agents, strict=False)]
 
 
-def evaluation_table(result: Evaluation) -> list[list[str]]:
+def evaluation_table(result: Evaluation, indent: str = "  ") -> list[list[str]]:
     """A row of headings, then a row for each figure."""
     margins = [["Margin", *(points(each, "+") for each in result.margins)]] * result.is_mixed
     headings = ["Per seat", *side_labels(result.agents)]
-    return [headings, *margins, *diagnosis(result.agents, result.setup)]
+    return [headings, *margins, *diagnosis(result.agents, result.setup, indent)]
 
 
-def margin_line(result: Evaluation) -> str:
-    whose = "the others' mean" if result.is_mixed else "B's"
-    return f"Margin: {points(result.margin, '+')} ({whose} penalty per hand minus A's)"
+def comparison_table(result: Comparison) -> list[list[str]]:
+    agents = result.agents
+    rows = [
+        [f"Against {result.field}", *side_labels(agents)],
+        ["Margin", *(points(each.margin, "+") for each in agents)],
+    ]
+    if result.setup.is_match:
+        rows.append(["Matches won", *(percent(each.win_rate or NEVER) for each in agents)])
+    return [*rows, ["Time per decision", *(milliseconds(each.ms_per_decision) for each in agents)]]
+
+
+def seed_table(result: SeedComparison) -> list[list[str]]:
+    is_match = result.setup.is_match
+    return [["Side", "Run", "Margin", *["Matches won"] * is_match]] + [
+        [side, run.name, points(run.margin, "+"), *[percent(run.win_rate or NEVER)] * is_match]
+        for side, agent in zip(SIDE_NAMES, result.agents, strict=False)
+        for run in agent.runs
+    ]
+
+
+def divergence_caption(result: Comparison) -> str:
+    return (
+        f"They diverge in {result.parted_hands:,} of the {result.shared_hands:,} hands that they "
+        f"begin alike.{' These swung the most, in points for A:' if result.partings else ''}"
+    )
+
+
+def divergence_table(result: Comparison) -> list[list[str]]:
+    is_match = result.setup.is_match
+    rows = [["Swing", "Match.hand" if is_match else "Deal", "Holding", "To", "A", "B"]]
+    for each in result.partings:
+        view, trick = each.view, card_names(card for _, card in each.view.trick)
+        task = f"follow {trick}" if trick else "lead"
+        rows.append(
+            [
+                f"{each.swing:+z.1f}",
+                f"{each.deal}.{each.hand}" if is_match else str(each.deal),
+                card_names(sorted(view.hand, key=lambda card: card_name(card)[-1])),
+                f"pass {view.pass_direction}" if view.is_passing else task,
+                *map(card_names, each.cards),
+            ]
+        )
+    return rows
+
+
+def conclusion(result: Evaluation | Comparison) -> list[str]:
+    """The figures that decide, and last the verdict."""
+    if isinstance(result, Evaluation):
+        whose = "the others' mean" if result.is_mixed else "B's"
+        rare = "moon" if result.setup.has_moon else "sweep"
+        lines = [
+            f"Hands with a {rare}: {percent(result.swept_hands)}",
+            f"Margin: {points(result.margin, '+')} ({whose} penalty per hand minus A's)",
+        ]
+    else:
+        over = ", over seeds and deals" if isinstance(result, SeedComparison) else ""
+        lines = [f"Difference: {points(result.difference, '+')} (A's margin minus B's{over})"]
+        if result.win_difference:
+            lines.append(f"In matches won: {percentage_points(result.win_difference)}")
+        if result.are_runs:
+            lines.append("That is one seed a side, which cannot tell their algorithms apart.")
+    return [*lines, verdict(result)]
+
+
+def summary(result: Result | AgentResult) -> tuple[list[list[str]], list[str]]:
+    """A short table with its headings, and a few lines to go with it."""
+    if isinstance(result, AgentResult):
+        return _main_figures([result], [result.name]), []
+    lines = [f"{terms(result)}."] + [f"Stopped early. {result.setup.stopped}"] * bool(
+        result.setup.stopped
+    )
+    lines += (sentence.partition(". The first")[0] + "." for sentence, _ in fault_notes(result))
+    if isinstance(result, Tournament):
+        return [row[:4] for row in ranking_table(result)], lines + open_places(result)
+    if isinstance(result, Evaluation):
+        return _main_figures(result.agents, side_labels(result.agents)), lines + conclusion(result)[
+            1:
+        ]
+    rows = comparison_table(result)[:-1]
+    if isinstance(result, SeedComparison):
+        rows.append(
+            ["Seeds", *(" ".join(f"{x:+.2f}" for x in each.seeds) for each in result.agents)]
+        )
+    return rows, lines + conclusion(result)
+
+
+def summary_text(result: Result | AgentResult) -> str:
+    rows, lines = summary(result)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join([*table, *lines])
+
+
+def _main_figures(agents: Sequence[AgentResult], labels: list[str]) -> list[list[str]]:
+    rows = [["Per seat", *labels]]
+    if agents[0].win_rate:
+        rows.append(["Matches won", *(percent(each.win_rate or NEVER) for each in agents)])
+    rows.append(["Penalty per hand", *(points(each.penalty_per_hand) for each in agents)])
+    return [*rows, ["Takes the queen", *(percent(each.queen_rate) for each in agents)]]
 
 
 def ranking_table(tournament: Tournament) -> list[list[str]]:

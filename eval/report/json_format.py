@@ -10,7 +10,7 @@ from kafa.envs.observation import ENV_VERSION
 from kafa.envs.position import position_of
 from kafa.eval.arena import MIXED
 from kafa.eval.report.figures import verdict
-from kafa.eval.results import Comparison, Evaluation, Participant, Result, Setup
+from kafa.eval.results import Comparison, Evaluation, Participant, Result, SeedComparison, Setup
 from kafa.eval.statistics import Estimate
 
 RESULT_VERSION = 1
@@ -98,7 +98,7 @@ def _pair_fields(pair: Evaluation) -> dict[str, Any]:
 
 
 def _comparison_fields(result: Comparison) -> dict[str, Any]:
-    return {
+    found = {
         "hands": result.hands,
         **estimate_fields(difference=result.difference, win_difference=result.win_difference),
         "significant": result.lead.is_significant,
@@ -109,6 +109,10 @@ def _comparison_fields(result: Comparison) -> dict[str, Any]:
         "verdict": verdict(result),
         "agents": [_agent_fields(agent, result.setup) for agent in result.agents],
         "field": _agent_fields(result.opponent, result.setup),
+    }
+    if isinstance(result, SeedComparison):
+        return found | {"seeds_to_settle": result.seeds_to_settle}
+    return found | {
         "shared_hands": result.shared_hands,
         "parted_hands": result.parted_hands,
         "positions": [
@@ -135,13 +139,16 @@ def _agent_fields(agent: Participant, setup: Setup) -> dict[str, Any]:
             found[name] = {
                 part: estimate_fields(penalty_per_hand=each) for part, each in value.items()
             }
+        elif name == "runs":
+            found["seeds"] = [run.margin.value for run in value]
+            found[name] = [_agent_fields(run, setup) for run in value]
         elif name == "score_counts":
             found[name] = {str(score): times for score, times in value.items()}
         elif name == "first_fault":
             found |= {name: value and asdict(value)} if setup.keep_going else {}
         elif name == "retired":
             found |= {name: value} if setup.keep_going else {}
-        elif value is not None or name == "sha256":
+        elif name == "sha256" or not (value is None or name == "is_trained"):
             found[name] = value
     return found
 

@@ -1,19 +1,29 @@
-"""HTML pages, in which users' text stays text: the tournament's report, and its plots' scales."""
+"""HTML pages, in which users' text stays text: each result's report, and its plots' scales."""
 
+import json
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import permutations
-from typing import Self
+from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kafa.envs.cards import NUM_SEATS
+from kafa.envs.position import position_of
 from kafa.eval.report import figures
 from kafa.eval.report.json_format import repeat_command
-from kafa.eval.results import Tournament
+from kafa.eval.results import (
+    AgentResult,
+    Comparison,
+    Evaluation,
+    Result,
+    SeedComparison,
+    Setup,
+    Tournament,
+)
 from kafa.eval.statistics import Estimate
 from kafa.eval.tally import NEAR_MISS_CARDS
 
@@ -22,34 +32,76 @@ _MOST_BARS = 45
 _SIDE_MARGIN = 5
 
 
-def to_html(tournament: Tournament) -> str:
+def to_html(result: Result) -> str:
     """The page that `--report` writes."""
+    if isinstance(result, Evaluation):
+        page, values = "evaluation", _evaluation_values(result)
+    elif isinstance(result, Comparison):
+        page, values = "comparison", _comparison_values(result)
+    else:
+        page, values = "tournament", _tournament_values(result)
+    values |= {"result": result, "setup": result.setup, "figures": figures}
+    command = repeat_command(result, is_public=True)
+    return render(f"report/templates/{page}.html", command=command, **values)
+
+
+def summary_html(result: Result | AgentResult) -> str:
+    rows, lines = figures.summary(result)
+    return render("report/templates/notebook.html", rows=rows, lines=lines)
+
+
+def _evaluation_values(result: Evaluation) -> dict[str, Any]:
+    agents = dict(zip(figures.side_labels(result.agents), result.agents, strict=True))
+    scores = {label: each.win_rate or each.penalty_per_hand for label, each in agents.items()}
+    return {"scores": scores} | _distributions(agents, result.setup)
+
+
+def _comparison_values(result: Comparison) -> dict[str, Any]:
+    labels = figures.side_labels(result.agents)
+    margins = {label: each.margin for label, each in zip(labels, result.agents, strict=True)}
+    runs = {}
+    if isinstance(result, SeedComparison):
+        sides = zip("AB", result.agents, strict=True)
+        runs = {f"{side}: {run.name}": run for side, agent in sides for run in agent.runs}
+    return {
+        "margins": margins | {"A minus B": result.difference},
+        "show_margin": partial(figures.points, sign="+"),
+        "seeds": {label: run.margin for label, run in runs.items()},
+        "positions": [json.dumps(position_of(each.view)) for each in result.partings],
+        "players": [*(runs.values() or result.agents), result.opponent],
+    }
+
+
+def _tournament_values(tournament: Tournament) -> dict[str, Any]:
     setup, agents = tournament.setup, [standing.agent for standing in tournament.ranking]
     scores = {standing.agent.name: standing.score for standing in tournament.ranking}
     grid = {names: tournament.head_to_head(*names) for names in permutations(scores, 2)}
     # A retired bot's forfeits would flatten every scale.
     active = {each.name: scores[each.name] for each in agents if not each.retired} or scores
     level = 1 / NUM_SEATS if setup.is_match else 0.0  # The score of an agent among its equals.
-    return render(
-        "report/templates/tournament.html",
-        tournament=tournament,
-        setup=setup,
-        agents=agents,
-        scores=scores,
-        active=active,
-        grid=grid,
-        level=level,
-        widest=max((abs(grid[each].value - level) for each in permutations(active, 2)), default=0),
-        bins=Bins({agent.name: agent.score_counts for agent in agents if agent.name in active}),
-        rates={
-            title: {agent.name: getattr(agent, field) for agent in agents}
+    return _distributions({agent.name: agent for agent in agents}, setup) | {
+        "agents": agents,
+        "scores": scores,
+        "active": active,
+        "grid": grid,
+        "level": level,
+        "widest": max(
+            (abs(grid[each].value - level) for each in permutations(active, 2)), default=0
+        ),
+        "show_score": partial(figures.score_text, setup=setup),
+    }
+
+
+def _distributions(agents: Mapping[str, AgentResult], setup: Setup) -> dict[str, Any]:
+    active = {name: agent for name, agent in agents.items() if not agent.retired} or agents
+    return {
+        "bins": Bins({name: agent.score_counts for name, agent in active.items()}),
+        "rates": {
+            title: {name: getattr(agent, field) for name, agent in agents.items()}
             for title, field in figures.rare_rates(setup).items()
         },
-        command=repeat_command(tournament, is_public=True),
-        near_miss_cards=NEAR_MISS_CARDS,
-        figures=figures,
-        show_score=partial(figures.score_text, setup=setup),
-    )
+        "near_miss_cards": NEAR_MISS_CARDS,
+    }
 
 
 def render(template: str, **values: object) -> str:

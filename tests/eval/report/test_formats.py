@@ -216,3 +216,31 @@ def test_a_bots_name_and_error_stay_text():
     first, last, *_ = csv.DictReader(io.StringIO(to_csv(tournament), newline=""))
     assert (first["agent"], last["agent"], last["retired"]) == ("'@me", "<b>=", "True")
     assert '<script>"x"</script>,\n=1+1' in last["first_fault"]
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda name: evaluate(name, "random", deals=20),
+        lambda name: evaluate("random", [name, "duck", "duck"], Rules(match_points=30), matches=2),
+        lambda name: compare(name, "random", deals=20),
+        lambda name: compare("random", name, rules="spot", matches=1, positions=0),
+        lambda name: run_tournament([name, "random"], deals=20),
+    ],
+    ids=["eval", "mixed", "compare", "compare matches", "tournament"],
+)
+def test_a_result_shows_itself_briefly_and_as_a_page_where_names_stay_text(run):
+    result = run("<i>&=duck")
+    assert "<i>&" in repr(result)
+    assert len(repr(result)) < 900
+    for html in (result._repr_html_(), to_html(result)):
+        assert ("<table" in html, "&lt;i&gt;&amp;" in html, "<i>" in html) == (True, True, False)
+    assert "<style" not in result._repr_html_()
+
+
+@pytest.mark.parametrize("command", ["eval duck --vs random", "compare duck random"])
+def test_the_report_has_the_verdict_and_the_command(kafa, tmp_path, command):
+    report = tmp_path / "report.html"
+    result = json.loads(kafa(*command.split(), "--deals", 20, "--report", report, "--json", "-")[1])
+    assert result["verdict"] in report.read_text("utf-8")
+    assert result["command"] in report.read_text("utf-8")
