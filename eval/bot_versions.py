@@ -7,7 +7,6 @@ made of every file in its folder too.
 import hashlib
 import logging
 import os
-import re
 import shutil
 import sys
 import time
@@ -101,23 +100,22 @@ class BotVersion:
         before, now = then["folder"] or {}, self._files
         others = {name: each for name, each in self._entries.items() if each is not self._entrant}
         late = [name for name in others if name not in then["entries"]]
+        stems = tuple(
+            os.path.splitext(name)[0] + mark for name in late for mark in ("-", "_", ".", os.sep)
+        )
+        shares_folder = any(not name.startswith("..") for name in late)
         is_python = not self._runs_processes(then["read"])
 
         def is_harmless(name: str) -> bool:
-            if name not in before:
-                # It came with a late entry. Python would have been seen to look for it.
-                shares_folder = any(not entry.startswith("..") for entry in late)
-                stems = (re.escape(os.path.splitext(entry)[0]) for entry in late)
-                if (is_python and shares_folder) or any(
-                    re.match(rf"{s}(\W|_)", name + "/") for s in stems
-                ):
-                    return True
-            # Python would have been seen to import another bot.
+            is_new, is_log = name not in before, f"log:{name}" in then["read"]
+            if not is_python:
+                return is_log or (is_new and (name in late or name.startswith(stems)))
+            # Python would have been seen to import another bot, or to look for a late entry's file.
             bots = (entry for entry, other in others.items() if other.is_outside)
-            return is_python and any(Path(name).is_relative_to(entry) for entry in bots)
+            return is_log or (is_new and shares_folder) or any(map(Path(name).is_relative_to, bots))
 
-        changed = (name for name in before | now if before.get(name) != now.get(name))
-        return CHANGED not in before.values() and all(map(is_harmless, changed))
+        same = {name for name in before if before[name] == now.get(name) != CHANGED}
+        return all(map(is_harmless, (before | now).keys() - same))
 
     @cached_property
     def _files(self) -> Digests:

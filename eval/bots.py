@@ -38,6 +38,7 @@ CLOSE_SECONDS = 3.0
 
 Place: TypeAlias = tuple[Lineup, int, Seat]
 """A lineup, a seating and a seat. Each has its own instance, so that none meets a deal twice."""
+Ask: TypeAlias = Callable[[InfoStates, Keys], Cards]
 
 
 class StartFailure(AgentFailure):
@@ -63,11 +64,12 @@ class Bot:
         """Load the bot, and say which of the three methods its instances are asked with."""
         return str(self._call_to_start("method"))
 
-    def start(self, place: Place, key: Key) -> None:
-        """Make the instance for this place, unless it has one."""
+    def instance(self, place: Place, key: Key) -> Ask:
+        """How to ask the instance at this place, which is made if it is not there."""
         if place not in self.instances:
-            self.instances[place], has_hook = self._call_to_start("start", place, key)
+            self.instances[place], has_hook = self._call_to_start("start", place, int(key))
             self.has_hook |= has_hook
+        return partial(self.ask, place)
 
     def ask(self, place: Place, info_states: InfoStates, keys: Keys) -> Cards:
         # A search may take its time over each row of `act_batch`.
@@ -199,9 +201,10 @@ class Instances:
         return method_to_call(agent), hasattr(agent, "on_hand_end")
 
     def ask(self, place: Place, info_states: bytes, keys: bytes) -> bytes:
-        key_array = _array(keys, np.int64)
-        _seed_generators(key_array[0])
-        return act_batch(self._agents[place], _array(info_states, TABLE), key_array).tobytes()
+        agent, key_array = self._agents[place], _array(keys, np.int64)
+        if type(agent) is not ProgramAgent:  # That has its own seed.
+            _seed_generators(key_array[0])
+        return act_batch(agent, _array(info_states, TABLE), key_array).tobytes()
 
     def tell(self, place: Place, view: View, key: Key) -> None:
         _seed_generators(key)

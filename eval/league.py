@@ -13,7 +13,6 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -164,11 +163,9 @@ def _starts(referee: Referee, index: int) -> bool:
     bot, view = referee.bot(index), Game(referee.job.format.rules).view()
     place = ((index,), 0, view.seat)
     try:
-        with suppress(AgentFailure):
-            bot.start(place, 0)
-            if referee.job.entrants[index].kind != PROGRAM:
-                return True
-            return bot.ask(place, view.info_states(), np.zeros(1, np.int64))[0] in view.legal
+        ask, is_program = bot.instance(place, 0), referee.job.entrants[index].kind == PROGRAM
+        return not is_program or ask(view.info_states(), np.zeros(1, np.int64))[0] in view.legal
+    except AgentFailure:
         return False
     finally:
         bot.end(place)

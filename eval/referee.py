@@ -4,6 +4,7 @@
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -14,14 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kafa.agents.baselines import RandomAgent
-from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Seat
+from kafa.envs.cards import NUM_CARDS, Seat
 from kafa.envs.engine.table import Cards, Indices, info_states_of
 from kafa.envs.position import position_of
-from kafa.envs.protocols import Agent, AgentFailure, AgentTimeout, act_batch
+from kafa.envs.protocols import AgentFailure, AgentTimeout, act_batch
 from kafa.envs.rollout import ask_agent, check_cards
 from kafa.envs.view import View
 from kafa.eval.arena import Duel, Player, TableBatch, one_torch_thread, player_of
-from kafa.eval.bots import Bot, Place, StartFailure
+from kafa.eval.bots import Ask, Bot, Place, StartFailure
 from kafa.eval.job import Job, Lineup
 from kafa.eval.paired_replay import Divergences, PairedReplay
 from kafa.eval.records.writing import format_tables
@@ -70,7 +71,7 @@ class Referee:
 
     def __init__(self, job: Job, check_stop: Callable[[], None] = lambda: None) -> None:
         self.job, self.check_stop = job, check_stop
-        self._built_in: dict[int, Agent] = {}
+        self._built_in: dict[int, Ask] = {}
         self._bots: dict[int, Bot] = {}
         self._task = Task((), range(0))
         self._lineup: Lineup = ()
@@ -79,15 +80,14 @@ class Referee:
 
     def warm_up(self) -> None:
         """Load the built-in agents and compile kernels, so that no move is timed with that."""
-        entrants, format = self.job.entrants, self.job.format
-        for index, entrant in enumerate(entrants):
+        format, quick = replace(self.job.format, seating="2v2", is_match=False), []
+        for index, entrant in enumerate(self.job.entrants):
             if not entrant.is_outside:
-                self._built_in[index] = entrant.load_built_in(format.rules)
-        quick = [agent for index, agent in self._built_in.items() if not entrants[index].is_slow]
+                agent = entrant.load_built_in(format.rules)
+                self._built_in[index] = partial(act_batch, agent)
+                quick += [] if entrant.is_slow else [agent]
         for agent in quick or [RandomAgent()]:
-            duel = Duel(
-                replace(format, seating="2v2", is_match=False), range(1), [player_of(agent)] * 2
-            )
+            duel = Duel(format, range(1), [player_of(agent)] * 2)
             duel.play(lambda batch: View.from_table(batch.tables[0], 0))
 
     def bot(self, index: int) -> Bot:
@@ -186,31 +186,22 @@ class Referee:
         """A built-in agent moves at all its tables at once, and a bot's instances each alone."""
         if side.entrant in self._built_in or side.faults.is_retired:
             return self._ask(side, None, batch, rows)
-        cards, places = np.empty_like(rows), batch.seatings[rows] * NUM_SEATS
-        places += batch.tables["turn"][rows]
-        for place in dict.fromkeys(places.tolist()):
-            is_its, (seating, seat) = places == place, divmod(place, NUM_SEATS)
-            cards[is_its] = self._ask(side, (self._lineup, seating, seat), batch, rows[is_its])
-        return cards
+        rows_at, cards = defaultdict(list), np.empty(len(batch.tables), np.int64)
+        seatings, seats = batch.seatings[rows].tolist(), batch.tables["turn"][rows].tolist()
+        for row, seating, seat in zip(rows.tolist(), seatings, seats, strict=True):
+            rows_at[self._lineup, seating, seat].append(row)
+        for place, listed in rows_at.items():
+            its_rows = np.array(listed)
+            cards[its_rows] = self._ask(side, place, batch, its_rows)
+        return cards[rows]
 
     def _ask(self, side: Side, place: Place | None, batch: TableBatch, rows: Indices) -> Cards:
-        """Show the agent what its seat may see, time its answer, and replace what is not legal."""
+        """Ask the agent, and play for it where it fails or its card is not legal."""
         self.check_stop()
         if side.faults.is_retired:
             return _play_for(batch, rows)
-        keys, info_states = batch.keys[rows], info_states_of(batch.tables, rows)
         try:
-            if place:
-                self.bot(side.entrant).start(place, int(keys[0]))
-            started = perf_counter()
-            try:
-                if place:
-                    cards = self._bots[side.entrant].ask(place, info_states, keys)
-                else:
-                    cards = act_batch(self._built_in[side.entrant], info_states, keys)
-            finally:
-                side.decisions += len(rows)
-                side.seconds += perf_counter() - started
+            cards = self._timed_answer(side, place, batch, rows)
         except AgentFailure as failure:
             self._count_fault(side, place, failure, batch, rows[failure.row])
             return _play_for(batch, rows)
@@ -225,6 +216,23 @@ class Referee:
             cards = cards.copy()
             cards[is_illegal] = _play_for(batch, rows[is_illegal])
         return cards
+
+    def _timed_answer(
+        self, side: Side, place: Place | None, batch: TableBatch, rows: Indices
+    ) -> Cards:
+        """The agent is shown only what its seat may see. Making its instance is not timed."""
+        keys = batch.keys[rows]
+        ask = (
+            self.bot(side.entrant).instance(place, keys[0])
+            if place
+            else self._built_in[side.entrant]
+        )
+        started = perf_counter()
+        try:
+            return ask(info_states_of(batch.tables, rows), keys)
+        finally:
+            side.decisions += len(rows)
+            side.seconds += perf_counter() - started
 
     def _tell_ends(self, sides: list[Side], batch: TableBatch) -> None:
         """Show the finished hands to the instances that have `on_hand_end`, once all have ended."""

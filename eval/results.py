@@ -124,7 +124,7 @@ def place_of(fault: Fault, is_match: bool) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class AgentResult(Shown, Participant):
+class AgentResult(Participant):
     """One side's figures. Rates are per seat and hand; the win rate is per seat and match."""
 
     penalty_per_hand: Estimate
@@ -140,6 +140,11 @@ class AgentResult(Shown, Participant):
     final_total: Estimate | None
     score_counts: dict[int, int]
     ms_per_decision: float
+
+    def __repr__(self) -> str:
+        return (
+            f"AgentResult({self.name!r}, penalty_per_hand={self.penalty_per_hand.value:.2f}, ...)"
+        )
 
     @classmethod
     def of(

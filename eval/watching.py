@@ -6,8 +6,8 @@ It cannot see what a native library or another process reads, so those are repor
 
 import hashlib
 import os
-import site
 import sys
+import sysconfig
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,7 +20,10 @@ from typing import Any, TypeAlias
 import kafa
 
 Digests: TypeAlias = dict[str, str | None]
-"""By `file:PATH`, `folder:PATH` or `module:NAME`: its digest, or None if it was not there."""
+"""By `file:PATH`, `folder:PATH` or `module:NAME`: its digest, or None if it was not there.
+
+`log:PATH` is a file that the bot appends to, and has none.
+"""
 
 ANY_DATA = "unseen:native"
 """The bot may have read files that were not seen, though it imported none of them."""
@@ -32,7 +35,11 @@ OUTPUT_SUFFIXES = (".log", ".out", ".tmp")
 
 _STARTS_PROCESS = ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.posix_spawn")
 _READS_NATIVELY = ("ctypes.dlopen", "sqlite3.connect")
-_INSTALLED = (sys.prefix, sys.base_prefix, site.getuserbase(), os.path.dirname(kafa.__file__))
+_INSTALLED = tuple(
+    os.path.join(folder, "")
+    for folder in sys.path
+    if folder == sysconfig.get_path("stdlib") or folder.endswith(("site-packages", "dist-packages"))
+)
 _NO_INPUTS = ("/proc/", "/sys/", "/dev/")
 _NUMBA_CACHE = (".nbi", ".nbc", ".lock")
 
@@ -49,8 +56,15 @@ def digest_of(key: str, folder: str | Path, search_path: Sequence[str]) -> str |
     kind, _, name = key.partition(":")
     path = os.path.join(folder, name)
     if kind == "module":
-        spec = PathFinder.find_spec(name, search_path)
-        return file_digest(spec.origin) if spec and spec.origin else None
+        if not ((spec := PathFinder.find_spec(name, search_path)) and spec.origin):
+            return "folder" if spec else None
+        # torch alone has thousands of files, so an installed package goes by when it was installed.
+        is_installed = spec.origin.startswith(_INSTALLED)
+        return (
+            f"installed {os.path.getmtime(spec.origin)}"
+            if is_installed
+            else file_digest(spec.origin)
+        )
     if kind == "folder":
         with suppress(OSError):
             names = sorted(name for name in os.listdir(path) if not name.endswith(OUTPUT_SUFFIXES))
@@ -75,7 +89,11 @@ class FileWatcher:
         self._busy = threading.local()
         sys.addaudithook(self._on_event)
         sys.meta_path.insert(0, self)
-        for name in ("stat", "access"):  # These raise no audit event, and `exists` calls them.
+        for name in (
+            "stat",
+            "lstat",
+            "access",
+        ):  # These raise no audit event, and `exists` calls them.
             setattr(os, name, partial(self._on_test, getattr(os, name)))
 
     def take(self) -> Digests:
@@ -91,9 +109,8 @@ class FileWatcher:
             self._note(f"module:{name}")
         stem = name.rpartition(".")[2]
         for folder in path or [each for each in sys.path if each not in self._search_path]:
-            if not str(folder).startswith(_INSTALLED):
-                self._note_path("file", os.path.join(folder, f"{stem}.py"))
-                self._note_path("file", os.path.join(folder, stem, "__init__.py"))
+            self._note_path("file", os.path.join(folder, f"{stem}.py"))
+            self._note_path("file", os.path.join(folder, stem, "__init__.py"))
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -101,6 +118,8 @@ class FileWatcher:
             is_emptied = flags & (os.O_TRUNC | os.O_EXCL)
             if is_emptied or not flags & os.O_WRONLY:
                 self._note_path("file", path, is_own=bool(is_emptied))
+            elif flags & os.O_APPEND:
+                self._note_path("log", path)
         elif event in ("os.listdir", "os.scandir"):
             if "importlib" not in sys._getframe(1).f_code.co_filename:
                 self._note_path("folder", arguments[0] or ".")
@@ -122,13 +141,15 @@ class FileWatcher:
             path = source_from_cache(path) if "__pycache__" in path else path
         except (TypeError, ValueError, OSError):  # It is a file descriptor, or a cache's own file.
             return
-        if path.startswith(_NO_INPUTS) or path.endswith(_NUMBA_CACHE):
+        if path.startswith(_NO_INPUTS + _INSTALLED) or path.endswith(_NUMBA_CACHE):
             return
         if path == self._folder or path.startswith(os.path.join(self._folder, "")):
             names = [path[len(self._folder) :].lstrip(os.sep)]
+        elif kind == "file" and os.path.join(self._folder, "").startswith(os.path.join(path, "")):
+            return  # `resolve` looks at each folder above, and those change when the bot is moved.
         else:
             names = [path]
-            if not path.startswith(_INSTALLED):  # It may move with the bot's folder, or stay.
+            if not path.startswith(kafa.__path__[0]):  # It may move with the bot's folder, or stay.
                 with suppress(ValueError):
                     names.append(os.path.relpath(path, self._folder))
         for name in names:

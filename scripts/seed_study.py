@@ -8,7 +8,6 @@ heavy tails, as a deal's has. tests/eval/test_seeds.py checks a small part of th
 """
 
 import sys
-from itertools import product
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from kafa.eval.seeds import Group, over_seeds
 from kafa.eval.statistics import Moments
 from kafa.eval.tally import Standings, margin_swing
 
+DEALS = 300
 LUCK = (2.0, 1.0, 2.5)
 """The standard deviations of the three parts, in points."""
 SKILLS = {
@@ -55,12 +55,12 @@ def share_missed(seeds, skill, deals, trials, difference=0.0):
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 2000
+    trials = int(sys.argv[1]) if sys.argv[1:] else 1500
     print("Equals called different / intervals that hold a true difference of 0.3")
-    for seeds, deals in product([(3, 3), (5, 5), (10, 10), (3, 10)], (300,)):
+    for seeds in [(3, 3), (5, 5), (10, 10), (3, 10)]:
         shares = [
-            f"{skill}: {share_missed(seeds, skill, deals, trials):.1%} / "
-            f"{1 - share_missed(seeds, skill, deals, trials, 0.3):.1%}"
+            f"{skill}: {share_missed(seeds, skill, DEALS, trials):.1%} / "
+            f"{1 - share_missed(seeds, skill, DEALS, trials, 0.3):.1%}"
             for skill in SKILLS
         ]
-        print(f"{seeds[0]} and {seeds[1]} seeds, {deals} deals.", "; ".join(shares), flush=True)
+        print(f"{seeds[0]} and {seeds[1]} seeds, {DEALS} deals.", "; ".join(shares), flush=True)

@@ -36,6 +36,7 @@ _SOURCES = {
 MOST_NAMED_COLUMNS = 8
 """A head-to-head grid of more agents numbers its columns."""
 _MOST_OPEN_PLACES = 5
+_MAIN_ROWS = ("Margin", "Matches won", "Penalty per hand", "Moons shot", "Takes the queen")
 
 
 def points(estimate: Estimate, sign: str = "") -> str:
@@ -85,7 +86,7 @@ def verdict(pair: Evaluation | Comparison) -> str:
     names, lead = [agent.name for agent in pair.agents], pair.lead
     if len(set(names)) < len(names):
         names = [f"{name} ({side})" for side, name in zip(SIDE_NAMES, names, strict=False)]
-    a, b = names if len(names) == 2 else (names[0], "the rest of the table")
+    a, b = names if len(names) == 2 else (names[0], "the others' mean")
     retired = [each.name for each in pair.agents if each.retired]
     if retired and len(names) > 2:
         return f"{' and '.join(retired)} kept failing, and the forfeits are in every margin."
@@ -297,20 +298,19 @@ def conclusion(result: Evaluation | Comparison) -> list[str]:
     return [*lines, verdict(result)]
 
 
-def summary(result: Result | AgentResult) -> tuple[list[list[str]], list[str]]:
+def summary(result: Result) -> tuple[list[list[str]], list[str]]:
     """A short table with its headings, and a few lines to go with it."""
-    if isinstance(result, AgentResult):
-        return _main_figures([result], [result.name]), []
-    lines = [f"{terms(result)}."] + [f"Stopped early. {result.setup.stopped}"] * bool(
-        result.setup.stopped
-    )
+    lines = [f"{terms(result)}."]
+    if stopped := result.setup.stopped:
+        lines.append(f"Stopped early. {stopped.splitlines()[0]}")
     lines += (sentence.partition(". The first")[0] + "." for sentence, _ in fault_notes(result))
     if isinstance(result, Tournament):
         return [row[:4] for row in ranking_table(result)], lines + open_places(result)
     if isinstance(result, Evaluation):
-        return _main_figures(result.agents, side_labels(result.agents)), lines + conclusion(result)[
-            1:
-        ]
+        headings, *rows = evaluation_table(result)
+        return [headings, *(row for row in rows if row[0] in _MAIN_ROWS)], lines + conclusion(
+            result
+        )[1:]
     rows = comparison_table(result)[:-1]
     if isinstance(result, SeedComparison):
         rows.append(
@@ -319,19 +319,11 @@ def summary(result: Result | AgentResult) -> tuple[list[list[str]], list[str]]:
     return rows, lines + conclusion(result)
 
 
-def summary_text(result: Result | AgentResult) -> str:
+def summary_text(result: Result) -> str:
     rows, lines = summary(result)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join([*table, *lines])
-
-
-def _main_figures(agents: Sequence[AgentResult], labels: list[str]) -> list[list[str]]:
-    rows = [["Per seat", *labels]]
-    if agents[0].win_rate:
-        rows.append(["Matches won", *(percent(each.win_rate or NEVER) for each in agents)])
-    rows.append(["Penalty per hand", *(points(each.penalty_per_hand) for each in agents)])
-    return [*rows, ["Takes the queen", *(percent(each.queen_rate) for each in agents)]]
 
 
 def ranking_table(tournament: Tournament) -> list[list[str]]:

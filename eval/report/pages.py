@@ -45,7 +45,7 @@ def to_html(result: Result) -> str:
     return render(f"report/templates/{page}.html", command=command, **values)
 
 
-def summary_html(result: Result | AgentResult) -> str:
+def summary_html(result: Result) -> str:
     rows, lines = figures.summary(result)
     return render("report/templates/notebook.html", rows=rows, lines=lines)
 

@@ -78,7 +78,7 @@ Path(__file__).with_suffix(".out").read_text()
 Path("../elsewhere/table").read_text()
 importlib.import_module("bo" + "b")
 import installed
-os.path.exists("optional.json"), glob.glob("nets/*")
+os.path.exists("optional.json"), glob.glob("nets/*"), glob.glob("a.bin"), Path().resolve()
 try:
     import faster
 except ImportError:
@@ -98,7 +98,8 @@ def test_a_python_bot_changes_with_whatever_it_read_or_looked_for(monkeypatch):
     write(dict.fromkeys([*read, "bots/nets/1", "bots/can.json"], "") | {"bots/ada.py": READER})
     monkeypatch.syspath_prepend(os.path.abspath("site"))
     play()
-    missing = ["bots/optional.json", "bots/nets/2", "bots/faster.py", "site/faster/__init__.py"]
+    missing = ["bots/optional.json", "bots/nets/2", "bots/a.bin", "bots/faster.py"]
+    missing += ["site/faster/__init__.py"]
     unread = ["bots/can.json", "bots/moves.txt", "bots/late.py+bots/w9.npy", "bots/late/bot.py"]
     assert outdating("bots/ada.py", *read, *missing, *unread) == ["bots/ada.py", *read, *missing]
     shutil.move("bots", "moved")
@@ -106,11 +107,17 @@ def test_a_python_bot_changes_with_whatever_it_read_or_looked_for(monkeypatch):
 
 
 def test_a_bot_with_a_native_library_changes_with_any_data_in_its_folder():
-    start = "import os, safetensors\nos.path.exists('optional')\n"
+    start = "import os, safetensors\nos.path.exists('optional')\nopen('moves.csv', 'a').close()\n"
     write({"bots/ada.py": start + BOT, "bots/bob.sh": SHELL_BOT, "bots/data/.weights": ""})
     play()
     doubtful = ["bots/data/.weights", "bots/new.bin", "bots/late.py+bots/optional"]
-    harmless = ["bots/bob.sh", "bots/late.py+bots/w9.npy", "bots/moves.log", "notes.txt"]
+    harmless = [
+        "bots/bob.sh",
+        "bots/late.py+bots/w9.npy",
+        "bots/moves.log",
+        "bots/moves.csv",
+        "notes",
+    ]
     assert outdating(*doubtful, *harmless) == doubtful
 
 
