@@ -4,7 +4,9 @@ Python reports each file that it opens, each folder that it lists and each proce
 It cannot see what a native library or another process reads, so those are reported as such.
 """
 
+import builtins
 import hashlib
+import importlib
 import os
 import sys
 import sysconfig
@@ -12,7 +14,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from importlib.machinery import PathFinder
+from importlib.machinery import ExtensionFileLoader, PathFinder
 from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -40,6 +42,7 @@ _INSTALLED = tuple(
     for folder in sys.path
     if folder == sysconfig.get_path("stdlib") or folder.endswith(("site-packages", "dist-packages"))
 )
+_SEEN_NATIVES = {*sys.stdlib_module_names, "numpy"}  # They open files through Python.
 _NO_INPUTS = ("/proc/", "/sys/", "/dev/")
 _NUMBA_CACHE = (".nbi", ".nbc", ".lock")
 
@@ -79,6 +82,10 @@ def merge(digests: Digests, more: Digests) -> None:
         digests[key] = digest if digests.get(key, digest) == digest else CHANGED
 
 
+def _package(module: object) -> str:
+    return str(module).partition(".")[0]
+
+
 class FileWatcher:
     """Notes all that this process looks at from now on, as it was at the first look."""
 
@@ -95,6 +102,15 @@ class FileWatcher:
             "access",
         ):  # These raise no audit event, and `exists` calls them.
             setattr(os, name, partial(self._on_test, getattr(os, name)))
+        # Nor does importing a native library that kafa has loaded already, such as safetensors.
+        self._loaded = {_package(name) for name in sys.modules} - {"__main__"}
+        self._loaded_natives = {
+            _package(name)
+            for name, module in list(sys.modules.items())
+            if isinstance(getattr(module, "__loader__", None), ExtensionFileLoader)
+        }
+        for module, name in ((builtins, "__import__"), (importlib, "import_module")):
+            setattr(module, name, partial(self._on_import, getattr(module, name)))
 
     def take(self) -> Digests:
         """What has been noted since the last call."""
@@ -124,10 +140,22 @@ class FileWatcher:
             if "importlib" not in sys._getframe(1).f_code.co_filename:
                 self._note_path("folder", arguments[0] or ".")
         elif event == "import" and arguments[1]:  # It has a file name if it is compiled.
-            if arguments[0].partition(".")[0] not in (*sys.stdlib_module_names, "numpy"):
-                self._note(ANY_DATA)
+            self._note_native(arguments[0])
         elif event in _STARTS_PROCESS or event in _READS_NATIVELY:
             self._note(ANY_FILE if event in _STARTS_PROCESS else ANY_DATA)
+
+    def _on_import(
+        self, load: Callable[..., Any], name: str, *arguments: Any, **options: Any
+    ) -> Any:
+        if _package(name) in self._loaded_natives:
+            importer = sys._getframe(1).f_globals.get("__name__", "")
+            if _package(importer) not in self._loaded:
+                self._note_native(name)
+        return load(name, *arguments, **options)
+
+    def _note_native(self, name: str) -> None:
+        if _package(name) not in _SEEN_NATIVES:
+            self._note(ANY_DATA)
 
     def _on_test(self, test: Callable[..., Any], path: Any, *arguments: Any, **options: Any) -> Any:
         if not str(path).endswith(OUTPUT_SUFFIXES):

@@ -168,7 +168,7 @@ def test_the_runs_own_files_change_no_bot_and_too_many_files_keep_no_pair(kafa, 
 
 
 def test_a_pair_with_faults_is_not_clean_without_keep_going():
-    write({"bots/ada.sh": "while read -r line; do echo 2C; done"})
+    write({"bots/ada.sh": "while read -r line; do echo pass; done"})
     assert play(keep_going=True).ranking[-1].agent.faults
     with pytest.raises(RunFailed, match=r"failed in deal 0 \(seating") as failure:
         play()
@@ -205,7 +205,7 @@ def test_a_tighter_time_limit_plays_again_the_pairs_that_might_break_it():
 
 @pytest.mark.parametrize("seed", [None, 918273645])
 def test_a_league_keeps_its_seed_and_its_report_shows_no_deal(kafa, seed):
-    write({"bots/ada.sh": "while read -r line; do echo 2C; done"})
+    write({"bots/ada.sh": "while read -r line; do echo pass; done"})
     first = play(seed=seed, keep_going=True)
     assert first.setup.seed == seed or first.setup.seed > 2**20
     assert to_json(first)["seed"] == first.setup.seed
