@@ -20,6 +20,7 @@ COMMANDS = (
     "eval",
     "compare",
     "tournament",
+    "exploit",
     "replay",
     "review",
     "advise",

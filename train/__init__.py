@@ -4,6 +4,7 @@ ppo.py is one update from top to bottom, run.py the loop around it, and recipe.p
 """
 
 from kafa.train.advantages import seat_advantages
+from kafa.train.exploitability import Exploitability, exploit
 from kafa.train.job import TrainingResult, train, train_seeds
 from kafa.train.plot import LearningCurves, plot_runs
 from kafa.train.ppo import Batch, ppo_loss
@@ -13,10 +14,12 @@ from kafa.train.starting import load_network
 
 __all__ = [
     "Batch",
+    "Exploitability",
     "LearningCurves",
     "Recipe",
     "Soap",
     "TrainingResult",
+    "exploit",
     "load_network",
     "plot_runs",
     "ppo_loss",
