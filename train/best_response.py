@@ -105,7 +105,7 @@ class StandIn:
 def _keys_of(info_states: InfoStates, key: Key) -> Keys:
     keys = np.empty(len(info_states), np.int64)
     for row in range(len(keys)):
-        keys[row] = derive(key, hash_of(info_states[row : row + 1]))
+        keys[row] = derive(key, hash_of(info_states[row : row + 1]))  # type: ignore[arg-type]
     return keys
 
 
