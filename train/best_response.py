@@ -63,12 +63,10 @@ class StandIn:
     def _ask(self, info_states: InfoStates, keys: Keys) -> Cards:
         if self._bot is None:
             return act_batch(self._built_in, info_states, keys)
-        self._bot.start(_PLACE, self.key)
+        ask = self._bot.instance(_PLACE, self.key)
         step = 1 if self.has_only_act else len(keys)  # Each `act` has a time limit of its own.
         parts = (slice(row, row + step) for row in range(0, len(keys), step))
-        return np.concatenate(
-            [self._bot.ask(_PLACE, InfoStates(info_states[part]), keys[part]) for part in parts]
-        )
+        return np.concatenate([ask(InfoStates(info_states[part]), keys[part]) for part in parts])
 
     def logits(self, info_states: InfoStates) -> Logits:
         """Certain of the card that it plays. A position always gets the same key."""
