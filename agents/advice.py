@@ -88,7 +88,7 @@ def advise(
         move += (_first_choice(agent, after_passing(view, move), seed),)
     return Advice(
         tuple(ranking),
-        purpose_of(view, move),
+        appraisal.purpose if appraisal else purpose_of(view, move),
         unranked=() if appraisal else tuple(card for card in view.legal if card not in ranking),
         probabilities=probabilities,
         cards_to_pass=move if view.is_passing else (),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kafa.cli.first_run import compiling_ahead, steps_for
+from kafa.cli.first_run import compiling_ahead, purposes, steps_for
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, SeedOption, write_json
 from kafa.configs.errors import BadInput
 from kafa.configs.files import check_outputs
@@ -37,7 +37,7 @@ def command(
 
     check_outputs([json], [file, rules, *parse_agent(agent).files])
     # What a user's agent prints must not end up in the JSON.
-    with compiling_ahead(steps_for([agent])), redirect_stdout(sys.stderr):
+    with compiling_ahead([*steps_for([agent]), purposes]), redirect_stdout(sys.stderr):
         view = read_position(file, rules)
         with opened_agent(agent, view.rules, seed) as adviser:
             try:
@@ -47,11 +47,11 @@ def command(
 
     result = advice_json(advice, view, agent)
     if json != STANDARD_OUTPUT:
-        typer.echo(_as_text(result, view))
+        typer.echo(as_text(result, view))
     write_json(result, json)
 
 
-def _as_text(result: dict[str, Any], view: "View") -> str:
+def as_text(result: dict[str, Any], view: "View") -> str:
     from kafa.envs.cards import card_names
 
     if result["pass"]:

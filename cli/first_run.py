@@ -112,6 +112,14 @@ def search() -> None:
     leads_clearly(values)
 
 
+def purposes() -> None:
+    from kafa.agents.purpose import purpose_of
+    from kafa.envs.game import Game
+
+    view = Game().view()
+    purpose_of(view, view.legal[:1])
+
+
 def _no_info_states() -> "InfoStates":
     from kafa.envs.engine.table import InfoStates, new_tables
     from kafa.envs.rules import Rules

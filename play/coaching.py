@@ -1,7 +1,7 @@
 """What the table teaches: a hint before a move, and a review after a hand.
 
-Both use the person's view alone. The review finds mistakes as `kafa review` does, and gives the
-expert's hint for each, so the two never differ on a move or a figure. The page words the figures;
+Both use the person's view alone. The review finds mistakes as `kafa review` does, and takes each
+from the expert's hint, so the two never differ on a move or a figure. The page words the figures;
 docs/table.md lists the fields.
 """
 
@@ -19,6 +19,7 @@ from kafa.eval.review.results import Decision
 from kafa.play.match import HUMAN, Match, describe_plays, sorted_names, trick_number
 
 if TYPE_CHECKING:
+    from kafa.agents.search.expert import ExpertAgent
     from kafa.agents.search.explain import Option, Reason
 
 ADVICE_SEED = 0
@@ -66,7 +67,7 @@ def hint(agent: Agent, view: View) -> dict[str, Any]:
     }
 
 
-def review(match: Match, expert: Agent, hand: int) -> dict[str, Any]:
+def review(match: Match, expert: "ExpertAgent", hand: int) -> dict[str, Any]:
     """The worst mistakes of a finished hand, counted from 1. Following a hint is none."""
 
     def was_hinted(decision: Decision) -> bool:
@@ -79,7 +80,7 @@ def review(match: Match, expert: Agent, hand: int) -> dict[str, Any]:
     before, tables = match.totals_before(hand), match.finished_hands[hand - 1]
     decisions = review_seat(tables[0], HUMAN, before, seed=ADVICE_SEED)
     found = (each for each in decisions if each.is_mistake and not was_hinted(each))
-    mistakes = filter(None, (_describe_mistake(each, hint(expert, each.view)) for each in found))
+    mistakes = filter(None, (_describe_mistake(each, expert) for each in found))
     row = match.sheet[hand - 1]
     has_ended_match = match.game.is_over and hand == len(match.sheet)
     lost_match = has_ended_match and HUMAN not in match.game.winners
@@ -98,27 +99,26 @@ def review(match: Match, expert: Agent, hand: int) -> dict[str, Any]:
     }
 
 
-def _describe_mistake(decision: Decision, advice: dict[str, Any]) -> dict[str, Any] | None:
-    """With the figures of `advice`, the expert's hint. None if that calls the move as good."""
-    view, cards, options = decision.view, sorted_names(decision.cards), advice["options"]
-    if chosen := next((option for option in options if option["cards"] == cards), None):
-        if not chosen["is_worse"]:
-            return None
-        loss, chance = chosen["loss"], options[0]["win_chance"] - chosen["win_chance"]
-    else:  # A hint weighs only a few of the passes.
-        loss = decision.loss.value
-        chance = decision.win_chance_loss.value if decision.win_chance_loss else 0.0
-    is_by_chance = loss <= 0 or (advice["measure"] == "win_chance" and chance >= _LEAST_CHANCE)
+def _describe_mistake(decision: Decision, expert: "ExpertAgent") -> dict[str, Any] | None:
+    """With the figures of the expert's hint. None if that calls the move as good."""
+    view = decision.view
+    appraisal = expert.appraise(view, also=decision.cards)
+    best = appraisal.options[0]
+    chosen = next(each for each in appraisal.options if {*each.cards} == {*decision.cards})
+    if not chosen.is_worse:
+        return None
+    loss, chance = chosen.loss, best.win_chance - chosen.win_chance
+    is_by_chance = loss <= 0 or (appraisal.measure == "win_chance" and chance >= _LEAST_CHANCE)
     return {
         "trick_number": trick_number(view) or None,
         "pass_direction": view.pass_direction,
         "trick": describe_plays(view.trick),
         "hand": sorted_names(view.hand),
         "legal": sorted_names(view.legal),
-        "cards": cards,
-        "best": options[0]["cards"],
-        "purpose": advice["purpose"],
-        "reason": chosen and chosen["reason"],
+        "cards": sorted_names(decision.cards),
+        "best": sorted_names(best.cards),
+        "purpose": _describe_purpose(appraisal.purpose_over(decision.cards)),
+        "reason": _describe_reason(chosen.reason),
         "measure": "win_chance" if is_by_chance else "points",
         "loss": loss,
         "win_chance_loss": chance,

@@ -139,7 +139,8 @@ class Table:
 
     def _review_of(self, hand: int) -> Answer:
         name = self._adviser if parse_agent(self._adviser).source == "expert" else "expert"
-        return review(self.match, self._reviewer.agent(name, self.match.rules, ADVICE_SEED), hand)
+        expert: Any = self._reviewer.agent(name, self.match.rules, ADVICE_SEED)
+        return review(self.match, expert, hand)
 
     def _opponents(self) -> list[Agent]:
         # A name can start a program, so one from a saved file is not taken on trust.

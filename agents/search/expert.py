@@ -1,5 +1,7 @@
 """`expert`, the agent that plays by the search in search.py, and that gives its figures."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kafa.agents.base import BuiltInAgent, checks_input, info_states_to_act
@@ -17,7 +19,7 @@ from kafa.agents.search.lookahead import LookAhead, Outcomes
 from kafa.agents.search.search import Models, best_card, best_endgame_slot, best_move, hash_of
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import Card, CardSet, cards_in
+from kafa.envs.cards import Card, CardSet, cards_in, to_card_set
 from kafa.envs.engine.rng import Keys, derive
 from kafa.envs.engine.table import Cards, InfoStates
 from kafa.envs.rules import Rules
@@ -59,8 +61,11 @@ class ExpertAgent(BuiltInAgent):
                 cards[row] = best_card(models, root, key, self.deals, self._passes)
         return cards
 
-    def appraise(self, view: View) -> Appraisal:
-        """Every legal card, or some pass with each, in the same deals. The first is `act`'s."""
+    def appraise(self, view: View, also: Sequence[Card] = ()) -> Appraisal:
+        """Every legal card, or some pass with each, in the same deals. The first plays as `act`'s.
+
+        During the pass, `also` is one more pass to weigh.
+        """
         root = info_states_to_act(view)
         key = derive(self._key, hash_of(root))
         with self.look.models_for(root) as models:
@@ -76,6 +81,8 @@ class ExpertAgent(BuiltInAgent):
             if view.is_passing:
                 moves = _passes_with_every_card(models, root, [best, *moves[:_PASSES_APPRAISED]])
                 best = moves[0]
+                if also and to_card_set(also) not in moves:
+                    moves = np.append(moves, to_card_set(also))
                 # A narrowed view limits the next card alone. The rest may come from the whole hand.
                 root["legal"] = root["hands"][0, view.seat]
         outcomes = self.look.roll_out(root, moves, key, max(self.deals, _MIN_DEALS_APPRAISED))

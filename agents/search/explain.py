@@ -5,18 +5,23 @@ D deals. Differences are paired by deal, so most of the luck cancels.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy.special import stdtrit
 
+from kafa.agents.clauses import Figure, Forecasts, percent
+from kafa.agents.purpose import Purpose, purpose_by
+from kafa.agents.purpose_rules import natural_card
 from kafa.agents.search.candidates import Priors
+from kafa.agents.search.forecasts import forecasts_of, telling_figure
 from kafa.agents.search.lookahead import Outcomes, hand_points
 from kafa.agents.search.values import Figures, plays_for_match
-from kafa.envs.cards import NUM_SEATS, Card, cards_in
+from kafa.agents.search.win_chances import NO_PATHS, score_paths
+from kafa.envs.cards import Card, CardSet, cards_in, to_card_set
 from kafa.envs.engine.hand import equivalent_cards
-from kafa.envs.engine.table import NO_SEAT, PASSING, InfoStates
+from kafa.envs.engine.table import PASSING, InfoStates, rules_of
 
 Measure: TypeAlias = Literal["points", "win_chance"]
 
@@ -30,14 +35,10 @@ _EVENTS = {
     "shoots_moon": "shoots the moon",
     "rival_shoots_moon": "lets a rival shoot the moon",
     "takes_queen": "takes Q♠",
+    "pays_for_queen": "takes Q♠ and misses the moon",
     "takes_jack": "takes J♦",
     "takes_trick": "takes this trick",
 }
-_LEAST_GAP = 0.02  # Between two shares of deals that are worth telling apart.
-_LEAST_TRICK_GAP = 0.25
-_LEAST_EXPLAINED = (
-    0.35  # The part of two moves' difference in value that a named event must explain.
-)
 _LEAST_CHANCE_SWING = 0.05
 _LEAST_SHOWN = {"points": 0.1, "win_chance": 0.005}  # A smaller cost would be rounded to nothing.
 
@@ -60,7 +61,8 @@ class Reason:
     @property
     def text(self) -> str:
         if self.is_event:
-            return f"{_EVENTS[self.code]} in {self.value:.0%} of deals, against {self.other:.0%}"
+            value, other = percent(self.value), percent(self.other)
+            return f"{_EVENTS[self.code]} in {value}% of deals, against {other}%"
         digits = 1 if abs(self.value - self.other) >= 0.1 else 2
         means = f"{self.value:.{digits}f} points on average, against {self.other:.{digits}f}"
         return {
@@ -100,8 +102,20 @@ class Appraisal:
     deals: int
     is_exact: bool
     """Whether those are all the deals that fit."""
-    measure: Measure = "points"
+    measure: Measure
     """What tells the options apart."""
+    purpose: Purpose
+    """What the first is for."""
+    outcomes: Outcomes = field(repr=False, compare=False)
+    chances: Figures | None = field(repr=False, compare=False)
+    """Of each deal, where all were listed."""
+
+    def purpose_over(self, cards: Iterable[Card]) -> Purpose:
+        """What the first option does that the option with these cards does not."""
+        root, moves = self.outcomes.root, self.outcomes.moves.tolist()
+        best, played = to_card_set(self.options[0].cards), to_card_set(cards)
+        slots = [moves.index(as_a_player_would(root, move)) for move in (best, played)]
+        return purpose_by(root, best, _forecasts(self.outcomes.of(slots), self.chances), 0, played)
 
     @property
     def danger(self) -> Option | None:
@@ -135,7 +149,8 @@ def appraisal_of(
 
     `priors`, by card, put the cards of a pass in the policy's order.
     """
-    info, moves = outcomes.root[0], outcomes.moves
+    root, forecasts = outcomes.root, _forecasts(outcomes, chances)
+    info, moves = root[0], [as_a_player_would(root, move) for move in outcomes.moves.tolist()]
     values, margins = outcomes.values(), outcomes.margins()  # (K, D), as are the next two.
     points, wins = outcomes.points(), outcomes.win_chances()
     mean_values, mean_wins = np.average(values, 1, chances), np.average(wins, 1, chances)
@@ -149,11 +164,11 @@ def appraisal_of(
         return tuple(sorted(cards_in(moves[slot]), key=lambda card: -priors[card]))
 
     def why(slot: int, against: int) -> Reason:
-        reason = reason_for(outcomes, slot, against, chances)
+        reason = _reason(outcomes, forecasts, slot, against, cards_of(against))
         if reason.code != "same" and slot not in behind and against not in behind:
             value, other = np.average(points[[slot, against]], 1, chances).tolist()
             return Reason("close", value, other, cards_of(against))
-        return replace(reason, against=cards_of(against))
+        return reason
 
     def loss_of(slot: int, figures: Figures) -> tuple[float, float]:
         return _estimate(figures[chosen] - figures[slot], chances, swing * (slot != chosen))
@@ -185,7 +200,13 @@ def appraisal_of(
             reason = why(slot, slot) if slot == chosen else option.reason
             twins = cards_in(equivalent_cards(info, option.cards[0]) & ~moves[slot])
             options += [replace(option, cards=(twin,), reason=reason) for twin in twins]
-    return Appraisal(tuple(options), points.shape[1], chances is not None, measure)
+    purpose, named = (
+        purpose_by(root, moves[chosen], forecasts, chosen),
+        replace(outcomes, moves=np.array(moves)),
+    )
+    return Appraisal(
+        tuple(options), points.shape[1], chances is not None, measure, purpose, named, chances
+    )
 
 
 def _estimate(figures: Figures, chances: Figures | None, swing: float) -> tuple[float, float]:
@@ -200,71 +221,34 @@ def _estimate(figures: Figures, chances: Figures | None, swing: float) -> tuple[
     return mean, float(stdtrit(deals - 1, 0.975) * np.sqrt(variance / deals))
 
 
-def reason_for(
-    outcomes: Outcomes, slot: int, against: int, chances: Figures | None = None
+def compared(outcomes: Outcomes, played: int, best: int) -> tuple[Reason, Purpose]:
+    """What sets the move in slot `played` apart, and what `best` does that it does not."""
+    pair = outcomes.of([played, best])
+    forecasts, (worse, better) = _forecasts(pair, None), pair.moves.tolist()
+    better = as_a_player_would(pair.root, better)
+    reason = _reason(pair, forecasts, 0, 1, cards_in(better))
+    return reason, purpose_by(pair.root, better, forecasts, 1, worse)
+
+
+def as_a_player_would(root: InfoStates, move: CardSet) -> CardSet:
+    """The same move, by the card that a player would choose of those that are equivalent."""
+    return move if root[0]["phase"] == PASSING else 1 << natural_card(root[0], cards_in(move)[0])
+
+
+def _forecasts(outcomes: Outcomes, chances: Figures | None) -> Forecasts:
+    root, endings = outcomes.root, outcomes.endings
+    paths = score_paths(rules_of(root[0])) if plays_for_match(root[0]) else NO_PATHS
+    return forecasts_of(
+        root, endings, np.ones(endings.shape[1]) if chances is None else chances, paths
+    )
+
+
+def _reason(
+    outcomes: Outcomes, forecasts: Forecasts, slot: int, against: int, cards: tuple[Card, ...]
 ) -> Reason:
-    """What most sets the move in `slot` apart from the one in `against`.
-
-    It always points the same way as the moves' values do. `chances` weigh the deals.
-    """
-    pair = outcomes.of([slot, against])
-    info, other_cards = pair.root[0], cards_in(int(pair.moves[1]))
-    seat, scores = int(info["turn"]), pair.endings["scores"]
-
-    def compare(code: str, figures: np.ndarray) -> Reason:
-        value, other = np.average(figures, 1, chances).tolist()
-        return Reason(code, value, other, other_cards)
-
-    if (scores[0] == scores[1]).all():
-        return compare("same", pair.points())
-    values = compare("values", pair.values())
-    gain = values.value - values.other
-
-    def explained(reason: Reason, worth: float, least_gap: float = _LEAST_GAP) -> float:
-        """The part of the gain that this figure explains, if a unit of it is `worth` so much."""
-        gap = reason.value - reason.other
-        return gap * worth / gain if gain and abs(gap) >= least_gap else 0.0
-
-    events = [(compare(code, happens), worth) for code, happens, worth in _events(pair)]
-    event, worth = max(events, key=lambda event: explained(*event))
-    if explained(event, worth) >= _LEAST_EXPLAINED:
-        return event
-
-    rivals = [rival for rival in range(NUM_SEATS) if rival != seat]
-    leader = min(rivals, key=lambda rival: int(info["totals"][rival] + info["points"][rival]))
-    own = compare("own_points", pair.points())
-    theirs = compare("rival_points", scores[..., leader])
-    trick = compare("takes_trick", pair.endings["trick_taker"] == seat)
-    is_match = plays_for_match(info)
-    if is_match and explained(theirs, 1, 0) > 2 * max(explained(own, -1, 0), 0):
-        return theirs
-    if info["phase"] != PASSING and explained(trick, -1, _LEAST_TRICK_GAP) > 0:
-        return trick
-    if explained(own, -1, 0) > 0:
-        return own
-    chance = compare("win_chance", pair.win_chances())
-    return chance if is_match and explained(chance, 1, 0) > 0 else compare("margin", pair.margins())
-
-
-def _events(pair: Outcomes) -> list[tuple[str, np.ndarray, float]]:
-    """Each event, the deals in which it happens, and roughly what it is worth in margin."""
-    info = pair.root[0]
-    seat, rules, moon = info["turn"], info["rules"], float(hand_points(pair.root))
-    in_margin, is_plain = NUM_SEATS / (NUM_SEATS - 1), pair.endings["shooter"] == NO_SEAT
-    events = [
-        ("shoots_moon", pair.endings["shooter"] == seat, moon * in_margin),
-        ("rival_shoots_moon", ~is_plain & (pair.endings["shooter"] != seat), -moon / 2),
-        (
-            "takes_queen",
-            is_plain & (pair.endings["queen_taker"] == seat),
-            -rules["queen_points"] * in_margin,
-        ),
-        ("takes_jack", pair.endings["jack_taker"] == seat, -rules["jack_points"] * in_margin),
-    ]
-    if plays_for_match(info):
-        loses = pair.loses_match()
-        events += [
-            ("loses_match", loses, -2 * moon),
-            ("wins_match", pair.match().is_over & ~loses, 2 * moon),
-        ]
-    return events
+    one, other, scores = forecasts[slot], forecasts[against], outcomes.endings["scores"]
+    is_same = (scores[slot] == scores[against]).all()
+    figure = Figure.own_points if is_same else Figure(telling_figure(outcomes.root, one, other))
+    return Reason(
+        "same" if is_same else figure.name, float(one[figure]), float(other[figure]), cards
+    )

@@ -12,11 +12,11 @@ from kafa.agents.search.candidates import Moves, after_setting_aside, before_the
 from kafa.agents.search.hidden_model import Beliefs
 from kafa.agents.search.inference import Judges, likely_deals
 from kafa.envs.cards import HAND_SIZE, NUM_SEATS, CardSet, Seat
-from kafa.envs.engine.bitboards import JACK, QUEEN, lowest, without_lowest
+from kafa.envs.engine.bitboards import JACK, PENALTY_CARDS, QUEEN, lowest, only, without_lowest
 from kafa.envs.engine.hand import apply_card, start_hand
 from kafa.envs.engine.jit import kernel, large_kernel
 from kafa.envs.engine.rng import Key
-from kafa.envs.engine.scoring import sweeper
+from kafa.envs.engine.scoring import points_in, sweeper
 from kafa.envs.engine.table import (
     MOON_NONE,
     NO_SEAT,
@@ -33,6 +33,7 @@ from kafa.envs.rollout import play_to_choice
 ENDING = np.dtype(
     [
         ("scores", np.int16, NUM_SEATS),
+        ("trick_points", np.int16),  # What the penalty cards in `trick_taker`'s trick cost.
         ("queen_taker", np.int8),
         ("jack_taker", np.int8),
         ("shooter", np.int8),  # `NO_SEAT` where nobody shot the moon.
@@ -151,3 +152,7 @@ def _read_ending(table: Table, trick: int, ending: Any) -> None:
     ending.trick_taker = table.winning_seat
     if trick < HAND_SIZE - 1:
         ending.trick_taker = table.players[(trick + 1) * NUM_SEATS]
+    cards = 0
+    for place in range(NUM_SEATS):
+        cards |= only(table.plays[trick * NUM_SEATS + place])
+    ending.trick_points = points_in(table.rules, cards & PENALTY_CARDS)

@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 from kafa.agents.advice import after_passing
 from kafa.agents.search import expert
 from kafa.agents.search.candidates import likely_moves
-from kafa.agents.search.explain import NOTABLE_CHANCE, NOTABLE_LOSS, reason_for
+from kafa.agents.search.explain import NOTABLE_CHANCE, NOTABLE_LOSS, as_a_player_would, compared
 from kafa.agents.search.lookahead import LookAhead, Outcomes
 from kafa.agents.search.search import best_slot
 from kafa.agents.search.values import Figures
@@ -169,14 +169,16 @@ def _measured(decision: Decision, outcomes: Outcomes) -> Decision:
     costs_points = loss.value >= NOTABLE_LOSS * stake and max(loss.low, severity.low) > 0
     costs_chance = bool(chance and chance.value >= NOTABLE_CHANCE and severity.low > 0)
     is_mistake = severity.value > 0 and (costs_points or costs_chance)
+    cause, contrast = compared(outcomes, CHOSEN, BEST) if is_mistake else (None, None)
     return replace(
         decision,
-        best=cards_in(best),
+        best=cards_in(as_a_player_would(outcomes.root, best)),
         loss=loss,
         win_chance_loss=chance,
         loss_to_pretrained=to_policy,
         severity=severity.value,
-        cause=reason_for(outcomes, CHOSEN, against=BEST) if is_mistake else None,
+        cause=cause,
+        contrast=contrast,
     )
 
 

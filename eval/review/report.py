@@ -47,13 +47,19 @@ def print_review(review: Review) -> None:
     if len(review.mistakes) > 1:
         console.print(_order(review))
     for each in review.mistakes[:PRINTED_MISTAKES]:
+        cost, *reasons = describe_mistake(each)
         place = f"line {each.line}, move {each.move} ({_stage(each)})"
-        for line in (
-            f"{place}, {each.player}: {card_names(each.cards)} costs {_cost(each)}.",
-            f"    {each.purpose.text}",
-            f"    {card_names(each.cards)} {each.reason} for the best, {card_names(each.best)}.",
-        ):
+        for line in (f"{place}, {each.player}: {cost}", *(f"    {text}" for text in reasons)):
             console.print(printable(line))
+
+
+def describe_mistake(mistake: Decision) -> list[str]:
+    cards, best = card_names(mistake.cards), card_names(mistake.best)
+    return [
+        f"{cards} costs {_cost(mistake)}.",
+        mistake.purpose.text,
+        f"{cards} {mistake.reason} for the best, {best}.",
+    ]
 
 
 def review_page(review: Review) -> str:

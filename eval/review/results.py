@@ -65,6 +65,8 @@ class Decision:
     """The loss in what the seat plays for: in a match, its win chance, scaled to points."""
     cause: "Reason | None" = None
     """For a mistake, what sets the chosen cards apart from the best in the rollouts."""
+    contrast: Purpose | None = None
+    """For a mistake, what the best cards do that the chosen ones do not."""
     line: int = 0
     player: str = ""
 
@@ -84,8 +86,8 @@ class Decision:
 
     @property
     def purpose(self) -> Purpose:
-        """What the best move is for."""
-        return purpose_of(self.view, self.best)
+        """A mistake's `contrast`; otherwise, what the best move is for, from the cards alone."""
+        return self.contrast or purpose_of(self.view, self.best)
 
 
 class ReviewedHand(NamedTuple):

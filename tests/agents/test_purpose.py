@@ -6,7 +6,10 @@ import re
 import pytest
 
 from helpers import cards
-from kafa.agents.purpose import purpose_of
+from kafa.agents.clauses import CLAUSE
+from kafa.agents.purpose import Clause, purpose_of
+from kafa.agents.purpose_rules import Code
+from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from purpose_study import CLAIMS, PHRASES, faults_in
 
@@ -16,6 +19,7 @@ DEAL = [
     "4C 8C JC TC 7S 8S 5D 6D 7D TD 8H 9H TH",
     "AC QC KC 5C AS 9S TS JS 8D JD QD KD AD",
 ]
+ONLY_IN_REVIEWS = {"avoid_points", "shed_higher", "plays_better", "moon_odds_against"}
 FIRST_TRICK = "2C 3C 4C AC"
 
 
@@ -44,13 +48,31 @@ def test_a_play_is_named_as_the_games_advice_names_it(plays, move, totals, code)
     assert purpose_of(game_after(plays, totals).view(), cards(move)).code == code
 
 
+def test_a_card_that_takes_points_owns_to_them():
+    assert purpose_of(game_after(f"{FIRST_TRICK} 9S").view(), cards("QS")).text.startswith(
+        "Q♠ may take this trick, with 13 points in it so far."
+    )
+
+
+def test_the_wrong_end_of_touching_cards_names_the_right_one():
+    view = game_after(f"{FIRST_TRICK} AD 9D 2D 5D KD").view()
+    assert purpose_of(view, cards("KH")).text.endswith("this trick. A♥ would do the same.")
+
+
+@pytest.mark.parametrize("move", ["", "9D", "QS KS"])
+def test_only_a_legal_move_has_a_purpose(move):
+    with pytest.raises(BadInput, match="one legal card"):
+        purpose_of(game_after(f"{FIRST_TRICK} 9S").view(), cards(move))
+
+
 def test_a_pass_accounts_for_each_card_in_both_languages():
     purpose = purpose_of(game_after("").view(), cards("9D QS KS"))
     assert purpose.text == (
-        "Pass Q♠ before she can cost you 13 points. Pass K♠: a spade above the queen can catch "
-        "her. Pass 9♦ to empty your diamonds, so that you can throw bad cards on them."
+        "Pass Q♠, before you are forced to win a trick with her. Pass K♠: a spade above the queen "
+        "can catch her. Pass 9♦ to empty your diamonds, so that you can throw bad cards "
+        "on them."
     )
-    assert purpose.text_in("tr").startswith("Sana 13 puan yazdırmadan Q♠ gitsin. K♠ gitsin")
+    assert purpose.text_in("tr").startswith("Sana el aldırmadan Q♠ gitsin. K♠ gitsin")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +110,10 @@ def test_the_check_finds_a_false_purpose(move, text):
 
 
 def test_each_sentence_is_checked_and_has_the_same_blanks_in_turkish():
-    assert CLAIMS.keys() == PHRASES.keys() - {"words"}
-    for code in CLAIMS:
+    assert Code.__members__.keys() == PHRASES.keys() - {"words"}
+    assert CLAIMS.keys() == Code.__members__.keys() - ONLY_IN_REVIEWS
+    assert Clause._fields == CLAUSE.names
+    assert Code.pass_spare < 63  # Up to there, a code is a bit of a set.
+    for code in Code.__members__:
         english, turkish = (set(re.findall(r"{\w+}", PHRASES[code][each])) for each in ("en", "tr"))
-        assert turkish ^ english <= {"{suit}"}, code
+        assert turkish ^ english <= {"{suit}", "{s}"}, code

@@ -8,9 +8,11 @@ from purpose_study import faults_in_figures, study
 
 
 def test_a_hand_played_by_the_hints_has_true_purposes_and_no_mistake():
-    findings = study(Rules(), hands=2, hints=8)
-    assert len(findings.hints) == 8
-    assert (findings.faults, findings.mistakes) == ([], [])
+    findings = study(Rules(), hands=3)
+    assert len(findings.hints) > 20
+    assert findings.tests["Following the hints is no mistake"] == {True: 2}
+    assert findings.tests["A likely moon is told"][True]
+    assert findings.faults == []
 
 
 def test_a_close_hint_argues_for_no_other_card_and_the_review_accepts_it(site, kafa, tmp_path):
@@ -28,4 +30,4 @@ def test_a_close_hint_argues_for_no_other_card_and_the_review_accepts_it(site, k
     # The same match, at the end of that hand.
     mistakes = site.api.get(f"/tables/{site.plant('revw0007')}/review").json()["mistakes"]
     for mistake in filter(lambda each: each["trick_number"] == 8, mistakes):
-        assert (mistake["best"], mistake["purpose"]) == (hint["best"], hint["purpose"])
+        assert mistake["best"] == hint["best"]

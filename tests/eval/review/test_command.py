@@ -69,12 +69,12 @@ def test_each_decision_is_a_position_and_the_worst_come_first(kafa, two_hands, t
     assert kafa("advise", path)[0] == 0
 
 
-def test_a_mistake_has_the_move_and_the_purpose_that_the_expert_advises(kafa, two_hands, tmp_path):
+def test_a_mistake_has_the_move_that_the_expert_advises(kafa, two_hands, tmp_path):
     result = json.loads(kafa("review", two_hands, "--player", "random", "--json", "-")[1])
     worst = next(each for each in result["decisions"] if each["mistake"] and each["kind"] != "pass")
     (path := tmp_path / "worst.json").write_text(json.dumps(worst["position"]))
     advice = json.loads(kafa("advise", path, "--agent", "expert", "--json", "-")[1])
-    assert (advice["card"], advice["purpose"]) == (worst["best"], worst["purpose"])
+    assert advice["card"] == worst["best"]
 
 
 def test_neither_workers_nor_the_other_players_change_a_result(kafa, two_hands):

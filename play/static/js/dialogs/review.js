@@ -49,7 +49,8 @@ function render(note, mistakes) {
 
 function mistake(decision, handPoints) {
   const { trick_number: number, pass_direction: direction, trick, hand, legal, cards, best } = decision;
-  const [points, event] = [pointsLost(decision), eventOf(decision)];
+  const { code, value, other } = decision.reason;
+  const [points, event] = [pointsLost(decision), eventOf(decision) ?? words.means[code]?.(value, other)];
   const isByPoints = decision.measure === "points";
   const cost = isByPoints ? words.cost(points) : words.chanceLost(decision.win_chance_loss);
   const notes = [event && words.withYours(event), isByPoints && points > handPoints && words.moreThanAHand(handPoints)];

@@ -82,12 +82,17 @@ export default {
   wouldRisk: (chance, best) => `would cut your chance to win the match from ${percent(best)} to ${percent(chance)}`,
   events: {
     takes_queen: inDeals("you take Q♠"),
+    pays_for_queen: inDeals("you take Q♠ and miss the moon"),
     takes_jack: inDeals("you take J♦"),
     takes_trick: inDeals("you take the trick"),
     shoots_moon: inDeals("you shoot the moon"),
     rival_shoots_moon: inDeals("a rival shoots the moon"),
     wins_match: inDeals("you win the match this hand"),
     loses_match: inDeals("you lose the match this hand"),
+  },
+  means: {
+    own_points: (mean, other) => `you score ${decimal(mean)} points on average, not ${decimal(other)}`,
+    rival_points: (mean, other) => `the rival with the lowest total scores ${decimal(mean)} points on average, not ${decimal(other)}`,
   },
 
   review: "Review",

@@ -82,12 +82,17 @@ export default {
   wouldRisk: (chance, best) => `oyunu kazanma şansını ${percent(best)} yerine ${percent(chance)} yapar`,
   events: {
     takes_queen: inDeals("maça kızını alma ihtimalin"),
+    pays_for_queen: inDeals("maça kızını alıp kafa atamama ihtimalin"),
     takes_jack: inDeals("karo valesini alma ihtimalin"),
     takes_trick: inDeals("eli alma ihtimalin"),
     shoots_moon: inDeals("kafa atma ihtimalin"),
     rival_shoots_moon: inDeals("bir rakibin kafa atma ihtimali"),
     wins_match: inDeals("oyunu bu turda kazanma ihtimalin"),
     loses_match: inDeals("oyunu bu turda kaybetme ihtimalin"),
+  },
+  means: {
+    own_points: (mean, other) => `ortalama puanın ${decimal(other)} yerine ${decimal(mean)} olur`,
+    rival_points: (mean, other) => `en az puanlı rakibin ortalama puanı ${decimal(other)} yerine ${decimal(mean)} olur`,
   },
 
   review: "İncele",
