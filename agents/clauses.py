@@ -72,6 +72,7 @@ NO_FORECASTS = np.full((1, len(Figure)), np.nan)
 RARE = 0.1
 """A moon that comes off less often is never spoken of. A plan must gain as much."""
 _POSSIBLE, _LIKELY, _NEARLY_SURE = 0.25, 0.5, 0.85
+_NO_POINTS = 0.05  # A smaller difference is shown as none.
 
 
 def _set_of(names: str) -> Codes:
@@ -82,7 +83,7 @@ _OWN_MOON, _AT_THE_LIMIT = _set_of("shoot_moon try_moon"), _set_of("end_match sp
 _NEED_NO_GAIN = _AT_THE_LIMIT | _set_of("allow_moon stop_moon block_moon guard_moon")
 _SHEDS = _set_of("discard_high discard_winner lead_high pay_now shed_high win_anyway")
 _STAYS_LOW = _set_of("give_up_lead lead_low offer_lead play_low")
-_HIGH_OR_LOW = _SHEDS | _STAYS_LOW | _set_of("duck_high win_safely win_first_trick")
+_HIGH_OR_LOW = _SHEDS | _STAYS_LOW | _set_of("win_safely win_first_trick")
 _NAME_THE_WINNER = _set_of("duck duck_high play_low")
 _AVOID_THE_TRICK = _STAYS_LOW | _NAME_THE_WINNER | _set_of("drop_queen keep_queen stay_under_queen")
 _NAME_A_SUIT = _set_of("pass_suit pass_shorten pass_keep_low pass_spare")
@@ -178,7 +179,9 @@ def _plans(
     )
     is_tried = moon >= (RARE if helps_moon else _POSSIBLE) and not harms_moon
     plans |= when(Code.shoot_moon, moon >= _LIKELY) | when(Code.try_moon, is_tried)
-    plans |= when(Code.hinder_moon, stops) | when(Code.risk_moon, lets and rival_moon >= _POSSIBLE)
+    plans |= when(Code.hinder_moon, stops and (played != 0 or only_scorer(info) != NO_SEAT)) | when(
+        Code.risk_moon, lets and rival_moon >= _POSSIBLE
+    )
     plans |= when(Code.suffer_moon, rival_moon >= _LIKELY and not played)
     plans |= when(Code.win_match, ends_well) | when(Code.save_match, saves)
     return plans | when(Code.play_for_match, costs_points)
@@ -250,10 +253,12 @@ def _say_gain(
 ) -> None:
     own, other = forecasts[slot], forecasts[1 - slot if played else slot]
     gains, is_alike = _gains(info, card, own), len(forecasts) > 1 or not loses(info, card)
+    is_doomed = card == QUEEN_OF_SPADES and info.rules.queen_points > 0
     for move in range(len(forecasts)):
+        is_doomed &= forecasts[move, Figure.takes_queen] >= _NEARLY_SURE
         for figure in (Figure.score, Figure.margin):
-            is_alike &= abs(forecasts[move, figure] - own[figure]) < 1e-9
-    gains |= when(Code.all_alike, is_alike)
+            is_alike &= abs(forecasts[move, figure] - own[figure]) < _NO_POINTS
+    gains |= when(Code.all_alike, is_alike) | when(Code.queen_anyway, is_doomed)
     last = Code.play if math.isnan(own[Figure.score]) else Code.plays_best
     if played:
         gains, last = _gains_over(info, card, gains, lowest(played), own, other), Code.plays_better

@@ -50,7 +50,7 @@ Code = IntEnum(
     "Code",
     """shoot_moon end_match spare allow_moon stop_moon block_moon guard_moon hinder_moon try_moon
     win_match save_match risk_moon suffer_moon play_for_match
-    only_card nothing_at_stake all_alike take_jack drop_queen duck_high duck keep_queen
+    only_card nothing_at_stake all_alike take_jack drop_queen queen_anyway duck_high duck keep_queen
     stay_under_queen win_safely win_first_trick win_anyway play_low lead_queen smoke_queen
     give_up_lead discard_high_spade discard_high discard_heart empty_suit lead_low lead_high pay_now
     shed_high discard_winner take_lead avoid_points shed_higher keep_low shorten_suit offer_lead
@@ -161,13 +161,13 @@ def gains_of(info: InfoState, card: Card, is_costly: bool) -> Codes:
     gains |= when(Code.drop_queen, is_queen and is_beaten)
     gains |= when(Code.empty_suit, wants_void and not kept & suit)
     gains |= when(Code.shorten_suit, wants_void and 0 < count(kept & suit) <= _SHORT_SUIT)
-    gains |= when(Code.keep_low, spare != 0 and out & above(lowest(spare)) != 0)
+    gains |= when(Code.keep_low, not is_queen and spare != 0 and out & above(lowest(spare)) != 0)
     if discards:
         gains |= when(Code.discard_high_spade, holds(HIGH_SPADES, card) and queen_is_out(info))
         gains |= when(Code.discard_high, is_high) | when(Code.discard_winner, sheds)
         return gains | when(Code.discard_heart, holds(ALL_HEARTS, card)) | when(Code.discard, True)
     if is_beaten:
-        is_highest = holds(same, highest(ducks)) and ducks != same
+        is_highest = card == highest(ducks) and ducks != same
         return gains | when(Code.duck_high, is_highest) | when(Code.duck, True)
 
     pot, is_clean = pot_with(info, card), not is_costly and not pot_with(info, card)

@@ -231,7 +231,7 @@ def _is_penalty(card: int) -> bool:
 CLAIMS: dict[str, Callable[[Sentence], object]] = {
     "only_card": lambda s: len(s.legal) == 1,
     "nothing_at_stake": lambda s: not any(s.cost([c]) for c in [*s.out, *s.kept, *s.pot]),
-    "all_alike": lambda s: np.ptp([each["margin"] for each in s.shares]) < 1e-6,
+    "all_alike": lambda s: np.ptp([each["margin"] for each in s.shares]) < 0.1,
     "shoot_moon": lambda s: s.can_shoot() and s.comes("moon", 0.5),
     "try_moon": lambda s: s.can_shoot() and s.comes("moon", 0.1, 0.5),
     "moon_odds": lambda s: s.quotes("moon"),
@@ -273,15 +273,14 @@ CLAIMS: dict[str, Callable[[Sentence], object]] = {
     "same_as": lambda s: s.touches(parse_card(s.blanks["other"])),
     "take_jack": lambda s: JACK in s.pot and not s.is_beaten() and s.rules.jack_points < 0,
     "drop_queen": lambda s: s.card == QUEEN and s.seat not in s.takers(),
+    "queen_anyway": lambda s: s.card == QUEEN and min(each["queen"] for each in s.shares) > 0.8,
     "empty_suit": lambda s: not s.mine and s.higher + s.lower,
     "shorten_suit": lambda s: len(s.mine) == s.n in (1, 2),
     "keep_low": lambda s: min(s.mine) < s.card,
     "shed_high": lambda s: s.sheds() and s.comes("points", 0, 0.25),
     "take_lead": lambda s: s.wins() and s.is_clean(),
     "duck": Sentence.ducks,
-    "duck_high": lambda s: (
-        s.ducks() and s.touches(max(filter(s.is_beaten, s.legal))) and s.card > min(s.legal)
-    ),
+    "duck_high": lambda s: s.ducks() and s.card == max(filter(s.is_beaten, s.legal)) > min(s.legal),
     "win_safely": lambda s: len(s.trick) == 3 and s.is_clean() and s.sheds(),
     "win_first_trick": lambda s: s.is_first_trick and s.rules.clean_first_trick and s.sheds(),
     "win_anyway": lambda s: all(s.takers(card) == {s.seat} for card in s.legal) and s.is_top(),

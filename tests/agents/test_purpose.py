@@ -102,7 +102,7 @@ def test_any_legal_move_has_a_purpose_that_is_true(rules):
         ("QS", "Drop Q♠ now: she cannot win this trick, so someone else takes her."),
         ("3S", "Duck under A♠ with 3♠, so that someone else takes this trick."),
         ("KS", "Duck under 9♠ with 3♠, so that someone else takes this trick."),
-        ("KS", "Play K♠."),
+        ("KS", "Play a king."),
     ],
 )
 def test_the_check_finds_a_false_purpose(move, text):
