@@ -168,7 +168,7 @@ def _plans(
     saves = _changes(forecasts, slot, Figure.loses_match, RARE)[1]
     stake = points_in(info.rules, PENALTY_CARDS)
     costs_points = _changes(forecasts, slot, Figure.margin, RARE * stake)[1]
-    stops = stops and not lets
+    stops, is_threat = stops and not lets, only_scorer(info) != NO_SEAT
     plans &= (
         when(Code.end_match, ends_well)
         | when(Code.spare, saves)
@@ -179,8 +179,8 @@ def _plans(
     )
     is_tried = moon >= (RARE if helps_moon else _POSSIBLE) and not harms_moon
     plans |= when(Code.shoot_moon, moon >= _LIKELY) | when(Code.try_moon, is_tried)
-    plans |= when(Code.hinder_moon, stops and (played != 0 or only_scorer(info) != NO_SEAT)) | when(
-        Code.risk_moon, lets and rival_moon >= _POSSIBLE
+    plans |= when(Code.hinder_moon, stops and (is_threat or played != 0)) | when(
+        Code.risk_moon, lets and is_threat and rival_moon >= _POSSIBLE
     )
     plans |= when(Code.suffer_moon, rival_moon >= _LIKELY and not played)
     plans |= when(Code.win_match, ends_well) | when(Code.save_match, saves)
