@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import linear, pad
 
+from kafa.agents.logits import trial_tables
 from kafa.agents.nets.belief_net import BeliefNetwork
 from kafa.agents.nets.compiled import layouts_of
 from kafa.agents.nets.config import NetworkConfig
@@ -26,7 +27,8 @@ from kafa.agents.nets.features.layout import (
     record_of,
     width_of,
 )
-from kafa.agents.nets.layers import dense, pool_suits
+from kafa.agents.nets.layers import agree, arrays_of, dense, in_trial
+from kafa.agents.nets.linear import Weights, new_rows, shapes_of_linear
 from kafa.agents.nets.model import Embeddings, FeatureTensors, PolicyNet
 from kafa.agents.nets.policy_file import build_network
 from kafa.envs.cards import HAND_SIZE, NUM_SEATS, NUM_SUITS, CardSet
@@ -34,6 +36,7 @@ from kafa.envs.engine.bitboards import QUEEN, above, below, count, highest, lowe
 from kafa.envs.engine.jit import inline_kernel, lean_kernel
 from kafa.envs.engine.rng import Key
 from kafa.envs.engine.table import PASSING, Indices, Table, Tables, info_states_of, seat_after
+from kafa.train.compiled_critic import critic_values, critic_weights
 
 PolicyValueFunction: TypeAlias = Callable[[Tables, Indices], tuple[Tensor, Tensor]]
 """Logits by slot (B, 13) and values (B,), for the seat to act at each of `tables[rows]`."""
@@ -107,14 +110,18 @@ class ActorCritic(nn.Module):
             return self
         if (compiled := self.actor.compiled()) is None:
             return self
-        encoder = self.actor.encoder()
+        encoder, critic = self.actor.encoder(), self.critic
+        weights = critic.compiled() if isinstance(critic, Critic) else None
 
         def logits_and_values(tables: Tables, rows: Indices) -> tuple[Tensor, Tensor]:
-            features = encoder(info_states_of(tables, rows))
+            features, asked = encoder(info_states_of(tables, rows)), tables.take(rows)
             logits, embeddings = compiled.with_embeddings(features)
-            suits, trunk = map(torch.from_numpy, embeddings)
-            match = torch.from_numpy(features.match)
-            values = self.critic(Embeddings(suits, trunk), match, tables.take(rows))
+            if weights is None:
+                match = torch.from_numpy(features.match)
+                values = critic(Embeddings(*map(torch.from_numpy, embeddings)), match, asked)
+            else:
+                inputs = *embeddings, features.match, hidden_features_of(asked)
+                values = torch.from_numpy(critic_values(weights, self.config.critic_width, *inputs))
             return torch.from_numpy(logits), values
 
         return logits_and_values
@@ -149,19 +156,66 @@ class Critic(nn.Module):
         # A value is about linear in the win-chance deltas, so they set the last layer.
         is_v2 = config.architecture == "v2"
         self.match_to_value = dense(inputs["match"], width + 1, 0, bias=False) if is_v2 else None
+        self._inputs = suit_width, trunk_width, inputs["match"]
+        # What `critic_values` takes. Kernels check no index.
+        self._shapes = (
+            shapes_of_linear("suit_tower", suit_width + width_of(HIDDEN_FEATURES), width // 2)
+            | shapes_of_linear("hidden", SUIT_KINDS * (width // 2) + trunk_width, width)
+            | shapes_of_linear("value", width, 1)
+            | (
+                shapes_of_linear("match_to_value", inputs["match"], width + 1, bias=False)
+                if is_v2
+                else {}
+            )
+        )
 
     def forward(self, embeddings: Embeddings, match: Tensor, tables: Tables) -> Tensor:
         """(B,), from the match's features (B, width) and the whole tables."""
         hands = torch.from_numpy(hidden_features_of(tables)).to(embeddings.suits)
-        suits = self.suit_tower(torch.cat([embeddings.suits, hands], 2).flatten(0, 1)).relu_()
-        pooled = pool_suits(suits.unflatten(0, (-1, NUM_SUITS)))
-        units = self.hidden(torch.cat([*pooled, embeddings.trunk], 1)).relu_()
+        parts = embeddings.suits.flatten(0, 1), hands.flatten(0, 1)
+        suits = _linear_of_two(*parts, self.suit_tower.weight, self.suit_tower.bias).relu_()
+        # Clubs and diamonds are pooled by sharing their weights, which are fewer than a batch.
+        weight = self.hidden.weight
+        weight = torch.cat([weight[:, : suits.shape[1]], weight], 1)
+        parts = suits.view(len(tables), -1), embeddings.trunk
+        units = _linear_of_two(*parts, weight, self.hidden.bias).relu_()
         if self.match_to_value is None:
             return torch.squeeze(self.value(units), 1)
         change = self.match_to_value(match)
         weights, bias = change[:, 1:] + self.value.weight, change[:, 0] + self.value.bias
         values: Tensor = (units * weights).sum(1) + bias
         return values
+
+    def compiled(self) -> Weights | None:
+        """Weights for `critic_values`, if it is seen to compute what `forward` does with them."""
+        if (tensors := arrays_of(self, self._shapes)) is None:
+            return None
+        weights, (suits, trunk, match), tables = (
+            critic_weights(tensors),
+            *_trial_inputs(self._inputs),
+        )
+        with in_trial(self):
+            embeddings = Embeddings(torch.from_numpy(suits), torch.from_numpy(trunk))
+            wanted = self(embeddings, torch.from_numpy(match), tables)
+        width, hands = self.value.in_features, hidden_features_of(tables)
+        found = critic_values(weights, width, suits, trunk, match, hands)
+        return weights if agree(found, wanted) else None
+
+
+@cache
+def _trial_inputs(widths: tuple[int, int, int]) -> tuple[list[Floats], Tables]:
+    """Made-up suits, trunks and match features of those widths, and tables to go with them."""
+    rng, size = np.random.default_rng(0), 32
+    suits, trunk, match = map(new_rows, (size * NUM_SUITS, size, size), widths)
+    for rows in (suits, trunk, match):
+        rows[:] = rng.random(rows.shape)
+    return [suits.reshape(size, NUM_SUITS, -1), trunk, match], trial_tables(size)
+
+
+def _linear_of_two(first: Tensor, second: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """A linear layer on the two side by side. Joining them would cost half as much again."""
+    of_first, of_second = weight.split([first.shape[1], second.shape[1]], 1)
+    return torch.addmm(linear(first, of_first, bias), second, of_second.T)
 
 
 # What the critic reads of the hidden hands: for each suit, by rival. "Others" are the three other

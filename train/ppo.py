@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -99,8 +100,11 @@ def ppo_update(
 
         metrics = _Means()
         gradient_sizes = torch.zeros_like(learner.gradient)
-        for _ in range(recipe.epochs):
-            for minibatch in np.array_split(rng.permutation(kept), num_minibatches):
+        orders = (rng.permutation(kept) for _ in range(recipe.epochs))
+        with model.learning():
+            for minibatch in chain.from_iterable(
+                np.array_split(x, num_minibatches) for x in orders
+            ):
                 # 4. Loss, as a mean over the minibatch and the workers.
                 learner.gradient.zero_()
                 if (error := _belief_error(learner, decisions, len(minibatch), rng)) is not None:
@@ -108,8 +112,7 @@ def ppo_update(
                     metrics.add({"guess_error": error}, 1)
                 for rows in _split(minibatch, model.device):
                     # The actor sees only its seat's view. The critic sees all four hands.
-                    with model.learning():
-                        logits, values = model(decisions.tables, rows)
+                    logits, values = model(decisions.tables, rows)
                     batch, share = batch_of(rows), len(rows) / len(minibatch) / group.size
                     if loss is None:
                         (ppo_loss(batch, logits, values) * share).backward()

@@ -110,8 +110,11 @@ def draw_seating(
     """
     recipe, rng = learner.recipe, np.random.default_rng(key)
     snapshots = learner.snapshots or [learner.average.actor]
-    past = agent_of(snapshots[rng.integers(len(snapshots))], recipe, temperature=1.0)
-    opponents = {name: past if name == PAST else agents[name] for name in recipe.opponents}
+    past = snapshots[rng.integers(len(snapshots))]
+    opponents = {
+        name: agent_of(past, recipe, temperature=1.0) if name == PAST else agents[name]
+        for name in recipe.opponents
+    }
 
     shares = np.array([recipe.self_play_share, *recipe.opponents.values()])
     players = rng.choice(len(shares), num_tables, p=shares / shares.sum())

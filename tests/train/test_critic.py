@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from helpers import cards
+from kafa.agents.logits import trial_tables
 from kafa.agents.nets.config import NetworkConfig
 from kafa.agents.nets.features.beliefs import WITH_QUEEN
 from kafa.agents.nets.policy_file import load_policy
@@ -153,3 +154,26 @@ def test_the_critic_counts_a_passed_card_with_its_receiver():
     game = Game(deal=DEAL, pass_direction="right")
     game.move(cards("QC")[0])
     assert critics_features(game)[CLUBS]["length"].tolist() == [1 / 4, 1 / 4, 1 / 4]
+
+
+@pytest.mark.parametrize(("architecture", "width"), [("v1", 64), ("v2", 80), ("v2", 7)])
+def test_rollouts_get_the_critics_values_even_after_an_edit(architecture, width, monkeypatch):
+    config = NetworkConfig(architecture=architecture, critic_width=width, suit_width=width)
+    model, tables, rows = (
+        ActorCritic(config).requires_grad_(False),
+        trial_tables(150),
+        np.arange(150),
+    )
+    for weight in model.critic.parameters():
+        weight.normal_(0, 0.1)
+    assert model.critic.compiled() is not None
+    torch.testing.assert_close(
+        model.for_play()(tables, rows)[1], model(tables, rows)[1], atol=1e-4, rtol=0
+    )
+
+    stock = type(model.critic).forward
+    monkeypatch.setattr(type(model.critic), "forward", lambda *given: 2 * stock(*given))
+    assert model.critic.compiled() is None
+    torch.testing.assert_close(
+        model.for_play()(tables, rows)[1], model(tables, rows)[1], atol=1e-4, rtol=0
+    )
