@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 from kafa.agents.nets.policy_file import load_policy
 from kafa.agents.pretrained import find_policy
 from kafa.configs.errors import BadInput
-from kafa.configs.files import read_bytes, real_path, write_atomically
+from kafa.configs.files import read_text, real_path, write_atomically
 from kafa.envs.protocols import Agent, AgentFailure
 from kafa.envs.rules import Rules
 from kafa.train.effects import (
@@ -38,7 +38,7 @@ LENGTH_KEYS = ("minutes", "updates")
 NAMING_KEYS = ("opponents", "yardstick", "init")
 """The settings that only name a part, which is compared in their place."""
 
-_MOST_BYTES = 64 << 20
+_MOST_CHARACTERS = 64 << 20
 # A loss rounds little, and one of its terms may have a small weight.
 _LOSS_TOLERANCE, _TOLERANCE = 2e-5, 5e-4
 
@@ -111,7 +111,7 @@ class Fingerprint:
             starts = read_rows(folder.provenance) or [{}]
             return cls(recipe, _named_parts(recipe, str(starts[-1].get("loss") or DEFAULT_LOSS)))
         try:
-            file = _File.model_validate_json(read_bytes(path, "fingerprint", _MOST_BYTES))
+            file = _File.model_validate_json(read_text(path, _MOST_CHARACTERS))
         except ValidationError:
             file = None
         if file and file.format_version != FINGERPRINT_VERSION:
@@ -124,7 +124,7 @@ class Fingerprint:
     def write(self, folder: RunFolder) -> None:
         file = _File(
             format_version=FINGERPRINT_VERSION,
-            run=str(real_path(folder.path)),
+            run=_as_text(real_path(folder.path)),
             chosen=sorted(self.chosen),
             parts=self.parts,
         )
@@ -177,6 +177,11 @@ class Fingerprint:
         return folders
 
 
+def _as_text(path: str | os.PathLike[str]) -> str:
+    """JSON cannot hold a path that is not Unicode. Such a folder is then simply not found."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def name_of_loss(loss: Loss | None) -> str:
     return getattr(loss or ppo_loss, "__name__", type(loss).__name__)
 
@@ -227,7 +232,7 @@ def take_parts(
                     effects = agent_effects(agent, tables)
             except AgentFailure as failure:
                 raise AgentFailure(f"The {part.role} {name!r} failed. {failure}") from failure
-        folder = sources.folders.get(name, os.getcwd())
+        folder = _as_text(sources.folders.get(name, os.getcwd()))
         return part.model_copy(update={"effects": effects, "checksum": checksum, "folder": folder})
 
     by_name = {(part.role, part.name): part for part in known}
