@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLES_BIN := .venv-examples/bin
 
-.PHONY: demo test lint examples setup
+.PHONY: demo test lint examples engine setup
 
 # Train for three minutes, then evaluate against the heuristic.
 demo: setup
@@ -22,6 +22,11 @@ lint: setup
 # RLlib pins an older Gymnasium, so the examples have an environment of their own.
 examples: .venv-examples/.installed
 	for script in examples/*.py; do echo "== $$script"; $(EXAMPLES_BIN)/python $$script || exit; done
+
+# Build the exports' engine again, after a change to the kernels. It needs npm.
+engine: setup
+	npm install --prefix scripts --no-package-lock --ignore-scripts --no-audit --no-fund
+	$(BIN)/python scripts/build_engine.py
 
 setup: .venv/.installed
 

@@ -1,8 +1,7 @@
 """Easy, medium, hard and all between: any policy, made to err as people do.
 
 A level misjudges close choices, forgets old tricks and overlooks moons from afar. It never
-misses what lies on the table. export/c/levels.c is the same for games, and a test holds the two
-to the same cards.
+misses what lies on the table.
 """
 
 import math
@@ -90,9 +89,13 @@ class Faults(NamedTuple):
 
     def at(self, level: float) -> "Faults":
         """Easy's faults, shrunk for a higher level."""
-        # Half of the faults cost more than half of the strength, so medium gets a little less.
-        share = (1 - level) * (1 - level / 4)
-        return Faults(*(fault * share for fault in self))
+        return Faults(*(fault * fault_share(float(level)) for fault in self))
+
+
+@kernel
+def fault_share(level: float) -> float:
+    """Half of the faults cost more than half of the strength, so medium gets a little less."""
+    return (1 - level) * (1 - level / 4)
 
 
 class LevelAgent(BuiltInAgent):
@@ -133,7 +136,7 @@ def level_cards(info_states: InfoStates, keys: Keys, network: Network, faults: F
 @large_kernel
 def _level_logits(network: Network, faults: Faults, info_states: InfoStates) -> Logits:
     remembered = as_remembered(info_states, faults.fading, faults.moon_blindness)
-    return _candidate_logits(info_states, choice_logits(network, remembered), faults.moon_blindness)
+    return candidate_logits(info_states, choice_logits(network, remembered), faults.moon_blindness)
 
 
 def at_level(
@@ -220,7 +223,7 @@ _ENOUGH_GUARDS = 3
 
 
 @kernel
-def _candidate_logits(info_states: InfoStates, logits: Logits, moon_blindness: float) -> Logits:
+def candidate_logits(info_states: InfoStates, logits: Logits, moon_blindness: float) -> Logits:
     """The candidates' logits less the highest of them, and minus infinity for other cards."""
     kept, by_card = np.full(logits.shape, -np.inf, np.float32), np.empty(NUM_CARDS, np.float32)
     for row in range(len(info_states)):

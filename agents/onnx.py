@@ -42,7 +42,7 @@ from kafa.envs.cards import HAND_SIZE, NO_CARD, NUM_CARDS, NUM_SEATS, PASS_SIZE
 from kafa.envs.engine.bitboards import list_cards
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.rng import Keys
-from kafa.envs.engine.table import Cards, InfoStates, received_cards
+from kafa.envs.engine.table import Cards, InfoState, InfoStates, received_cards
 from kafa.envs.observation import LAYOUT
 from kafa.envs.rules import HOUSE_RULES, Rules, RulesLike
 from kafa.envs.view import View
@@ -220,31 +220,38 @@ def graph_inputs_of(info_states: InfoStates) -> dict[str, Numbers]:
         name: np.full((len(info_states), *shape), NO_CARD, np.int32)
         for name, shape in INPUT_SHAPES.items()
     }
-    _write_inputs(info_states, *inputs.values())
+    inputs["seat"][:], inputs["pass_direction"][:] = info_states["turn"], info_states["direction"]
+    lists = tuple(rows for rows in inputs.values() if rows.ndim > 1)
+    _write_all_inputs(info_states, lists)
     return inputs
 
 
 @kernel
-def _write_inputs(
-    info_states: InfoStates,
+def _write_all_inputs(info_states: InfoStates, lists: tuple[Numbers, ...]) -> None:
+    hand, legal, passed, received, plays, players, totals = lists
+    for n, info in enumerate(info_states):
+        write_inputs(
+            info, hand[n], legal[n], passed[n], received[n], plays[n], players[n], totals[n]
+        )
+
+
+@kernel
+def write_inputs(
+    info: InfoState,
     hand: Numbers,
     legal: Numbers,
     passed: Numbers,
     received: Numbers,
     plays: Numbers,
     players: Numbers,
-    seat: Numbers,
-    pass_direction: Numbers,
     totals: Numbers,
 ) -> None:
-    for row in range(len(info_states)):
-        info = info_states[row]
-        list_cards(info.hands[info.turn], hand[row])
-        list_cards(info.legal, legal[row])
-        list_cards(info.passed[info.turn], passed[row])
-        list_cards(received_cards(info, info.turn), received[row])
-        for number in range(info.num_played):
-            plays[row, number], players[row, number] = info.plays[number], info.players[number]
-        seat[row], pass_direction[row] = info.turn, info.direction
-        for other in range(NUM_SEATS):
-            totals[row, other] = info.totals[other]
+    """The inputs that are lists, which start as all padding."""
+    list_cards(info.hands[info.turn], hand)
+    list_cards(info.legal, legal)
+    list_cards(info.passed[info.turn], passed)
+    list_cards(received_cards(info, info.turn), received)
+    for number in range(info.num_played):
+        plays[number], players[number] = info.plays[number], info.players[number]
+    for seat in range(NUM_SEATS):
+        totals[seat] = info.totals[seat]

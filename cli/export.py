@@ -12,7 +12,7 @@ def command(
     policy: Annotated[
         str,
         typer.Argument(
-            help="A .safetensors file, a run folder, pretrained, or your own .onnx graph."
+            help="A .safetensors file, a run folder, pretrained, expert, or your own .onnx graph."
         ),
     ] = "pretrained",
     target: Annotated[
@@ -67,4 +67,8 @@ def _as_text(manifest: dict[str, Any]) -> str:
     for name, level in manifest["levels"].items():
         low, high = level["margin_ci95"]
         lines.append(f"  {name:<7}{level['margin']:+7.2f}  [{low:+.2f}, {high:+.2f}]")
+    if expert := manifest.get("expert"):
+        lines.append(
+            f"  expert searches up to {expert['deals']:,} deals a move, and was not measured."
+        )
     return "\n".join(lines)

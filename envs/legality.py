@@ -2,7 +2,6 @@
 
 import warnings
 from collections import Counter
-from enum import StrEnum
 from operator import index
 from typing import Any, TypeAlias
 
@@ -14,8 +13,6 @@ from kafa.envs.cards import (
     HAND_SIZE,
     NUM_CARDS,
     NUM_SEATS,
-    NUM_SUITS,
-    SUIT_NAMES,
     Card,
     CardSet,
     card_name,
@@ -27,6 +24,7 @@ from kafa.envs.cards import (
 from kafa.envs.engine.bitboards import holds, lowest
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.table import DIRECTION_NAMES, HAND_OVER, Cards, Tables
+from kafa.envs.refusals import RULES, Restriction, broken_rule
 from kafa.envs.rules import Rules
 
 CardSets: TypeAlias = NDArray[np.int64]
@@ -40,16 +38,6 @@ _BOOLEANS = (bool, np.bool_)
 
 class IllegalAction(BadInput):
     """An action that is no card, or a card that the rules do not allow now."""
-
-
-class Restriction(StrEnum):
-    """A rule that can keep a card out of the legal ones."""
-
-    NOT_HELD = "not_held"
-    FIRST_LEAD = "first_lead"
-    HEARTS_UNBROKEN = "hearts_unbroken"
-    FOLLOW_SUIT = "follow_suit"
-    CLEAN_FIRST_TRICK = "clean_first_trick"
 
 
 def action_to_card(action: Any) -> Card:
@@ -79,35 +67,17 @@ def describe_illegal(table: Any, card: Card) -> str:
         return f"{card_name(card)} cannot be played: the hand is over."
     return (
         f"Seat {table['turn']} cannot choose {card_name(card)} ({card}): "
-        f"{broken_rule(table, card)}. Legal cards: {card_names(cards_in(table['legal']))}."
+        f"{_rule_against(table, card)[1]}. Legal cards: {card_names(cards_in(table['legal']))}."
     )
 
 
 def restriction_on(table: Any, card: Card) -> Restriction:
     """The rule that keeps `card` out of the legal cards of the seat to act."""
-    hand = cards_in(table["hands"][table["turn"]])
-    if card not in hand:
-        return Restriction.NOT_HELD
-    if table["num_played"] == 0:
-        return Restriction.FIRST_LEAD
-    if table["num_played"] % NUM_SEATS == 0:
-        return Restriction.HEARTS_UNBROKEN
-    if any(held % NUM_SUITS == table["winning_card"] % NUM_SUITS for held in hand):
-        return Restriction.FOLLOW_SUIT
-    return Restriction.CLEAN_FIRST_TRICK
+    return _rule_against(table, card)[0]
 
 
-def broken_rule(table: Any, card: Card) -> str:
-    """The same rule, in words."""
-    opener = "a club" if table["rules"]["lead_any_club"] else "2C"
-    led_suit = SUIT_NAMES[table["winning_card"] % NUM_SUITS]
-    return {
-        Restriction.NOT_HELD: "it does not hold that card",
-        Restriction.FIRST_LEAD: f"the first lead must be {opener}",
-        Restriction.HEARTS_UNBROKEN: "a heart cannot be led until hearts are broken",
-        Restriction.FOLLOW_SUIT: f"it must follow suit ({led_suit})",
-        Restriction.CLEAN_FIRST_TRICK: "no heart or QS may be played on the first trick",
-    }[restriction_on(table, card)]
+def _rule_against(table: Any, card: Card) -> tuple[Restriction, str, str]:
+    return RULES[broken_rule(table, table["hands"][table["turn"]], card)]
 
 
 class ActionChecker:

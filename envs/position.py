@@ -4,9 +4,7 @@ import io
 import json
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,25 +16,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.configs.files import as_typed, read_text
 from kafa.configs.settings import RULE_PRESETS, lower_keys, preset_names, validate
-from kafa.envs.cards import (
-    HAND_SIZE,
-    NUM_CARDS,
-    NUM_SEATS,
-    PASS_SIZE,
-    TWO_OF_CLUBS,
-    Card,
-    Seat,
-    card_name,
-    card_names,
-    cards_in,
-    parse_card,
-    to_card_set,
-)
-from kafa.envs.engine.hand import apply_card, start_hand
-from kafa.envs.engine.scoring import ends_match
-from kafa.envs.engine.table import DIRECTION_NAMES, HOLD, new_tables, seat_after
-from kafa.envs.hidden import HiddenCards
-from kafa.envs.legality import broken_rule, parse_direction
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Card, Seat, card_name, parse_card
+from kafa.envs.engine.table import DIRECTION_NAMES, new_tables
+from kafa.envs.legality import parse_direction
+from kafa.envs.position_check import ANY_PHASE, MAX_TOTAL, POSITION, REFUSALS, check_position
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 from kafa.envs.view import View
 
@@ -44,7 +27,6 @@ FORMAT_VERSION = 1
 MAX_POSITION_CHARACTERS = 1 << 16
 MAX_JSON5_CHARACTERS = 1 << 12
 """Without comments and spaces. That is twice the longest position, and json5 is slow."""
-MAX_TOTAL = 10**7
 
 _STRING_OR_FILLER = re.compile(
     r"""("(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?)|(?:\s|//[^\r\n]*|/\*.*?(?:\*/|\Z))++""", re.DOTALL
@@ -106,19 +88,9 @@ def parse_position(
             f"{where} has format version {quote(version)}; this kafa reads {FORMAT_VERSION}."
         )
     fields = validate(_Fields, given, where)
-    stated = View(
-        seat=fields.seat,
-        hand=tuple(sorted(fields.hand)),
-        legal=(),
-        passed=tuple(sorted(fields.passed)),
-        received=tuple(sorted(fields.received)),
-        plays=fields.plays,
-        pass_direction=fields.pass_direction,
-        totals=fields.totals,
-        rules=_agreed_rules(fields.rules, rules, where),
-    )
+    rules = _agreed_rules(fields.rules, rules, where)
     try:
-        view = _with_legal_cards(stated)
+        view = _view_of(fields, rules)
         _check_derived_fields(fields, view)
     except BadInput as error:
         raise BadInput(f"{where} is impossible. {error}") from None
@@ -291,136 +263,17 @@ def _check_derived_fields(fields: _Fields, view: View) -> None:
             )
 
 
-# Whether a position could arise in a real hand. The engine replays its plays, with each seat
-# holding just the cards that it is known to have held.
-
-
-def _with_legal_cards(view: View) -> View:
-    """`view` with its legal cards filled in, if its seat can be the one to act."""
-    direction = parse_direction(view.pass_direction, view.rules)
-    _check_repeats(view)
-    _check_pass_sizes(view, direction)
-    _check_hand_size(view)
-    _check_totals(view)
-    if view.is_passing:
-        legal = _cards_to_pass(view)
-    else:
-        _check_passed_cards(view, seat_after(view.seat, direction))
-        legal = _replay(view, seat_after(view.seat, direction))
-    view = replace(view, legal=legal)
-    HiddenCards(view)
-    return view
-
-
-def _played_by(view: View, seat: Seat) -> list[Card]:
-    return [card for player, card in view.plays if player == seat]
-
-
-def _check_repeats(view: View) -> None:
-    played = [card for _, card in view.plays]
-    for places, cards in (
-        ("hand", view.hand),
-        ("plays", played),
-        ("passed", view.passed),
-        ("received", view.received),
-        ("hand and plays", [*view.hand, *played]),
-        ("hand and passed", [*view.hand, *view.passed]),
-        ("passed and received", [*view.passed, *view.received]),
+def _view_of(fields: _Fields, rules: Rules) -> View:
+    stated, info = np.zeros(1, POSITION)[0], new_tables(rules)[0]
+    stated["seat"], stated["totals"] = fields.seat, fields.totals
+    stated["pass_direction"] = parse_direction(fields.pass_direction, rules)
+    # A list that is too long is cut here, and then refused for its count.
+    for row, cards in zip(
+        stated["lists"], (fields.hand, fields.passed, fields.received), strict=False
     ):
-        for card, times in Counter(cards).items():
-            if times > 1:
-                raise BadInput(f"{card_name(card)} is repeated: it is {times} times in {places}.")
-
-
-def _check_pass_sizes(view: View, direction: int) -> None:
-    if direction == HOLD and (view.passed or view.received):
-        raise BadInput("Nobody passes in a hold hand, so passed and received must be empty.")
-    has_begun_play = bool(view.plays or view.received)
-    if len(view.passed) > PASS_SIZE or (has_begun_play and 0 < len(view.passed) < PASS_SIZE):
-        raise BadInput(f"A seat passes 3 cards, but passed has {len(view.passed)}.")
-    if len(view.received) not in (0, PASS_SIZE):
-        raise BadInput(f"A seat receives 3 cards, but received has {len(view.received)}.")
-
-
-def _check_hand_size(view: View) -> None:
-    if len(view.plays) == NUM_CARDS:
-        raise BadInput("All 52 cards have been played: the hand is over.")
-    if len(view.passed) in range(1, PASS_SIZE):
-        gone, verb = len(view.passed), "passed"
-    else:
-        gone, verb = len(_played_by(view, view.seat)), "played"
-    if not view.is_passing and len(view.hand) != HAND_SIZE - gone:
-        raise BadInput(
-            f"Seat {view.seat} has {verb} {gone} of its 13 cards, so its hand must hold "
-            f"{HAND_SIZE - gone}, not {len(view.hand)}."
-        )
-
-
-def _check_totals(view: View) -> None:
-    if ends_match(new_tables(view.rules)[0]["rules"], np.array(view.totals, np.int32), 0):
-        is_tied = view.totals.count(min(view.totals)) > 1
-        raise BadInput(
-            f"A total of {max(view.totals)} would have ended the match, since match_points is "
-            f"{view.rules.match_points}{' and tie_break is off' * is_tied} in these rules."
-        )
-
-
-def _cards_to_pass(view: View) -> tuple[Card, ...]:
-    if len(view.passed) == PASS_SIZE:
-        raise BadInput(
-            f"Seat {view.seat} has passed its 3 cards and has no move until it receives 3. "
-            "Add those to its hand."
-        )
-    return view.hand
-
-
-def _check_passed_cards(view: View, receiver: Seat) -> None:
-    for player, card in view.plays:
-        if card in view.passed and player != receiver:
-            raise BadInput(
-                f"Seat {view.seat} passed {card_name(card)} {view.pass_direction} to seat "
-                f"{receiver}, so seat {player} cannot have played it."
-            )
-    if strays := set(view.received) - {*view.hand, *_played_by(view, view.seat)}:
-        raise BadInput(
-            f"Seat {view.seat} received {card_names(sorted(strays))}, which it neither holds "
-            "nor has played."
-        )
-
-
-def _replay(view: View, receiver: Seat) -> tuple[Card, ...]:
-    """The legal cards after the plays, each of which must be in turn and legal."""
-    table = new_tables(view.rules)[0]
-    known = [to_card_set(_played_by(view, seat)) for seat in range(NUM_SEATS)]
-    known[view.seat] |= to_card_set(view.hand)
-    known[receiver] |= to_card_set(view.passed)
-    leader = view.plays[0][0] if view.plays else view.seat
-    holder = next((seat for seat, cards in enumerate(known) if cards >> TWO_OF_CLUBS & 1), None)
-    if holder is None and leader != view.seat:
-        known[leader] |= 1 << TWO_OF_CLUBS
-    elif holder != leader:
-        fault = f"seat {leader} lacks it" if holder is None else f"that is seat {holder}"
-        raise BadInput(f"Seat {leader} cannot lead the first trick: 2C's holder does, and {fault}.")
-
-    table["hands"] = known
-    start_hand(table, HOLD)
-    for number, (seat, card) in enumerate(view.plays, start=1):
-        if seat != table["turn"]:
-            raise BadInput(
-                f"Play {number} ({card_name(card)}) is by seat {seat}, but {_whose_turn(table)}."
-            )
-        if not int(table["legal"]) >> card & 1:
-            raise BadInput(
-                f"Play {number} ({card_name(card)} by seat {seat}) is illegal: "
-                f"{broken_rule(table, card)}, and it held {card_names(cards_in(table['legal']))}."
-            )
-        apply_card(table, card)
-    if table["turn"] != view.seat:
-        raise BadInput(f"Seat {view.seat} is not to act: {_whose_turn(table)}.")
-    return cards_in(table["legal"])
-
-
-def _whose_turn(table: Any) -> str:
-    if table["num_played"] and not table["trick"]:
-        return f"seat {table['turn']} won the last trick and leads"
-    return f"it is seat {table['turn']}'s turn"
+        row[: 1 + len(cards)] = [len(cards), *cards][: len(row)]
+    stated["num_plays"] = len(fields.plays)
+    stated["plays"][: len(fields.plays)] = np.reshape(fields.plays[:NUM_CARDS], (-1, 2))
+    if (refusal := check_position(stated, ANY_PHASE, info))[0]:
+        raise BadInput(REFUSALS.words(refusal))
+    return View.from_table(info, fields.seat)

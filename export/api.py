@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from kafa.agents.levels import LEVELS
 from kafa.agents.pretrained import FOLDERS
-from kafa.agents.registry import NAMED
+from kafa.agents.registry import NAMED, PRETRAINED
+from kafa.agents.search.expert import parse_deals
 from kafa.configs.counts import check_count
 from kafa.configs.errors import BadInput, choose, require_extra, within_memory
 from kafa.configs.files import atomic_file, check_outputs, check_writable, read_text, user_path
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 _OWN_FILES = {
     "onnx": ("policy.onnx", "bot.mjs", "bot.d.mts", "bot.native.mjs", "bot.native.d.mts"),
-    "wasm": ("bot.mjs", "bot.d.mts"),
+    "wasm": ("bot.mjs", "bot.d.mts", "bot.wasm"),
     "c": ("kafa_bot.h", "kafa_bot.c", "example.c", "KafaBot.cs"),
 }
 TARGETS = tuple(_OWN_FILES)
@@ -46,23 +47,23 @@ def export_policy(
 ) -> dict[str, Any]:
     """Export a policy into `out`, for the `target` "onnx", "wasm" or "c". Returns the manifest.
 
-    It is a policy file, a run folder, `"pretrained"`, or your own network from observations to
-    logits, as a torch module or an .onnx file. `rules` default to the policy's own, and a game
+    It is a policy file, a run folder, `"pretrained"`, `"expert"`, or your own network from
+    observations to logits, as a torch module or an .onnx file. `rules` default to
+    the policy's own, and a game
     may change most of them at load. The export is checked on `positions` positions, and each
     level is measured on `deals` deals. An earlier export is replaced only with `force`.
     """
     target = choose("target", target, TARGETS)
-    if target != "onnx":
-        require_extra("compile", f"The {target} target", "emx_onnx_cgen", "wasmtime", "ziglang")
-    require_extra(
-        "export", "Exporting", "onnx", "onnxruntime", "onnxscript", "platformdirs", "pycparser"
-    )
+    if target == "onnx":
+        require_extra(
+            "export", "The onnx target", "onnx", "onnxruntime", "onnxscript", "platformdirs"
+        )
     positions = check_count(
         "The number of positions", positions, MAX_POSITIONS, least=MIN_POSITIONS
     )
     deals = check_count("The number of deals", deals, MAX_DEALS, least=MIN_DEALS)
     seed, folder, names = check_seed(seed), user_path(out), file_names(target)
-    _check_source(policy)
+    policy, expert_deals = _read_source(policy, target)
     asked = None if rules is None else Rules.load(rules)
     _check_folder(folder, names, force=force)
     _files_to_remove(folder, names)
@@ -74,7 +75,15 @@ def export_policy(
     from kafa.export.targets import build_files
 
     with within_memory("Lower --positions."):
-        files = build_files(target, policy, asked, positions, deals, seed)
+        files = build_files(
+            target,
+            policy,
+            asked,
+            expert_deals=expert_deals,
+            positions=positions,
+            deals=deals,
+            seed=seed,
+        )
     _check_folder(folder, names, force=force)
     outdated = _files_to_remove(folder, names)
     write_folder(folder, files)
@@ -88,11 +97,15 @@ def file_names(target: str) -> tuple[str, ...]:
     return (*_OWN_FILES[choose("target", target, TARGETS)], "manifest.json", "test-positions.json")
 
 
-def _check_source(policy: object) -> None:
-    """Refuse the name of an agent that is not a policy."""
+def _read_source(policy: Any, target: str) -> tuple[Any, int | None]:
+    """The policy, and the expert's number of deals if it is that. Other agents are refused."""
     if not isinstance(policy, str) or os.path.exists(policy) or policy.lower() in FOLDERS:
-        return
-    name, _, setting = policy.lower().partition("@")
+        return policy, None
+    name, at_sign, setting = policy.lower().partition("@")
+    if name == "expert":
+        if target == "onnx":
+            raise BadInput("The expert's search is no graph: give --target wasm or --target c.")
+        return PRETRAINED, parse_deals(setting if at_sign else None)
     if name in LEVELS or setting in LEVELS:
         raise BadInput(
             f"An export holds every level, and the game chooses: export "
@@ -100,9 +113,10 @@ def _check_source(policy: object) -> None:
         )
     if name in NAMED:
         raise BadInput(
-            f"Only a trained policy can be exported, not {policy}: give a .safetensors or .onnx "
-            "file, a run folder or pretrained."
+            f"Only a trained policy or expert can be exported, not {policy}: give a .safetensors "
+            "or .onnx file, a run folder, pretrained or expert."
         )
+    return policy, None
 
 
 def _check_folder(folder: Path, names: Iterable[str], *, force: bool) -> None:

@@ -1,7 +1,7 @@
 """Holds an export to the PyTorch policy, and writes the test positions that games can check by."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.levels import LEVELS, at_level
-from kafa.agents.nets.custom import GraphNetwork
+from kafa.agents.logits import rows_with_a_choice
 from kafa.agents.onnx import FORMAT_VERSION, Numbers, graph_inputs_of
 from kafa.agents.policy import PolicyAgent
+from kafa.agents.search.expert import load_expert
 from kafa.configs.errors import BadInput
 from kafa.envs.cards import NUM_CARDS, NUM_SEATS, Card, card_name
 from kafa.envs.engine.episodes import PENALTY, advance
@@ -29,6 +30,7 @@ TOLERANCE = 1e-4
 NUM_TEST_POSITIONS = 200
 
 _CHUNK = 1_000
+_SEARCHES, _SEARCH_DEALS = 40, 16
 # Somewhat under a usual match's length, so that one round of matches is mostly enough.
 _MOVES_PER_MATCH = 400
 # Rules can make a match all but endless; such matches are cut off here.
@@ -66,7 +68,7 @@ def check_agreement(
 ) -> Agreement:
     """Runs every position at every batch size. Raises `ExportMismatch` at the first fault."""
     network, reference, inherited = getattr(policy.policy, "network", None), "PyTorch", 0.0
-    if isinstance(network, GraphNetwork):
+    if network is not None and hasattr(network, "difference"):
         # A run's module is not here to ask. Its graph was held to it when the run was saved.
         inherited = network.difference
         reference = "PyTorch" if network.is_from_module else "the source graph"
@@ -94,6 +96,21 @@ def check_agreement(
             largest = max(largest, difference)
     passing = int((info_states["phase"] == PASSING).sum())
     return Agreement(len(info_states), passing, batch_sizes, largest, reference)
+
+
+def check_search(
+    search: Callable[[InfoStates, int], Card], rules: Rules, info_states: InfoStates
+) -> None:
+    """Rounded weights may turn a rollout, and now and then a choice, but not many."""
+    expert, differences = load_expert(rules, 0, str(_SEARCH_DEALS)), 0
+    for row in rows_with_a_choice(info_states)[:_SEARCHES]:
+        root = InfoStates(info_states[row : row + 1])
+        view = View.from_table(root[0], int(root["turn"][0]))
+        differences += search(root, _SEARCH_DEALS) != expert.act(view)
+    if differences > _SEARCHES // 10:
+        raise ExportMismatch(
+            f"its search differs from Python's in {differences} of {_SEARCHES} cards"
+        )
 
 
 def positions_to_check(agent: Agent, rules: Rules, number: int, seed: int) -> InfoStates:

@@ -1,9 +1,9 @@
-"""The C of the `wasm` and `c` targets: its files, building it, and running it for the check.
+"""The files of the `c` target, and a user's own network as WebAssembly.
 
-Both are built for WebAssembly by zig and run by wasmtime. pip installs those two, so an export
-needs no compiler on the machine, and a user's network runs in a sandbox.
+kafa_bot.c is the engine as wasm2c wrote it, a little runtime for that, the weights, and c/bot.c.
 """
 
+import json
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,105 +13,111 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
-import wasmtime
 from numpy.typing import NDArray
 
-from kafa.agents.onnx import Numbers, graph_inputs_of, rule_values_of
+from kafa.agents.nets.linear import Floats
+from kafa.agents.search.expert import MAX_DEALS
 from kafa.configs.errors import BadInput
-from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, Card
-from kafa.envs.engine.table import MOON_NAMES, PASSING, InfoStates, rules_of
-from kafa.envs.rules import DIRECTION_NAMES, MAX_PASS_CYCLE, Rules
-from kafa.export.checking import TOLERANCE, Case, ExportMismatch
-from kafa.export.javascript import read_source
-from kafa.export.network_c import CNetwork
-
-_INCLUDES = ("math", "stdarg", "stdbool", "stdio", "stdlib", "string")
-
-# kafa_bot.h's structs. Every field is an int32, so they have no padding on any machine.
-CARDS = np.dtype([("count", "<i4"), ("cards", "<i4", HAND_SIZE)])
-POSITION = np.dtype(
-    [
-        ("seat", "<i4"),
-        ("pass_direction", "<i4"),
-        *((name, CARDS) for name in ("hand", "passed", "received", "legal")),
-        ("totals", "<i4", NUM_SEATS),
-        ("num_plays", "<i4"),
-        ("plays", "<i4", (NUM_CARDS, 2)),
-    ]
+from kafa.envs.rules import DIRECTION_NAMES, Rules
+from kafa.envs.view import View
+from kafa.export.checking import TOLERANCE, Case
+from kafa.export.engine.layout import (
+    CALL,
+    GAME_VERSION,
+    GRAPH_INPUTS,
+    OPTIONS,
+    REFUSALS,
+    Option,
+    offsets_of,
+    rules_numbers,
 )
+from kafa.export.engine.parts import read_part
+from kafa.export.javascript import read_source
 
-
-def position_structs(info_states: InfoStates) -> NDArray[Any]:
-    """A `KafaPosition` for each info state."""
-    inputs, structs = graph_inputs_of(info_states), np.zeros(len(info_states), POSITION)
-    for name in ("seat", "pass_direction", "totals"):
-        structs[name] = inputs[name]
-    for name in ("hand", "passed", "received", "legal"):
-        structs[name]["count"] = (inputs[name] >= 0).sum(1)
-        structs[name]["cards"][:, : inputs[name].shape[1]] = inputs[name].clip(0)
-    structs["num_plays"] = info_states["num_played"]
-    structs["plays"] = np.stack([inputs["players"], inputs["plays"]], 2).clip(0)
-    return structs
-
-
-def rules_struct(rules: Rules) -> Numbers:
-    """A `KafaRules`, as numbers. Its fields are in the order of `Rules`."""
-    values = dict(rules) | {
-        "heart_points": rules.heart_points == "rank",
-        "moon": MOON_NAMES.index(rules.moon),
-    }
-    cycle = [DIRECTION_NAMES.index(word) for word in rules.pass_cycle]
-    del values["pass_cycle"], values["reset_totals"]
-    padding = [0] * (MAX_PASS_CYCLE - len(cycle))
-    return np.array([*values.values(), len(cycle), *cycle, *padding], "<i4")
-
-
-# The files of the `c` target.
+_HEADING = """\
+/* A Hearts bot, written by `kafa export`. kafa_bot.h describes the interface.
+ * The engine in it is kafa's own kernels, compiled to C by wabt's wasm2c. Do not edit it. */
+"""
+_INCLUDES = "".join(
+    f"#include <{name}.h>\n" for name in ("math", "stdbool", "stdint", "stdio", "stdlib", "string")
+)
+# What a bot reserves at first, besides its weights. The system gives only the pages that it uses.
+_SCRATCH_BYTES, _SEARCH_BYTES = 3 << 20, 48 << 20
 
 
 def c_files(
-    network: CNetwork, manifest: Mapping[str, Any], cases: Sequence[Case]
+    manifest: Mapping[str, Any],
+    cases: Sequence[Case],
+    arrays: Sequence[Floats],
+    *,
+    is_v2: bool = False,
+    graph: str | None = None,
 ) -> dict[str, str]:
-    rules = rules_struct(Rules(**manifest["rules"])).tolist()
-    weights = np.concatenate([each.ravel() for each in network.weights])
-    settings = (
-        "static const KafaRules EXPORTED_RULES = "
-        f"{_braces([*rules[:-MAX_PASS_CYCLE], rules[-MAX_PASS_CYCLE:]])};\n"
-        f"static const EasyFaults EASY_FAULTS = {_braces(manifest['easy_faults'].values())};\n"
-        "static const float WEIGHTS[NUM_WEIGHTS] = {\n"
-        + "".join(f"{_floats(weights[at : at + 8])},\n" for at in range(0, len(weights), 8))
-        + "};\n"
-    )
-    heading = "/* A Hearts bot, written by `kafa export`. kafa_bot.h describes the interface. */\n"
+    """`graph` is the C of a user's own network, which `arrays` then belong to."""
+    deals, weights = manifest.get("expert", {}).get("deals", 0), np.concatenate(arrays)
+    sizes = [] if graph else [array.size for array in arrays]
+    memory = 4 * sum(sizes) + (_SEARCH_BYTES if deals else _SCRATCH_BYTES)
+    refusals = "".join(f"{_braces(map(json.dumps, refusal))},\n" for refusal in REFUSALS)
+    rows = "".join(f"{_floats(weights[at : at + 8])},\n" for at in range(0, len(weights), 8))
+    settings = f"""\
+#define EXPERT_DEALS {deals}
+enum {{ MOST_DEALS = {MAX_DEALS}, GAME_VERSION = {GAME_VERSION}, FIRST_MEMORY = {memory} }};
+static const int32_t IS_V2 = {is_v2:d};
+static const int32_t EXPORTED_RULES[] = {_braces(rules_numbers(Rules(**manifest["rules"])))};
+static const double EASY_FAULTS[] = {_braces(manifest["easy_faults"].values())};
+static const char *const REFUSALS[][2] = {{\n{refusals}}};
+static const uint32_t ARRAY_SIZES[] = {_braces([*sizes, 0])};
+static const float WEIGHTS[] = {{
+{rows}0}};
+"""
+    parts = [
+        _HEADING + _INCLUDES + '#include "kafa_bot.h"\n',
+        _call_layout(),
+        f"#define HAS_GRAPH\n{graph}" if graph else "",
+        read_source("c/wasm_runtime.c"),
+        read_part("expert.c" if deals else "policy.c").decode(),
+        read_source("engine/products.c"),
+        settings,
+        read_source("c/bot.c"),
+    ]
     example = read_source("c/example.c").replace("/* tolerance */", str(TOLERANCE))
+    in_c = "\n    ".join(f"int32_t {option.name};" for option in OPTIONS)
+    in_csharp = "\n        ".join(map(_field_in_csharp, OPTIONS))
     return {
-        "kafa_bot.h": read_source("c/kafa_bot.h"),
-        "kafa_bot.c": heading + _joined(network, settings, read_source("c/bot.c")),
+        "kafa_bot.h": read_source("c/kafa_bot.h").replace("/* options */", in_c),
+        "kafa_bot.c": "\n".join(parts),
         "example.c": example.replace("/* cases */", "\n    ".join(map(_case_in_c, cases))),
-        "KafaBot.cs": read_source("c/KafaBot.cs"),
+        "KafaBot.cs": read_source("c/KafaBot.cs").replace("/* options */", in_csharp),
     }
 
 
-def _joined(network: CNetwork, *rest: str) -> str:
-    includes = "".join(f"#include <{name}.h>\n" for name in _INCLUDES) + '#include "kafa_bot.h"\n'
-    shared = (read_source(f"c/{name}.c") for name in ("rules", "levels"))
-    return "\n".join([includes, *shared, network.source, *rest])
+def _call_layout() -> str:
+    offsets = "".join(f"    AT_{name.upper()} = {at},\n" for name, at in offsets_of(CALL).items())
+    inputs = "".join(
+        f"    {'float' if name == 'rules' else 'int32_t'} {name}[{GRAPH_INPUTS[name].shape[0]}];\n"
+        for name in offsets_of(GRAPH_INPUTS)
+    )
+    return (
+        f"/* Where the fields of the engine's call lie. */\nenum {{\n{offsets}"
+        f"    CALL_BYTES = {CALL.itemsize}\n}};\ntypedef struct {{\n{inputs}}} Inputs;\n"
+    )
+
+
+def _field_in_csharp(option: Option) -> str:
+    name = option.name.title().replace("_", "")
+    return f"public {name if option.words else 'int' if option.limits else 'bool'} {name};"
 
 
 def _case_in_c(case: Case) -> str:
-    (struct,) = position_structs(case.info)
-    lists = [
-        [int(each["count"]), each["cards"][: each["count"]].tolist() or [0]]
-        for each in (struct[name] for name in ("hand", "passed", "received", "legal"))
-    ]
-    plays = struct["plays"][: max(1, struct["num_plays"])].tolist()
-    position = [struct["seat"], struct["pass_direction"], *lists, struct["totals"].tolist()]
+    view = View.from_table(case.info[0], int(case.info[0]["turn"]))
+    lists = [[len(it), [*it] or [0]] for it in (view.hand, view.passed, view.received, view.legal)]
+    position = [view.seat, DIRECTION_NAMES.index(view.pass_direction), *lists, [*view.totals]]
     fields = [
-        [*position, struct["num_plays"], plays],
-        int(case.info[0]["phase"] == PASSING),
+        [*position, len(view.plays), [*map(list, view.plays)] or [[0, 0]]],
+        int(view.is_passing),
         case.random,
         list(case.cards.values()),
-        [_floats(case.probabilities[lists[-1][1]].round(7))],
+        [_floats(case.probabilities[list(view.legal)].round(7))],
     ]
     return fill(_braces(fields) + ",", 96, subsequent_indent=" " * 5, break_on_hyphens=False)
 
@@ -127,7 +133,7 @@ def _floats(values: NDArray[np.float32]) -> str:
     return ", ".join(special.get(text, f"{text}f") for text in map(str, values))
 
 
-# Building and running.
+# A user's own network is new code, so it alone needs a compiler. pip installs zig.
 
 _FLAGS = (
     *("-target", "wasm32-wasi", "-mexec-model=reactor", "-Wl,-z,stack-size=1048576", "-s", "-w"),
@@ -137,108 +143,14 @@ _FLAGS = (
 )
 
 
-def _build(source: str, exports: Iterable[str] = ()) -> bytes:
+def graph_as_wasm(graph: str) -> bytes:
     with TemporaryDirectory() as folder:
-        Path(folder, "kafa_bot.h").write_text(read_source("c/kafa_bot.h"), "utf-8")
-        Path(folder, "kafa_bot.c").write_text(source, "utf-8")
-        flags = [*_FLAGS, *(f"-Wl,--export={name}" for name in exports)]
-        command = [sys.executable, "-m", "ziglang", "cc", *flags, "kafa_bot.c", "-o", "bot.wasm"]
+        source = "\n".join([_INCLUDES, _call_layout(), graph, read_source("c/wasm.c")])
+        Path(folder, "network.c").write_text(source, "utf-8")
+        command = [sys.executable, "-m", "ziglang", "cc", *_FLAGS, "network.c", "-o", "bot.wasm"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode:
             lines = done.stderr.splitlines() or [f"it ended with status {done.returncode}"]
             cause = next((line for line in lines if "error" in line), lines[-1])
             raise BadInput(f"zig could not build the bot: {cause.strip()}. Nothing was written.")
         return Path(folder, "bot.wasm").read_bytes()
-
-
-class _Instance:
-    """A WebAssembly module, running. It is given no file, clock or network."""
-
-    def __init__(self, code: bytes) -> None:
-        self._store = wasmtime.Store()
-        module = wasmtime.Module(self._store.engine, code)
-        linker = wasmtime.Linker(self._store.engine)
-        linker.define_unknown_imports_as_traps(module)
-        self.has_imports = bool(module.imports)
-        self._exports: Any = linker.instantiate(self._store, module).exports(self._store)
-
-    def call(self, name: str, *arguments: float) -> Any:
-        try:
-            return self._exports[name](self._store, *arguments)
-        except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
-            raise ExportMismatch(
-                f"it crashed ({str(error).strip().splitlines()[-1].strip()})"
-            ) from None
-
-    def write(self, address: int, content: bytes) -> int:
-        self._exports["memory"].write(self._store, content, address)
-        return address
-
-    def read(self, address: int, dtype: str, size: int) -> NDArray[Any]:
-        end = address + size * np.dtype(dtype).itemsize
-        return np.frombuffer(self._exports["memory"].read(self._store, address, end), dtype)
-
-
-class WasmNetwork:
-    """The network of the `wasm` target, called as js/wasm.mjs calls it."""
-
-    def __init__(self, network: CNetwork) -> None:
-        self.code = _build(_joined(network, read_source("c/wasm.c")))
-        self._instance = _Instance(self.code)
-        if self._instance.has_imports:
-            raise ExportMismatch("one of its operators needs an operating system")
-
-    def set_weights(self, weights: NDArray[np.float32]) -> None:
-        self._instance.write(
-            self._instance.call("weights_address"), weights.astype("<f4").tobytes()
-        )
-
-    def outputs(self, info_states: InfoStates) -> tuple[Numbers, NDArray[np.float32]]:
-        wasm, rows = self._instance, []
-        parts = [*graph_inputs_of(info_states).values(), rule_values_of(info_states)]
-        for row in range(len(info_states)):
-            wasm.write(wasm.call("inputs_address"), b"".join(part[row].tobytes() for part in parts))
-            rows.append(wasm.read(wasm.call("run"), "<f4", NUM_CARDS))
-        return np.argmax(rows, 1).astype(np.int32), np.array(rows)
-
-
-class CBot:
-    """kafa_bot.c, called through its header as a game would."""
-
-    _CALLS = ("malloc", "kafa_create", "kafa_play", "kafa_pass", "kafa_probabilities")
-
-    def __init__(self, files: Mapping[str, str]) -> None:
-        self._instance = _Instance(_build(files["kafa_bot.c"], self._CALLS))
-        self._given, self._random, self._answer, self._error = (
-            self._instance.call("malloc", POSITION.itemsize) for _ in range(4)
-        )
-        self._bots: dict[Rules, int] = {}
-
-    def outputs(self, info_states: InfoStates) -> tuple[Numbers, NDArray[np.float32]]:
-        cards, rows = [], []
-        for row in range(len(info_states)):
-            info = InfoStates(info_states[row : row + 1])
-            cards.append(self.choose(info, 1.0, 0.0))
-            self._ask("kafa_probabilities", info)
-            rows.append(self._instance.read(self._answer, "<f4", NUM_CARDS))
-        return np.array(cards, np.int32), np.array(rows)
-
-    def choose(self, info: InfoStates, level: float, random: float) -> Card:
-        """The card to play, or the next one to pass."""
-        self._instance.write(self._random, np.full(PASS_SIZE, random, "<f8").tobytes())
-        is_passing = info[0]["phase"] == PASSING
-        self._ask("kafa_pass" if is_passing else "kafa_play", info, level, self._random)
-        return int(self._instance.read(self._answer, "<i4", 2)[int(is_passing)])
-
-    def _ask(self, name: str, info: InfoStates, *arguments: float) -> None:
-        wasm, rules = self._instance, rules_of(info[0])
-        if rules not in self._bots:
-            self._call("kafa_create", wasm.write(self._given, rules_struct(rules).tobytes()), 0)
-            self._bots[rules] = int(wasm.read(self._answer, "<i4", 1)[0])
-        position = wasm.write(self._given, position_structs(info).tobytes())
-        self._call(name, self._bots[rules], position, *arguments)
-
-    def _call(self, name: str, *arguments: float) -> None:
-        if self._instance.call(name, *arguments, self._answer, self._error):
-            message = self._instance.read(self._error, "S256", 1)[0].partition(b"\0")[0].decode()
-            raise ExportMismatch(f"it refused a sound position ({message})")

@@ -1,4 +1,4 @@
-"""The exported graph as C, for the `wasm` and `c` targets.
+"""A user's own graph as C, for the `wasm` and `c` targets.
 
 emx-onnx-cgen writes a function for each node, and one that calls them with every tensor on the
 stack. That is megabytes, and a phone's threads have less. So its output is rewritten: equal
@@ -42,9 +42,9 @@ _PREAMBLE = """\
 @dataclass(frozen=True)
 class CNetwork:
     source: str
-    """It defines `Workspace`, `NUM_WEIGHTS` and `run_network`, and needs c/levels.c's `Inputs`."""
+    """It defines `Workspace`, `NUM_WEIGHTS` and `run_graph`, and needs `Inputs`."""
     weights: list[NDArray[np.float32]]
-    """`run_network` takes them flat, one after the other."""
+    """`run_graph` takes them flat, one after the other."""
 
 
 def network_in_c(graph: bytes) -> CNetwork:
@@ -175,7 +175,7 @@ def _rewrite(source: str, input_arguments: list[str]) -> str:
 
     return (
         f"{head}typedef struct {{\n{''.join(buffers)}}} Workspace;\n\n"
-        "static void run_network(const Inputs *inputs, const float *weights, Workspace *work,\n"
+        "static void run_graph(const Inputs *inputs, const float *weights, Workspace *work,\n"
         f"                        float *probabilities) {{\n{''.join(statements())}}}\n"
     )
 

@@ -2,24 +2,25 @@
 
 import json
 import logging
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from torch import nn
 
-from kafa.agents.levels import LEVELS
+from kafa.agents.nets.compiled import CompiledPolicy
 from kafa.agents.nets.config import NetworkConfig
-from kafa.agents.nets.custom import GraphNetwork
-from kafa.agents.nets.policy_file import Policy, load_policy
-from kafa.agents.nets.policy_format import warn_unless_trained_for
+from kafa.agents.nets.linear import Floats, parts_of
+from kafa.agents.nets.policy_format import PolicyFile, warn_unless_trained_for
 from kafa.agents.onnx import OnnxAgent
 from kafa.agents.policy import PolicyAgent
-from kafa.agents.pretrained import find_policy
-from kafa.configs.errors import BadInput, quote
+from kafa.agents.pretrained import find_policy, opponent_model_path, rollout_policy_path
+from kafa.agents.search.hidden_model import HiddenModel
+from kafa.agents.search.win_chances import sample_takers
+from kafa.configs.errors import BadInput, quote, require_extra
 from kafa.configs.files import user_path
 from kafa.envs.engine.table import InfoStates
 from kafa.envs.rules import Rules
@@ -30,16 +31,29 @@ from kafa.export.checking import (
     ExportMismatch,
     cases_as_json,
     check_agreement,
+    check_search,
     clear_cases,
     match_positions,
     positions_to_check,
 )
-from kafa.export.graph import build_onnx
-from kafa.export.javascript import RoundedTensor, onnx_module_files, wasm_module_files
+from kafa.export.compiled import c_files, graph_as_wasm
+from kafa.export.engine.parts import read_part
+from kafa.export.javascript import onnx_module_files, wasm_module_files
 from kafa.export.manifest import check_entry, graph_entries, manifest_of
+from kafa.export.packing import RoundedTensor
+from kafa.export.running import WasmEngine
+
+# torch and onnx are imported only for the `onnx` target, and for a user's own network.
+if TYPE_CHECKING:
+    from kafa.agents.nets.policy_file import Policy
 
 _SAMPLE_SIZE = 2_000
 _ROUNDED_BITS = (16, 17, 18, 19, 20)
+_SEARCH_BITS = (
+    14  # Of the search's other networks, whose rounding is lost in the luck of the deals.
+)
+
+Files = dict[str, str | bytes]
 
 
 @dataclass(frozen=True)
@@ -47,107 +61,172 @@ class _Job:
     """What every target starts from. Each adds its own entries to the manifest."""
 
     agent: PolicyAgent
-    graph: bytes
     positions: InfoStates
     cases: list[Case]
     manifest: dict[str, Any]
 
 
 def build_files(
-    target: str, source: object, rules: Rules | None, positions: int, deals: int, seed: int
+    target: str,
+    source: object,
+    rules: Rules | None,
+    *,
+    expert_deals: int | None,
+    positions: int,
+    deals: int,
+    seed: int,
 ) -> dict[str, bytes]:
     policy = open_source(source, rules)
     rules = rules or policy.rules
-    graph = build_onnx(policy, rules)
     agent, sampler = PolicyAgent(policy), PolicyAgent(policy, seed, temperature=1.0)
+    # What may refuse comes before the long work.
+    finish = (
+        _onnx_target(agent, rules)
+        if target == "onnx"
+        else _compiled_target(target, agent, rules, expert_deals)
+    )
     # A sample of its own, so that the files do not depend on how long the check was.
     sample = match_positions(sampler, rules, _SAMPLE_SIZE, seed)
     job = _Job(
         agent,
-        graph,
         positions_to_check(sampler, rules, positions, seed),
         clear_cases(agent, rules, sample, seed)[:NUM_TEST_POSITIONS],
         manifest_of(target, agent, rules, sample, deals, seed),
     )
     logging.getLogger("kafa").info(f"Building, and checking on {positions:,} positions...")
-    texts = {"onnx": _onnx_files, "wasm": _wasm_files, "c": _c_files}[target](job)
-    texts["test-positions.json"] = cases_as_json(job.cases)
-    files = {"policy.onnx": graph} if target == "onnx" else {}
-    files |= {name: text.encode() for name, text in texts.items()}
+    written = finish(job) | {"test-positions.json": cases_as_json(job.cases)}
+    files = {name: it.encode() if isinstance(it, str) else it for name, it in written.items()}
     digests = {name: sha256(content).hexdigest() for name, content in files.items()}
     manifest = json.dumps(job.manifest | {"files": digests}, indent=2) + "\n"
     return files | {"manifest.json": manifest.encode()}
 
 
-def open_source(source: object, rules: Rules | None) -> Policy:
-    """A file, a run, a torch module or an ONNX graph, as a `Policy`.
+def open_source(source: Any, rules: Rules | None) -> "Policy | PolicyFile":
+    """A file, a run, a torch module or an ONNX graph.
 
     A module or a graph names no rules, and is taken to be for `rules` or the default ones.
     """
     taken_rules = rules or Rules()
+    path = find_policy(source, taken_rules) if isinstance(source, str | Path) else None
+    if path and (path.is_dir() or path.suffix.lower() != ".onnx"):
+        file = PolicyFile.read(path)
+        # `find_policy` has already given its own notice about a shipped policy's rules.
+        if rules and path == user_path(source):
+            warn_unless_trained_for(file, rules, source)
+        return _in_torch(file) if file.has_graph else file
+
+    from torch import nn
+
+    from kafa.agents.nets.custom import GraphNetwork
+    from kafa.agents.nets.policy_file import Policy
+
     if isinstance(source, nn.Module):
         return Policy.of(source, taken_rules)
-    if not isinstance(source, str | Path):
+    if not path:
         raise BadInput(
             f"Export a policy's path or a torch module, as in Net(), not {quote(source)}."
         )
-    path = find_policy(source, taken_rules)
-    if path.suffix.lower() == ".onnx" and not path.is_dir():
-        agent = OnnxAgent.load(path)
-        if agent.plain_graph is None:
-            raise BadInput(f"{source} is an export already. Export the policy that it came from.")
-        graph = GraphNetwork(
-            agent.plain_graph, NetworkConfig(architecture="module", name=str(source))
-        )
-        return Policy(graph, taken_rules, path=path, sha256=agent.sha256)
-    policy = load_policy(path)
-    # `find_policy` has already given its own notice about a shipped policy's rules.
-    if rules and path == user_path(source):
-        warn_unless_trained_for(policy, rules, source)
-    return policy
+    agent = OnnxAgent.load(path)
+    if agent.plain_graph is None:
+        raise BadInput(f"{source} is an export already. Export the policy that it came from.")
+    graph = GraphNetwork(agent.plain_graph, NetworkConfig(architecture="module", name=str(source)))
+    return Policy(graph, taken_rules, path=path, sha256=agent.sha256)
 
 
-def _onnx_files(job: _Job) -> dict[str, str]:
-    graph = OnnxAgent(job.graph)
-    agreement = check_agreement(graph, job.agent, job.positions)
-    job.manifest.update(graph_entries(graph) | check_entry(agreement))
-    return onnx_module_files(job.manifest)
+def _in_torch(policy: "Policy | PolicyFile") -> "Policy":
+    from kafa.agents.nets.policy_file import Policy
+
+    return Policy.from_file(policy) if isinstance(policy, PolicyFile) else policy
 
 
-# The compiled targets import their toolchain, which the `onnx` target does without.
+def _graph_of(agent: PolicyAgent, rules: Rules) -> bytes:
+    require_extra("export", "A graph", "onnx", "onnxruntime", "onnxscript", "platformdirs")
+    from kafa.export.graph import build_onnx
+
+    return build_onnx(_in_torch(agent.policy), rules)
 
 
-def _c_files(job: _Job) -> dict[str, str]:
-    from kafa.export.compiled import CBot, c_files
+def _onnx_target(agent: PolicyAgent, rules: Rules) -> Callable[[_Job], Files]:
+    read_part("rules.js")
+    content = _graph_of(agent, rules)
+
+    def finish(job: _Job) -> Files:
+        graph = OnnxAgent(content)
+        agreement = check_agreement(graph, job.agent, job.positions)
+        job.manifest.update(graph_entries(graph) | check_entry(agreement))
+        return {"policy.onnx": content, **onnx_module_files(job.manifest)}
+
+    return finish
+
+
+class _Network(NamedTuple):
+    """A policy as WebAssembly. The `c` target is checked by it too, as they have one source."""
+
+    code: bytes
+    tensors: Sequence[Floats]
+    is_v2: bool = False
+    graph: str | None = None
+    """The C of a user's own network."""
+
+
+def _network_of(agent: PolicyAgent, rules: Rules, engine: str) -> _Network:
+    if isinstance(agent.logits, CompiledPolicy):
+        return _Network(read_part(engine), parts_of(agent.logits.weights), agent.logits.is_v2)
+    require_extra("compile", "Compiling your own network", "emx_onnx_cgen", "ziglang")
     from kafa.export.network_c import network_in_c
 
-    files = c_files(network_in_c(job.graph), job.manifest, job.cases)
-    bot = CBot(files)
-    job.manifest.update(check_entry(check_agreement(bot, job.agent, job.positions, (1,))))
-    for case in job.cases:
-        for name, card in case.cards.items():
-            if bot.choose(case.info, LEVELS[name], case.random) != card:
-                raise ExportMismatch(f"its {name} level chooses another card than Python's")
-    return files
+    network = network_in_c(_graph_of(agent, rules))
+    return _Network(graph_as_wasm(network.source), network.weights, graph=network.source)
 
 
-def _wasm_files(job: _Job) -> dict[str, str]:
-    from kafa.export.compiled import WasmNetwork
-    from kafa.export.network_c import network_in_c
+def _search_arrays(rules: Rules) -> list[list[RoundedTensor]]:
+    """The rest of the engine's `ARRAYS`, as `LookAhead.load` has them."""
+    policies: list[Any] = [
+        PolicyFile.read(path_for(rules)).for_play()
+        for path_for in (rollout_policy_path, opponent_model_path)
+    ]
+    hidden = HiddenModel.shipped(rules).weights
+    networks = [*(policy.weights for policy in policies), hidden.network]
+    arrays = [*map(parts_of, networks), [hidden.pass_odds], [sample_takers(rules.heart_points)]]
+    return [[RoundedTensor.of(tensor, _SEARCH_BITS) for tensor in array] for array in arrays]
 
-    network = network_in_c(job.graph)
-    wasm = WasmNetwork(network)
 
-    def files_at(bits: int | None, tolerance: float) -> dict[str, str]:
-        weights = [RoundedTensor.of(tensor, bits) for tensor in network.weights]
-        wasm.set_weights(np.concatenate([tensor.values for tensor in weights]))
-        agreement = check_agreement(wasm, job.agent, job.positions, (1,), tolerance)
-        job.manifest.update(check_entry(agreement))
-        return wasm_module_files(job.manifest, wasm.code, weights)
+def _compiled_target(
+    target: str, agent: PolicyAgent, rules: Rules, expert_deals: int | None
+) -> Callable[[_Job], Files]:
+    read_part("rules.js" if target == "wasm" else "policy.c")
+    network = _network_of(agent, rules, "expert.wasm" if expert_deals else "policy.wasm")
 
-    # Weights are nearly all of the download. They are rounded as far as leaves a margin for
-    # the positions that the check has not seen.
-    for bits in _ROUNDED_BITS:
-        with suppress(ExportMismatch):
-            return files_at(bits, TOLERANCE / 2)
-    return files_at(None, TOLERANCE)
+    def finish(job: _Job) -> Files:
+        engine = WasmEngine(network.code, network.is_v2)
+        rest = _search_arrays(rules) if expert_deals else []
+
+        def checked(bits: int | None, tolerance: float) -> list[list[RoundedTensor]]:
+            arrays = [[RoundedTensor.of(tensor, bits) for tensor in network.tensors], *rest]
+            engine.set_arrays([*map(_joined, arrays)])
+            agreement = check_agreement(engine, job.agent, job.positions, (1,), tolerance)
+            job.manifest.update(check_entry(agreement))
+            return arrays
+
+        # Weights are nearly all of a download. They are rounded as far as leaves a margin for the
+        # positions that the check has not seen.
+        arrays = None
+        for bits in _ROUNDED_BITS if target == "wasm" else ():
+            with suppress(ExportMismatch):
+                arrays = arrays or checked(bits, TOLERANCE / 2)
+        arrays = arrays or checked(None, TOLERANCE)
+        if expert_deals:
+            check_search(engine.search, rules, job.positions)
+            job.manifest["expert"] = {"deals": expert_deals}
+        if target == "wasm":
+            return wasm_module_files(job.manifest, network.code, arrays, network.is_v2)
+        floats = [*map(_joined, arrays)]
+        return {
+            **c_files(job.manifest, job.cases, floats, is_v2=network.is_v2, graph=network.graph)
+        }
+
+    return finish
+
+
+def _joined(tensors: Sequence[RoundedTensor]) -> Floats:
+    return np.concatenate([tensor.values for tensor in tensors])

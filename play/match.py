@@ -30,8 +30,9 @@ from kafa.envs.engine.rng import Key, derive_range
 from kafa.envs.engine.scoring import points_in
 from kafa.envs.engine.table import PASSING, Tables, to_info_state
 from kafa.envs.game import Game
-from kafa.envs.legality import IllegalAction, Restriction, restriction_on
+from kafa.envs.legality import IllegalAction, restriction_on
 from kafa.envs.protocols import Agent, AgentFailure
+from kafa.envs.refusals import Restriction
 from kafa.envs.rollout import ask_agent
 from kafa.envs.rules import Rules
 from kafa.envs.view import View

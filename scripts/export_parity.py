@@ -1,33 +1,33 @@
-"""`python scripts/export_parity.py [POSITIONS]`: do the compiled exports choose as Python does?
+"""`python scripts/export_parity.py [MATCHES]`: do the compiled exports play as Python does?
 
-It exports both shipped policies, and plays whole matches under each one's rules and under house
-rules chosen at load. Node, C and C# then choose at every level, with Python's random numbers. It
-needs node, cc, mcs and mono. tests/export runs the same on fewer positions.
+Python plays whole matches under both games, and under house rules chosen at load. Node, C and C#
+then play each from its seed, saving and restoring it at every move. They say what they see, and
+what they would choose with Python's random number. It needs node, cc, mcs and mono. tests/export
+runs the same on fewer matches.
 """
 
 import ctypes
 import json
 import subprocess
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kafa.agents import load_agent
 from kafa.agents.levels import LEVELS, at_level
 from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import SHIPPED, pretrained_path
-from kafa.envs.cards import card_name
-from kafa.envs.engine.rng import derive_range, uniform
-from kafa.envs.engine.table import InfoStates
-from kafa.envs.position import position_of
+from kafa.envs import Game, Rules
+from kafa.envs.cards import card_name, card_names, parse_card
+from kafa.envs.engine.rng import derive, pick, uniform
+from kafa.envs.position_check import LEGAL, POSITION
 from kafa.envs.protocols import act_batch
-from kafa.envs.rules import Rules
-from kafa.envs.view import View
 from kafa.export import export_policy
-from kafa.export.checking import match_positions
-from kafa.export.compiled import position_structs, rules_struct
+from kafa.export.engine.layout import GAME, rules_numbers
 
 RULE_CHANGES: list[dict[str, Any]] = [
     {},
@@ -35,54 +35,96 @@ RULE_CHANGES: list[dict[str, Any]] = [
     {"jack_points": -10, "queen_breaks_hearts": True, "pass_cycle": ["left", "across"]},
     {"passing": False, "moon": "none", "lead_any_club": True, "no_tricks_points": -5},
 ]
+EXPERT, BOT_SEED = 2.0, 1
 
 
-class Lobby(NamedTuple):
-    """Positions under one rule set, with a random number for each."""
+class Move(NamedTuple):
+    seed: int
+    """Of its match."""
+    level: float
+    random: float
+    card: str
+    legal: str
+    after: str
+    """The seat to act, the points, the totals and the winners."""
 
-    rules: Rules
-    info_states: InfoStates
-    positions: list[dict[str, Any]]
-    randoms: list[float]
-    cards: list[str]
-    """Python's, by position and then by level. During the pass, the next card to pass."""
+
+class Differences(NamedTuple):
+    in_the_game: int
+    of_levels: int
+    of_the_expert: int
 
 
-def lobbies_of(game: str, positions: int) -> list[Lobby]:
-    path, lobbies = pretrained_path(game), []
-    policy, sampler = PolicyAgent.load(path), PolicyAgent.load(path, temperature=1.0)
-    for seed, changes in enumerate(RULE_CHANGES, start=1):
-        rules = Rules.load(game, **changes)
-        info_states = match_positions(sampler, rules, positions // len(RULE_CHANGES), seed)
-        keys = derive_range(seed, 0, len(info_states))
-        cards = [act_batch(at_level(policy, name, rules), info_states, keys) for name in LEVELS]
-        as_json = [position_of(View.from_table(info, int(info["turn"]))) for info in info_states]
-        names = [card_name(card) for card in np.transpose(cards).ravel()]
-        lobbies.append(Lobby(rules, info_states, as_json, [*map(uniform, keys)], names))
-    return lobbies
+def python_moves(
+    game_name: str, rules: Rules, seeds: Iterable[int], expert_share: float, deals: int
+) -> list[Move]:
+    """Each move is at a level drawn for it. During the pass, it is the next card to pass."""
+    policy, moves = PolicyAgent.load(pretrained_path(game_name)), []
+    levels = {level: at_level(policy, level, rules) for level in LEVELS.values()}
+    expert = load_agent(f"expert@{deals}", rules, BOT_SEED) if expert_share else None
+    for seed in seeds:
+        game = Game(rules, seed, is_match=True)
+        while not game.is_over:
+            if game.is_hand_over:
+                game.next_hand()
+            view, key = game.view(), derive(seed, len(moves))
+            if expert and len(view.legal) > 1 and uniform(derive(key, 0)) < expert_share:
+                level, card = EXPERT, expert.act(view)
+            else:
+                level = [*levels][pick(derive(key, 1), len(levels))]
+                card = act_batch(levels[level], view.info_states(), np.array([key]))[0]
+            game.move(card)
+            after = _words([game.turn, *game.points, *game.totals, *game.winners])
+            moves.append(
+                Move(seed, level, uniform(key), card_name(card), card_names(view.legal), after)
+            )
+    return moves
+
+
+def differences(moves: Sequence[Move], lines: Sequence[str]) -> Differences:
+    """`lines` are a host's: for each move, its own card, the legal ones, and what followed."""
+    answers = [line.split("|") for line in lines]
+    pairs = list(zip(moves, answers, strict=True))
+    other_cards = [move.level for move, (card, *_) in pairs if card != move.card]
+    return Differences(
+        sum([move.legal, move.after] != seen for move, (_, *seen) in pairs),
+        len(other_cards) - other_cards.count(EXPERT),
+        other_cards.count(EXPERT),
+    )
+
+
+def _words(values: Iterable[Any]) -> str:
+    return " ".join(map(str, values))
 
 
 _IN_JAVASCRIPT = """
-const { module, rules, positions, randoms } = JSON.parse(fs.readFileSync(0, "utf8"));
-let random;
-const bot = await (await import(module)).loadBot({ rules, random: () => random });
-for (const [place, position] of positions.entries()) {
-  random = randoms[place];
-  for (const level of ["easy", "medium", "hard"])
-    console.log([await bot[position.phase](position, { level })].flat()[0]);
+import fs from "node:fs";
+const { module, options, moves } = JSON.parse(fs.readFileSync(0, "utf8"));
+const { loadBot } = await import(module);
+let random, game;
+const byLevel = await loadBot({ rules: options.rules, random: () => random });
+const expert = await loadBot(options);
+for (const [seed, level, number, card] of moves) {
+  const saved = game?.seed === seed && JSON.parse(JSON.stringify(game));
+  game = saved ? expert.restoreGame(saved) : expert.newGame({ seed });
+  if (game.isHandOver) game.nextHand();
+  const [position, bot] = [game.position(), level > 1 ? expert : byLevel];
+  random = number;
+  const chosen = await bot[position.phase](position, { level: level > 1 ? "expert" : level });
+  game.move(card);
+  const after = [game.turn, ...game.points, ...game.totals, ...game.winners];
+  console.log([[chosen].flat()[0], position.legal.join(" "), after.join(" ")].join("|"));
 }"""
 
 
-def wasm_cards(folder: Path, lobby: Lobby) -> list[str]:
-    module, rules = (folder / "bot.mjs").as_uri(), lobby.rules.model_dump(mode="json")
+def wasm_lines(folder: Path, rules: Rules, moves: Sequence[Move], deals: int = 0) -> list[str]:
+    options = {"rules": rules.model_dump(mode="json"), "seed": BOT_SEED}
     given = {
-        "module": module,
-        "rules": rules,
-        "positions": lobby.positions,
-        "randoms": lobby.randoms,
+        "module": (folder / "bot.mjs").as_uri(),
+        "options": options | ({"deals": deals} if deals else {}),
+        "moves": [move[:4] for move in moves],
     }
-    script = f'import fs from "node:fs";{_IN_JAVASCRIPT}'
-    return _run(["node", "--input-type=module", "--eval", script], json.dumps(given)).split()
+    return _run(["node", "--input-type=module", "--eval", _IN_JAVASCRIPT], json.dumps(given))
 
 
 _IN_CSHARP = """
@@ -90,7 +132,8 @@ using System; using System.Globalization; using System.Linq; using Kafa;
 class Parity {
   static string[] Words(string text) { return text.Split(' ').Where(word => word != "").ToArray(); }
   static T Named<T>(string word) { return (T)Enum.Parse(typeof(T), word, true); }
-  static void Main() {
+  static double Number(string word) { return double.Parse(word, CultureInfo.InvariantCulture); }
+  static void Main(string[] deals) {
     var given = Console.ReadLine().Split('|');
     var rules = Rules.Default();
     rules.Passing = bool.Parse(given[0]); rules.LeadAnyClub = bool.Parse(given[1]);
@@ -98,91 +141,118 @@ class Parity {
     rules.JackPoints = int.Parse(given[4]); rules.NoTricksPoints = int.Parse(given[5]);
     rules.MatchPoints = int.Parse(given[6]); rules.Moon = Named<Moon>(given[7]);
     rules.PassCycle = Words(given[8]).Select(Named<Direction>).ToArray();
-    using (var bot = new Bot(1, rules))
+    rules.ResetTotals = Words(given[9]).Select(pair => pair.Split(':').Select(int.Parse))
+      .ToDictionary(pair => pair.First(), pair => pair.Last());
+    using (var bot = new Bot(1, rules)) {
+      if (deals[0] != "0") bot.SetDeals(int.Parse(deals[0]));
+      Game game = null;
       for (string line; (line = Console.ReadLine()) != null;) {
-        var part = line.Split('|');
-        var position = new Position {
-          Seat = int.Parse(part[1]), PassDirection = Named<Direction>(part[2]),
-          Hand = Words(part[3]), Passed = Words(part[4]), Received = Words(part[5]),
-          Totals = Words(part[6]).Select(int.Parse).ToArray(),
-          Plays = Words(part[7]).Select(at => new Play(at[0] - '0', at.Substring(1))).ToList() };
-        var random = double.Parse(part[8], CultureInfo.InvariantCulture);
-        foreach (var level in new[] { Level.Easy, Level.Medium, Level.Hard })
-          Console.WriteLine(part[0] == "pass"
-            ? bot.Pass(position, level, new[] { random, 0, 0 })[0]
-            : bot.Play(position, level, random));
+        var move = Words(line);
+        game = game == null || game.IsOver ? bot.NewGame(long.Parse(move[0]))
+                                           : bot.RestoreGame(game.Save());
+        if (game.IsHandOver) game.NextHand();
+        var position = game.Position();
+        double level = Number(move[1]), random = Number(move[2]);
+        var card = game.IsPassing ? bot.Pass(position, level, new[] { random, 0, 0 })[0]
+                                  : bot.Play(position, level, random);
+        game.Move(move[3]);
+        var after = new[] { game.Turn }.Concat(game.Points).Concat(game.Totals);
+        Console.WriteLine("{0}|{1}|{2}", card, string.Join(" ", position.Legal),
+                          string.Join(" ", after.Concat(game.Winners)));
       }
+    }
   }
 }"""
 _CSHARP_RULES = (
     *("passing", "lead_any_club", "queen_breaks_hearts", "tie_break", "jack_points"),
-    *("no_tricks_points", "match_points", "moon", "pass_cycle"),
+    *("no_tricks_points", "match_points", "moon"),
 )
-_CSHARP_KEYS = ("phase", "seat", "pass_direction", "hand", "passed", "received", "totals")
 
 
-def build_native(folder: Path, out: Path) -> None:
+def build_native(folder: Path, out: Path, *flags: str) -> None:
     """The C export in `folder` as a library in `out`, with a C# program beside it."""
     source, library = folder / "kafa_bot.c", out / "libkafa_bot.so"
-    _run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library, "-lm"])
+    _run(["cc", *(flags or ["-O2"]), "-shared", "-fPIC", source, "-o", library, "-lm"])
     (out / "Parity.cs").write_text(_IN_CSHARP, "utf-8")
     _run(["mcs", "-warnaserror", out / "Parity.cs", folder / "KafaBot.cs"])
 
 
-def csharp_cards(out: Path, lobby: Lobby) -> list[str]:
-    def line(*values: Any) -> str:
-        lists = (value if isinstance(value, list | tuple) else [value] for value in values)
-        return "|".join(" ".join(map(str, each)) for each in lists) + "\n"
+def csharp_lines(out: Path, rules: Rules, moves: Sequence[Move], deals: int = 0) -> list[str]:
+    resets = _words(f"{total}:{new}" for total, new in rules.reset_totals.items())
+    fields = [
+        *(str(getattr(rules, name)) for name in _CSHARP_RULES),
+        _words(rules.pass_cycle),
+        resets,
+    ]
+    text = "\n".join(["|".join(fields), *(_words(move[:4]) for move in moves)])
+    return _run(["mono", out / "Parity.exe", str(deals)], text)
 
-    text = line(*(getattr(lobby.rules, name) for name in _CSHARP_RULES))
-    for position, random in zip(lobby.positions, lobby.randoms, strict=True):
-        plays = [f"{seat}{card}" for seat, card in position["plays"]]
-        text += line(*(position[key] for key in _CSHARP_KEYS), plays, random)
-    return _run(["mono", out / "Parity.exe"], text).split()
 
-
-def c_cards(out: Path, lobby: Lobby) -> list[str]:
+def c_lines(out: Path, rules: Rules, moves: Sequence[Move], deals: int = 0) -> list[str]:
     library, bot = ctypes.CDLL(str(out / "libkafa_bot.so")), ctypes.c_void_p()
-    error, answer, cards = ctypes.create_string_buffer(256), (ctypes.c_int32 * 14)(), []
-    status = library.kafa_create(rules_struct(lobby.rules).tobytes(), 0, ctypes.byref(bot), error)
-    assert status == 0, error.value
-    structs = position_structs(lobby.info_states)
-    for struct, position, random in zip(structs, lobby.positions, lobby.randoms, strict=True):
-        call, numbers = library[f"kafa_{position['phase']}"], (ctypes.c_double * 3)(random)
-        for level in LEVELS.values():
-            status = call(bot, struct.tobytes(), ctypes.c_double(level), numbers, answer, error)
-            assert status == 0, error.value
-            cards.append(card_name(answer[position["phase"] == "pass"]))
+    error, text = ctypes.create_string_buffer(512), ctypes.create_string_buffer(2048)
+    game, position, chosen = np.zeros(1, GAME), np.zeros(1, POSITION), np.zeros(14, np.int32)
+
+    def call(name: str, *arguments: Any) -> None:
+        given = (it.ctypes if isinstance(it, np.ndarray) else it for it in arguments)
+        assert library[f"kafa_{name}"](*given, error) == 0, error.value
+
+    call("create", np.array(rules_numbers(rules), np.int32), BOT_SEED, ctypes.byref(bot))
+    if deals:
+        call("set_deals", bot, deals)
+    lines: list[str] = []
+    for move in moves:
+        if not lines or game["is_over"][0]:
+            call("new_game", bot, ctypes.c_uint64(move.seed), game)
+        library.kafa_save_game(game.ctypes, text)
+        call("restore_game", bot, text, game)
+        if game["is_hand_over"][0]:
+            call("next_hand", bot, game)
+        call("position", bot, game, int(game["turn"][0]), position)
+        is_passing, random = int(game["is_passing"][0]), np.full(3, move.random)
+        call(
+            ["play", "pass"][is_passing], bot, position, ctypes.c_double(move.level), random, chosen
+        )
+        call("move", bot, game, parse_card(move.card))
+        (now,), (size, *legal) = game, position["lists"][0, LEGAL]
+        after = [now["turn"], *now["points"], *now["totals"], *np.flatnonzero(now["is_winner"])]
+        lines.append(f"{card_name(chosen[is_passing])}|{card_names(legal[:size])}|{_words(after)}")
     library.kafa_destroy(bot)
-    return cards
+    return lines
 
 
-def _run(command: list[Any], text: str = "") -> str:
+def _run(command: list[Any], text: str = "") -> list[str]:
     done = subprocess.run(command, input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr
-    return done.stdout
+    return done.stdout.splitlines()
 
 
-def main(positions: int = 10_000) -> None:
+def main(matches: int = 200, deals: int = 256) -> None:
+    each = matches // len(SHIPPED) // len(RULE_CHANGES)
     for game in SHIPPED:
         with TemporaryDirectory() as scratch:
             out = Path(scratch)
             for target in ("wasm", "c"):
-                export_policy("pretrained", out / target, game, target=target)
+                export_policy("expert", out / target, game, target=target, deals=100)
             build_native(out / "c", out)
-            for lobby in lobbies_of(game, positions // len(SHIPPED)):
-                found = {
-                    "wasm": wasm_cards(out / "wasm", lobby),
-                    "C": c_cards(out, lobby),
-                    "C#": csharp_cards(out, lobby),
+            for number, changes in enumerate(RULE_CHANGES):
+                rules = Rules.load(game, **changes)
+                moves = python_moves(
+                    game, rules, range(number * each, (number + 1) * each), 0.01, deals
+                )
+                searched = sum(move.level == EXPERT for move in moves)
+                print(f"{game}, with changes to {', '.join(changes) or 'none'}:")
+                print(f"  {len(moves):,} moves in {each} matches, {searched:,} by the expert")
+                hosts = {
+                    "wasm": (wasm_lines, out / "wasm"),
+                    "C": (c_lines, out),
+                    "C#": (csharp_lines, out),
                 }
-                counts = [
-                    f"{name} {np.not_equal(cards, lobby.cards).sum()}"
-                    for name, cards in found.items()
-                ]
-                changes = ", ".join(Rules.load(game).differences(lobby.rules)) or "none"
-                print(f"{game}, with changes to {changes}:")
-                print(f"  of {len(lobby.cards):,} choices, those that differ: {', '.join(counts)}")
+                for name, (lines, folder) in hosts.items():
+                    print(
+                        f"  {name}: {differences(moves, lines(folder, rules, moves, deals))}",
+                        flush=True,
+                    )
 
 
 if __name__ == "__main__":

@@ -103,15 +103,15 @@ class CompiledPolicy:
     """From info states to logits. It holds a copy of tensors that have the `shapes_of(config)`."""
 
     def __init__(self, config: NetworkConfig, tensors: Tensors) -> None:
-        self._is_v2 = config.architecture == "v2"
+        self.is_v2 = config.architecture == "v2"
         self._config, layers = config, _policy_layers(config, tensors)
-        if self._is_v2:
+        if self.is_v2:
             layers = belief_layers(tensors, _BELIEF_NET) + layers
         self.weights = pack_layers(layers)
 
     @cached_property
     def network(self) -> Network:
-        return Network(address_of(_v2 if self._is_v2 else _v1, SIGNATURE), self.weights)
+        return Network(address_of(NETWORKS[self._config.architecture], SIGNATURE), self.weights)
 
     def __call__(self, info_states: InfoStates) -> Logits:
         return logits_of(self.network, InfoStates(np.ascontiguousarray(info_states)))
@@ -120,7 +120,7 @@ class CompiledPolicy:
         """For a critic, from what `features_of` gave: the suits are (B, 4, width)."""
         size, config = len(features.table), self._config
         logits = np.full((size, HAND_SIZE), MASKED_LOGIT, np.float32)
-        suits, trunk = write_logits(self.weights, BELIEF_LAYERS * self._is_v2, features, logits)
+        suits, trunk = write_logits(self.weights, BELIEF_LAYERS * self.is_v2, features, logits)
         suits = suits.reshape(size, NUM_SUITS, suits.shape[1])
         return logits, (suits[..., : config.suit_width], trunk[:, : config.trunk_width])
 
@@ -185,6 +185,9 @@ def _v2(weights_at: Any, size: int, info_states_at: Any, rows: int, logits_at: A
         add_v2_features(tile, beliefs, features)
         write_logits(weights, BELIEF_LAYERS, features, logits[first:])
     return True
+
+
+NETWORKS = {"v1": _v1, "v2": _v2}
 
 
 @large_kernel

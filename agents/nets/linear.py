@@ -48,6 +48,12 @@ def pack_layers(linears: Sequence[Linear]) -> Weights:
     return weights
 
 
+def parts_of(weights: Weights) -> list[Floats]:
+    """The header, and then each layer, flat."""
+    starts = weights[: int(weights[0]) * LANES : _HEADER].astype(np.int64) * LANES
+    return np.split(weights, starts[starts > 0])
+
+
 def aligned(weights: Weights) -> Weights:
     """A copy that begins at a cache line."""
     memory = np.empty(len(weights) + LANES, np.float32)

@@ -107,12 +107,12 @@ def after_setting_aside(root: InfoStates, moves: Moves) -> InfoStates:
     later: Any = np.empty(len(moves), root.dtype)
     for row in range(len(moves)):
         later[row] = root[0]
-        _set_aside(later[row], moves[row])
+        set_aside(later[row], moves[row])
     return later  # type: ignore[no-any-return]
 
 
 @kernel
-def _set_aside(info: Table, cards: CardSet) -> None:
+def set_aside(info: Table, cards: CardSet) -> None:
     """A pass that is whole has no legal card left."""
     info.hands[info.turn] &= ~cards
     info.passed[info.turn] |= cards
@@ -127,7 +127,7 @@ def finish_passes(policy: Network, info_states: InfoStates) -> Moves:
         cards = policy_cards(policy, info_states, 0.0, passes)  # At 0, it reads no key.
         for row in range(len(info_states)):
             info = info_states[row]
-            _set_aside(info, only(cards[row]) if info.legal else 0)
+            set_aside(info, only(cards[row]) if info.legal else 0)
             passes[row] = info.passed[info.turn]
     return passes
 

@@ -101,9 +101,12 @@ def _passes_with_every_card(models: Models, root: InfoStates, likely: list[CardS
 
 def load_expert(rules: Rules, seed: int = 0, setting: str | None = None) -> ExpertAgent:
     """`expert`, or `expert@N` with N as the setting."""
+    return ExpertAgent(LookAhead.load(rules), seed, parse_deals(setting))
+
+
+def parse_deals(setting: str | None) -> int:
     if setting is not None and not (setting.isdecimal() and len(setting) < 10):
         raise BadInput(
             f"The expert takes a number of deals, as in expert@64, not {quote(setting)}."
         )
-    deals = DEFAULT_DEALS if setting is None else int(setting)
-    return ExpertAgent(LookAhead.load(rules), seed, deals)
+    return check_count("The expert's number of deals", int(setting or DEFAULT_DEALS), MAX_DEALS)

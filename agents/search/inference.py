@@ -25,6 +25,8 @@ from kafa.envs.engine.table import HOLD, Indices, Tables, hand_after_pass, to_in
 
 PROPOSALS = 4
 """The hidden-card model's deals for each one that resampling keeps."""
+TEMPERATURES = 0.6, 1.0
+"""The judges'. A policy plays its best card more often than its probabilities say."""
 _LATEST_PLAYS = 20  # Earlier ones say little of the cards that are left.
 _BATCH = 256  # Tables replayed at once.
 _CHOICES_AT_ONCE = 2  # Of each proposal that might yet be kept.

@@ -13,7 +13,7 @@ from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import opponent_model_path, pretrained_path, rollout_policy_path
 from kafa.agents.search.candidates import Moves
 from kafa.agents.search.hidden_model import HiddenModel, beliefs_about
-from kafa.agents.search.inference import PROPOSALS, Judges
+from kafa.agents.search.inference import PROPOSALS, TEMPERATURES, Judges
 from kafa.agents.search.rollouts import Endings, Players, roll_out
 from kafa.agents.search.search import Models
 from kafa.agents.search.values import (
@@ -31,9 +31,6 @@ from kafa.envs.engine.rng import Key
 from kafa.envs.engine.scoring import MatchOutcomes, match_outcomes, points_in
 from kafa.envs.engine.table import PASSING, InfoStates, rules_of
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
-
-# A policy plays its best card more often than its probabilities say. An average of many does not.
-_JUDGES_TEMPERATURES = 0.6, 1.0
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,7 @@ class LookAhead:
             policy, own, rival, strong, average = (
                 stack.enter_context(network_of(role.logits)) for role in roles
             )
-            judges = Judges((strong, average), _JUDGES_TEMPERATURES, self.proposals)
+            judges = Judges((strong, average), TEMPERATURES, self.proposals)
             players = Players(policy, (own, rival), (other * self.knows_rivals, other), judges)
             yield Models(players, self.hidden_model.weights, _paths_for(root))
 

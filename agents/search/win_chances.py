@@ -1,14 +1,15 @@
 """Each seat's chance of winning the match, from the totals between two hands.
 
-It is a bootstrap. `pretrained-v1` plays a few thousand hands under the rules asked for, and their
-scores are resampled into paths along which the match is finished. All totals meet the same paths
-(common random numbers), so the difference between two chances is more exact than either.
+It is a bootstrap. `pretrained-v1` plays a few thousand hands of the game's preset, so that one
+sample serves any house rules, in an export too. Their scores under the rules asked for are
+resampled into paths along which the match is finished. All totals meet the same paths (common
+random numbers), so the difference between two chances is more exact than either.
 
 Those hands are played for points. Players who play for the match aim at its leader and spare
 whoever would end it, so a lead is worth less among them. A power below 1 corrects for that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from numbers import Integral
 from threading import get_ident
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import pretrained_path
 from kafa.configs.errors import BadInput, quote
-from kafa.envs.cards import NUM_SEATS
+from kafa.envs.cards import NUM_CARDS, NUM_SEATS
 from kafa.envs.engine.episodes import start_episode
 from kafa.envs.engine.jit import kernel, large_kernel
 from kafa.envs.engine.rng import Key, Stream, derive, pick, root_key
@@ -29,6 +30,8 @@ from kafa.envs.engine.scoring import (
     Totals,
     add_lone_hand,
     ends_match,
+    points_in,
+    settle_scores,
     sweeper,
     totals_after,
     win_share,
@@ -42,15 +45,16 @@ from kafa.envs.engine.table import (
     Tables,
     new_tables,
 )
-from kafa.envs.position import MAX_TOTAL
+from kafa.envs.position_check import MAX_TOTAL
 from kafa.envs.rollout import finish_hands
 from kafa.envs.rules import DEFAULT_RULES, Rules, RulesLike
 
-_HANDS = 2_048
-_PATHS = 8_192
+HANDS = 2_048
+PATHS = 8_192
 _SINGLE_HANDS = 32
 """A path's sums are kept after each of so many hands, and then after ever longer stretches."""
-_KEY = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
+_SEED = 0x57494E  # Under the training stream, so that no benchmark deal is among the hands.
+_STREAM = int(Stream.TRAINING)
 _POWER_WITH_MOON, _POWER_OTHERWISE = 0.77, 0.82
 """What each share is raised to, fitted to matches of `pretrained` with scripts/policy_study.py."""
 _CACHE_SIZE = 1 << 19  # A long training run meets the same totals again and again.
@@ -60,10 +64,20 @@ _ZERO_SHARE = 0.2  # Of drawn totals are all 0, which is how single hands are pl
 Chances = NDArray[np.float64]
 
 
+def _stretches() -> Iterator[int]:
+    hands = 0
+    while hands < MAX_HANDS_PER_MATCH:
+        yield (more := min(1 + hands // _SINGLE_HANDS * 2, MAX_HANDS_PER_MATCH - hands))
+        hands += more
+
+
+_STRETCHES = np.array([*_stretches()])
+MOST_STAGES = len(_STRETCHES)
+
+
 class ScorePaths(NamedTuple):
     """All that `chances_at` needs to know of a rule set, and its cache."""
 
-    key: Key
     scores: NDArray[np.int32]
     """(hands, 4): the sample of lone hands that the paths are drawn from."""
     shooters: Indices
@@ -75,10 +89,9 @@ class ScorePaths(NamedTuple):
 
 
 NO_PATHS = ScorePaths(
-    0,
     np.empty((0, NUM_SEATS), np.int32),
     np.empty(0, np.int64),
-    np.empty((0, NUM_SEATS, _PATHS), np.int32),
+    np.empty((0, NUM_SEATS, PATHS), np.int32),
     np.empty((0, 2, NUM_SEATS)),
 )
 
@@ -145,7 +158,7 @@ def _play_on(paths: ScorePaths, rules: TableRules, totals: NDArray[np.int32]) ->
             shares[seat] = win_share(totals, seat)
         return shares
     if rules.num_resets or rules.moon == MOON_CHOOSE:
-        final = _finish_hand_by_hand(rules, paths.key, paths.scores, paths.shooters, totals)
+        final = _finish_hand_by_hand(rules, paths.scores, paths.shooters, totals)
     else:
         final = _finish_by_sums(rules, paths.sums, totals)
     return _chances_from(rules, totals, final)
@@ -153,7 +166,7 @@ def _play_on(paths: ScorePaths, rules: TableRules, totals: NDArray[np.int32]) ->
 
 def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDArray[np.int32]:
     """(size, 4) totals between two hands of a match. Late ones, which matter most, are favoured."""
-    (stages, hands), paths = _matches_from_zero(rules), generator.integers(_PATHS, size=size)
+    (stages, hands), paths = _matches_from_zero(rules), generator.integers(PATHS, size=size)
     late = (hands[paths] * generator.random(size) ** _LATENESS).astype(np.int64)
     return np.asarray(stages[late * (generator.random(size) >= _ZERO_SHARE), :, paths])
 
@@ -161,7 +174,7 @@ def draw_totals(size: int, rules: Rules, generator: np.random.Generator) -> NDAr
 @lru_cache(maxsize=8)
 def _matches_from_zero(rules: Rules) -> tuple[NDArray[np.int32], Indices]:
     paths = _shared_paths(rules)
-    return _play_from_zero(_table_rules(rules), paths.key, paths.scores, paths.shooters)
+    return _play_from_zero(_table_rules(rules), paths.scores, paths.shooters)
 
 
 def _table_rules(rules: Rules) -> Any:
@@ -179,16 +192,43 @@ def _paths_of_thread(rules: Rules, _thread: int) -> ScorePaths:
 
 @lru_cache(maxsize=8)
 def _shared_paths(rules: Rules) -> ScorePaths:
-    policy = PolicyAgent.load(pretrained_path(rules, "pretrained-v1", is_quiet=True))
-    tables, key = new_tables(rules, _HANDS), root_key(_KEY, Stream.TRAINING)
-    _deal(tables, derive(key, 0))
-    finish_hands(tables, [policy] * NUM_SEATS, np.zeros(_HANDS, np.int64))
-    stages = [0]
-    while stages[-1] < MAX_HANDS_PER_MATCH:
-        stages.append(min(stages[-1] + 1 + stages[-1] // _SINGLE_HANDS * 2, MAX_HANDS_PER_MATCH))
-    scores, key = tables["points"].astype(np.int32), derive(key, 1)
-    sums = _cumulative_sums(scores, np.diff(stages), rules.match_points, key)
-    return ScorePaths(key, scores, _shooters(tables), sums, NO_PATHS.cache)
+    paths = NO_PATHS._replace(
+        scores=np.empty((HANDS, NUM_SEATS), np.int32),
+        shooters=np.empty(HANDS, np.int64),
+        sums=np.empty((MOST_STAGES, NUM_SEATS, PATHS), np.int32),
+    )
+    stages = fill_paths(paths, new_tables(rules), sample_takers(rules.heart_points))
+    return paths._replace(sums=paths.sums[:stages].copy())
+
+
+@lru_cache
+def sample_takers(heart_points: str) -> NDArray[np.float32]:
+    """(hands, 52): the seat that took each card. They are floats, as all of an export's data is."""
+    rules = Rules.load("spot" if heart_points == "rank" else DEFAULT_RULES)
+    policy = PolicyAgent.load(pretrained_path(rules, "pretrained-v1"))
+    tables = new_tables(rules, HANDS)
+    _deal(tables, derive(root_key(_SEED, Stream.TRAINING), 0))
+    finish_hands(tables, [policy] * NUM_SEATS, np.zeros(HANDS, np.int64))
+    has_taken = tables["taken"][..., None] >> np.arange(NUM_CARDS) & 1
+    return np.asarray(has_taken.argmax(1), np.float32)
+
+
+@large_kernel
+def fill_paths(paths: ScorePaths, empty: Tables, takers: NDArray[np.float32]) -> int:
+    """Under the rules of one empty table. Gives how many stages of the sums it has filled."""
+    tables = empty.copy()
+    table = tables[0]
+    for hand in range(HANDS):
+        table.taken[:] = 0
+        for card in range(NUM_CARDS):
+            table.taken[int(takers[hand, card])] |= 1 << card
+        for seat in range(NUM_SEATS):
+            table.points[seat] = points_in(table.rules, table.taken[seat])
+        settle_scores(table)
+        paths.shooters[hand] = sweeper(table)
+        for seat in range(NUM_SEATS):
+            paths.scores[hand, seat] = table.points[seat]
+    return _add_up(paths.scores, tables[0].rules.match_points, paths.sums)
 
 
 @kernel
@@ -198,55 +238,47 @@ def _deal(tables: Tables, key: Key) -> None:
 
 
 @kernel
-def _shooters(tables: Tables) -> Indices:
-    shooters = np.empty(len(tables), np.int64)
-    for row in range(len(tables)):
-        shooters[row] = sweeper(tables[row])
-    return shooters
-
-
-@kernel
-def _draw_hand(key: Key, path: int, stage: int, hand: int) -> tuple[int, int]:
+def _draw_hand(path: int, stage: int, hand: int) -> tuple[int, int]:
     """One of the sample's hands, and how many seats it is turned by.
 
     Four paths in a row are the same hands turned round the table, so that no seat is luckier.
     """
+    key = derive(derive(_SEED, _STREAM), 1)
     drawn = derive(derive(derive(key, path // NUM_SEATS), stage), hand)
-    return pick(drawn, _HANDS), (path + drawn) % NUM_SEATS
+    return pick(drawn, HANDS), (path + drawn) % NUM_SEATS
 
 
 @kernel
-def _cumulative_sums(scores: Any, stretches: Indices, limit: int, key: Key) -> NDArray[np.int32]:
+def _add_up(scores: Any, limit: int, sums: NDArray[np.int32]) -> int:
     """Paths long enough to end a match from well below zero, or as long as a match can be."""
-    sums = np.zeros((len(stretches) + 1, NUM_SEATS, _PATHS), np.int32)
-    for stage in range(1, len(sums)):
+    for stage in range(MOST_STAGES):
         is_enough = True
-        for path in range(_PATHS):
+        for path in range(PATHS):
             worst = 0
             for seat in range(NUM_SEATS):
-                total = sums[stage - 1, seat, path]
-                for hand in range(stretches[stage - 1]):
-                    row, turn = _draw_hand(key, path, stage, hand)
+                total = sums[stage - 1, seat, path] if stage else 0
+                for hand in range(_STRETCHES[stage]):
+                    row, turn = _draw_hand(path, stage + 1, hand)
                     total += scores[row, (seat + turn) % NUM_SEATS]
                 sums[stage, seat, path], worst = total, max(worst, total)
             is_enough &= worst >= 3 * limit
         if is_enough:
-            return sums[1 : stage + 1].copy()
-    return sums[1:]
+            return stage + 1
+    return MOST_STAGES
 
 
 @large_kernel
 def _finish_by_sums(rules: TableRules, sums: Any, totals: Any) -> NDArray[np.int32]:
     """(4, paths) final totals, where scores simply add up. The loops over paths vectorise."""
-    final = np.empty((NUM_SEATS, _PATHS), np.int32)
-    is_open = np.ones(_PATHS, np.bool_)
+    final = np.empty((NUM_SEATS, PATHS), np.int32)
+    is_open = np.ones(PATHS, np.bool_)
     for stage in range(len(sums)):
         for seat in range(NUM_SEATS):
             ours, more, total = final[seat], sums[stage, seat], totals[seat]
-            for path in range(_PATHS):
+            for path in range(PATHS):
                 ours[path] = total + more[path] if is_open[path] else ours[path]
         still_open = 0
-        for path in range(_PATHS):
+        for path in range(PATHS):
             is_open[path] = not ends_match(rules, _totals_of(final, path), 0)
             still_open += is_open[path]
         if not still_open:
@@ -255,9 +287,9 @@ def _finish_by_sums(rules: TableRules, sums: Any, totals: Any) -> NDArray[np.int
 
 
 @kernel
-def _path_hand(key: Key, scores: Any, shooters: Indices, path: int, number: int) -> tuple[Any, int]:
+def _path_hand(scores: Any, shooters: Indices, path: int, number: int) -> tuple[Any, int]:
     """The scores and the shooter of a path's hand. Hands are numbered from 1."""
-    row, turn = _draw_hand(key, path, number, 0)
+    row, turn = _draw_hand(path, number, 0)
     turned = (
         scores[row, turn],
         scores[row, (turn + 1) % NUM_SEATS],
@@ -269,19 +301,19 @@ def _path_hand(key: Key, scores: Any, shooters: Indices, path: int, number: int)
 
 @kernel
 def _play_from_zero(
-    rules: TableRules, key: Key, scores: Any, shooters: Indices
+    rules: TableRules, scores: Any, shooters: Indices
 ) -> tuple[NDArray[np.int32], Indices]:
     """(hands, 4, paths) totals before each of a match's first hands, and how many each path has."""
-    before = np.zeros((_SINGLE_HANDS + 1, NUM_SEATS, _PATHS), np.int32)
-    lengths = np.zeros(_PATHS, np.int64)
-    for path in range(_PATHS):
+    before = np.zeros((_SINGLE_HANDS + 1, NUM_SEATS, PATHS), np.int32)
+    lengths = np.zeros(PATHS, np.int64)
+    for path in range(PATHS):
         now: Totals = (0, 0, 0, 0)
         hands, is_over = 0, False
         while not is_over and hands < len(before):
             for seat in range(NUM_SEATS):
                 before[hands, seat, path] = now[seat]
             hands += 1
-            turned, shooter = _path_hand(key, scores, shooters, path, hands)
+            turned, shooter = _path_hand(scores, shooters, path, hands)
             now, is_over = add_lone_hand(rules, now, turned, shooter, hands)
         lengths[path] = hands
     return before, lengths
@@ -289,16 +321,16 @@ def _play_from_zero(
 
 @large_kernel
 def _finish_hand_by_hand(
-    rules: TableRules, key: Key, scores: Any, shooters: Indices, totals: Any
+    rules: TableRules, scores: Any, shooters: Indices, totals: Any
 ) -> NDArray[np.int32]:
     """The same, and slower, for rules under which a hand's effect depends on the totals."""
-    final = np.empty((NUM_SEATS, _PATHS), np.int32)
-    for path in range(_PATHS):
+    final = np.empty((NUM_SEATS, PATHS), np.int32)
+    for path in range(PATHS):
         now: Totals = totals_after(rules, totals, (0, 0, 0, 0))  # As a tuple of int64.
         hands, is_over = 0, False
         while not is_over:
             hands += 1
-            turned, shooter = _path_hand(key, scores, shooters, path, hands)
+            turned, shooter = _path_hand(scores, shooters, path, hands)
             now, is_over = add_lone_hand(rules, now, turned, shooter, hands)
         for seat in range(NUM_SEATS):
             final[seat, path] = now[seat]
@@ -308,7 +340,7 @@ def _finish_hand_by_hand(
 @large_kernel
 def _chances_from(rules: TableRules, totals: Any, final: NDArray[np.int32]) -> Chances:
     wins, chances = np.zeros(NUM_SEATS), np.empty(NUM_SEATS)
-    for path in range(_PATHS):
+    for path in range(PATHS):
         for seat in range(NUM_SEATS):
             wins[seat] += win_share(_totals_of(final, path), seat)
     is_fixed_moon = rules.moon != MOON_NONE and rules.moon != MOON_CHOOSE

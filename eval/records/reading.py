@@ -27,7 +27,8 @@ from kafa.envs.cards import (
 )
 from kafa.envs.engine.jit import kernel
 from kafa.envs.engine.table import DIRECTION_NAMES, HOLD
-from kafa.envs.position import MAX_TOTAL, read_inline_rules
+from kafa.envs.position import read_inline_rules
+from kafa.envs.position_check import MAX_TOTAL
 from kafa.envs.rules import DEFAULT_RULES, Rules
 from kafa.eval.records.writing import RECORD_VERSION
 

@@ -12,35 +12,38 @@ namespace Kafa
     public enum Direction { Hold, Left, Across, Right }
     public enum HeartPoints { Flat, Rank }
     public enum Moon { Add, Subtract, None, Choose }
-    public enum Status { Ok, BadPosition, BadRules, BadArgument, NoMemory }
+    public enum Status { Ok, BadPosition, BadRules, BadArgument, NoMemory, BadMove, BadSavedGame }
 
     /// <summary>A level is any number from 0 to 1.</summary>
     public static class Level
     {
         public const double Easy = 0, Medium = 0.5, Hard = 1;
+        /// <summary>The search. Only an export of expert has it.</summary>
+        public const double Expert = 2;
     }
 
     public sealed class KafaException : Exception
     {
         public readonly Status Status;
+        /// <summary>The rule or the cause, such as "follow_suit", for a game to word itself.</summary>
+        public readonly string Code;
 
-        public KafaException(Status status, string message) : base(message) { Status = status; }
+        public KafaException(Status status, string code, string message) : base(message)
+        {
+            Status = status;
+            Code = code;
+        }
     }
 
     /// <summary>Start from <c>Rules.Default()</c>. HeartPoints needs an export of its own.</summary>
     [StructLayout(LayoutKind.Sequential)]
     public struct Rules
     {
-        public bool Passing, CleanFirstTrick, LeadAnyClub, MustBreakHearts, QueenBreaksHearts;
-        public bool LeadHeartsInsteadOfQueen;
-        public int JackPoints, NoTricksPoints;
-        public HeartPoints HeartPoints;
-        public int QueenPoints;
-        public Moon Moon;
-        public int MatchPoints;
-        public bool TieBreak;
+        /* options */
         int passCycleLength;
         [MarshalAs(UnmanagedType.ByValArray, SizeConst = 16)] int[] passCycle;
+        int numResets;
+        [MarshalAs(UnmanagedType.ByValArray, SizeConst = 16)] int[] resets;
 
         public Direction[] PassCycle
         {
@@ -49,6 +52,21 @@ namespace Kafa
             {
                 passCycleLength = value.Length;
                 passCycle = Native.Padded(value.Select(each => (int)each), 16);
+            }
+        }
+
+        /// <summary>Totals that reset, and what each becomes. It gives a copy.</summary>
+        public IDictionary<int, int> ResetTotals
+        {
+            get
+            {
+                var pairs = resets;
+                return Enumerable.Range(0, numResets).ToDictionary(n => pairs[2 * n], n => pairs[2 * n + 1]);
+            }
+            set
+            {
+                numResets = value.Count;
+                resets = Native.Padded(value.SelectMany(pair => new[] { pair.Key, pair.Value }), 16);
             }
         }
 
@@ -86,6 +104,58 @@ namespace Kafa
         public IList<Play> Plays = new List<Play>();
     }
 
+    /// <summary>A match, which stops after each hand until NextHand(). It needs its bot.</summary>
+    public sealed class Game
+    {
+        readonly Bot bot;
+        Native.Game state;
+
+        internal Game(Bot bot, Native.Game state) { this.bot = bot; this.state = state; }
+
+        /// <summary>The seat to act. In the pass, each seat in turn chooses its three cards.</summary>
+        public int Turn { get { return state.Turn; } }
+        public int HandNumber { get { return state.HandNumber; } }
+        public Direction PassDirection { get { return state.PassDirection; } }
+        public bool IsPassing { get { return state.IsPassing; } }
+        public bool IsHandOver { get { return state.IsHandOver; } }
+        public bool IsOver { get { return state.IsOver; } }
+        /// <summary>Only Spot Hearts has one.</summary>
+        public int? Dealer { get { return state.Dealer < 0 ? (int?)null : state.Dealer; } }
+        /// <summary>The seat that has taken all 14 penalty cards.</summary>
+        public int? Sweeper { get { return state.Sweeper < 0 ? (int?)null : state.Sweeper; } }
+        /// <summary>Taken so far in this hand; once it is over, its scores.</summary>
+        public int[] Points { get { return state.Points.ToArray(); } }
+        /// <summary>Of the finished hands.</summary>
+        public int[] Totals { get { return state.Totals.ToArray(); } }
+        public int[] Winners { get { return Enumerable.Range(0, 4).Where(n => state.IsWinner[n] != 0).ToArray(); } }
+        /// <summary>Every seat's cards, so keep them from the player.</summary>
+        public string[][] Hands { get { return Native.Lists(state.Hands, 0); } }
+
+        /// <summary>What a seat knows; by default, the seat to act.</summary>
+        public Position Position(int? seat = null)
+        {
+            var numbers = new int[Native.PositionSize];
+            bot.Call((handle, error) => Native.kafa_position(handle, ref state, seat ?? Turn, numbers, error));
+            return Native.PositionOf(numbers);
+        }
+
+        /// <summary>The seat to act passes or plays one card. An illegal one throws, and changes nothing.</summary>
+        public void Move(string card)
+        {
+            bot.Call((handle, error) => Native.kafa_move(handle, ref state, Native.Id(card), error));
+        }
+
+        public void NextHand() { bot.Call((handle, error) => Native.kafa_next_hand(handle, ref state, error)); }
+
+        /// <summary>One line of text, for Bot.RestoreGame.</summary>
+        public string Save()
+        {
+            var text = new byte[2048];
+            Native.kafa_save_game(ref state, text);
+            return Native.Text(text, 0);
+        }
+    }
+
     /// <summary>One bot can play every seat. Its calls take turns, from any thread.</summary>
     public sealed class Bot : IDisposable
     {
@@ -98,6 +168,26 @@ namespace Kafa
             var error = Native.NewError();
             var start = seed ?? unchecked((uint)Guid.NewGuid().GetHashCode());
             Native.Require(Native.kafa_create(ref chosen, start, out handle, error), error);
+        }
+
+        /// <summary>The most deals that Level.Expert plays out for a move. Its time grows with them.</summary>
+        public void SetDeals(int deals) { Call((bot, error) => Native.kafa_set_deals(bot, deals, error)); }
+
+        /// <summary>A match under this bot's rules. Its deals follow from the seed, which is drawn by default.</summary>
+        public Game NewGame(long? seed = null)
+        {
+            var state = new Native.Game();
+            var start = seed ?? BitConverter.ToInt64(Guid.NewGuid().ToByteArray(), 8) & long.MaxValue;
+            Call((bot, error) => Native.kafa_new_game(bot, start, out state, error));
+            return new Game(this, state);
+        }
+
+        public Game RestoreGame(string saved)
+        {
+            var state = new Native.Game();
+            var text = System.Text.Encoding.UTF8.GetBytes(saved + "\0");
+            Call((bot, error) => Native.kafa_restore_game(bot, text, out state, error));
+            return new Game(this, state);
         }
 
         public string[] LegalCards(Position position)
@@ -120,7 +210,7 @@ namespace Kafa
         public string[] Pass(Position position, double level = Level.Hard, double[] random = null)
         {
             if (random != null && random.Length != 3)
-                throw new KafaException(Status.BadArgument, "A pass takes three random numbers.");
+                throw new KafaException(Status.BadArgument, "bad_argument", "A pass takes three random numbers.");
             var cards = new int[14];
             Call(position, (given, error) => Native.kafa_pass(handle, given, level, random, cards, error));
             return Native.Names(cards);
@@ -138,8 +228,13 @@ namespace Kafa
 
         void Call(Position position, Func<int[], byte[], Status> call)
         {
+            Call((_, error) => call(Native.Numbers(position), error));
+        }
+
+        internal void Call(Func<Native.BotHandle, byte[], Status> call)
+        {
             var error = Native.NewError();
-            lock (handle) Native.Require(call(Native.Numbers(position), error), error);
+            lock (handle) Native.Require(call(handle, error), error);
         }
     }
 
@@ -160,6 +255,39 @@ namespace Kafa
             protected override bool ReleaseHandle() { kafa_destroy(handle); return true; }
         }
 
+        public const int PositionSize = 167;
+
+        [StructLayout(LayoutKind.Sequential)]
+        public struct Game
+        {
+            public int FormatVersion;
+            public Rules Rules;
+            public uint SeedLow, SeedHigh;
+            public int HandNumber;
+            [MarshalAs(UnmanagedType.ByValArray, SizeConst = 69)] public int[] TotalsBeforeAndMoves;
+            public int Turn;
+            public Direction PassDirection;
+            public bool IsPassing, IsHandOver, IsOver;
+            public int Dealer, Sweeper;
+            [MarshalAs(UnmanagedType.ByValArray, SizeConst = 4)] public int[] Points, Totals, IsWinner;
+            [MarshalAs(UnmanagedType.ByValArray, SizeConst = 56)] public int[] Hands;
+        }
+
+        [DllImport(Library, CallingConvention = C)]
+        public static extern Status kafa_set_deals(BotHandle bot, int deals, [Out] byte[] error);
+        [DllImport(Library, CallingConvention = C)]
+        public static extern Status kafa_new_game(BotHandle bot, long seed, out Game game, [Out] byte[] error);
+        [DllImport(Library, CallingConvention = C)]
+        public static extern Status kafa_move(BotHandle bot, ref Game game, int card, [Out] byte[] error);
+        [DllImport(Library, CallingConvention = C)]
+        public static extern Status kafa_next_hand(BotHandle bot, ref Game game, [Out] byte[] error);
+        [DllImport(Library, CallingConvention = C)]
+        public static extern Status kafa_position(
+            BotHandle bot, ref Game game, int seat, [Out] int[] position, [Out] byte[] error);
+        [DllImport(Library, CallingConvention = C)]
+        public static extern void kafa_save_game(ref Game game, [Out] byte[] text);
+        [DllImport(Library, CallingConvention = C)]
+        public static extern Status kafa_restore_game(BotHandle bot, byte[] text, out Game game, [Out] byte[] error);
         [DllImport(Library, CallingConvention = C)]
         public static extern void kafa_default_rules(out Rules rules);
         [DllImport(Library, CallingConvention = C)]
@@ -184,18 +312,38 @@ namespace Kafa
         [DllImport(Library, CallingConvention = C)]
         static extern IntPtr kafa_card_name(int card);
 
-        public static byte[] NewError() { return new byte[256]; }
+        public static byte[] NewError() { return new byte[256 + 32]; }
 
         public static void Require(Status status, byte[] error)
         {
-            if (status == Status.Ok) return;
-            var length = Array.IndexOf(error, (byte)0);
-            throw new KafaException(status, System.Text.Encoding.ASCII.GetString(error, 0, length));
+            if (status != Status.Ok) throw new KafaException(status, Text(error, 256), Text(error, 0));
+        }
+
+        public static string Text(byte[] bytes, int start)
+        {
+            return System.Text.Encoding.ASCII.GetString(bytes, start, Array.IndexOf(bytes, (byte)0, start) - start);
         }
 
         public static string Name(int card) { return Marshal.PtrToStringAnsi(kafa_card_name(card)); }
 
         public static string[] Names(int[] list) { return list.Skip(1).Take(list[0]).Select(Name).ToArray(); }
+
+        public static string[][] Lists(int[] numbers, int start)
+        {
+            return Enumerable.Range(0, 4).Select(n => Names(numbers.Skip(start + 14 * n).ToArray())).ToArray();
+        }
+
+        public static Position PositionOf(int[] numbers)
+        {
+            var lists = Lists(numbers, 2);
+            var plays = Enumerable.Range(0, numbers[62]).Select(n => new Play(numbers[63 + 2 * n], Name(numbers[64 + 2 * n])));
+            return new Position
+            {
+                Seat = numbers[0], PassDirection = (Direction)numbers[1],
+                Hand = lists[0], Passed = lists[1], Received = lists[2], Legal = lists[3],
+                Totals = numbers.Skip(58).Take(4).ToArray(), Plays = plays.ToList(),
+            };
+        }
 
         public static int Id(string name)
         {
@@ -204,7 +352,7 @@ namespace Kafa
             var card = kafa_parse_card(text);
             if (card < 0 && text.Length > 1) card = kafa_parse_card(text.Substring(1) + text[0]);
             if (card >= 0) return card;
-            throw new KafaException(Status.BadPosition, "\"" + name + "\" is not a card: write \"QS\" or \"10h\".");
+            throw new KafaException(Status.BadPosition, "bad_card", "\"" + name + "\" is not a card: write \"QS\" or \"10h\".");
         }
 
         static bool IsWritten(char mark) { return !char.IsWhiteSpace(mark) && mark != '\ufe0e' && mark != '\ufe0f'; }
@@ -224,9 +372,9 @@ namespace Kafa
 
         public static int[] Numbers(Position position)
         {
-            if (position == null) throw new KafaException(Status.BadArgument, "The position is null.");
+            if (position == null) throw new KafaException(Status.BadArgument, "bad_argument", "The position is null.");
             if (position.Totals == null || position.Totals.Length != 4)
-                throw new KafaException(Status.BadPosition, "Totals is four numbers, by seat.");
+                throw new KafaException(Status.BadPosition, "bad_totals", "Totals is four numbers, by seat.");
             var numbers = new List<int> { position.Seat, (int)position.PassDirection };
             foreach (var given in new[] { position.Hand, position.Passed, position.Received, position.Legal })
             {

@@ -1,4 +1,4 @@
-/* Plays a hand with the bot in every seat, and then checks it on the test positions.
+/* Plays a match with the bot in every seat, and then checks it on the test positions.
  *
  *     cc -O2 *.c -lm && ./a.out
  *
@@ -19,57 +19,25 @@ static void require(KafaStatus status) {
     exit(1);
 }
 
-static void add_card(KafaCards *cards, int32_t card) { cards->cards[cards->count++] = card; }
-
-static void remove_card(KafaCards *cards, int32_t card) {
-    for (int place = 0; place < cards->count; place++)
-        if (cards->cards[place] == card) cards->cards[place] = cards->cards[--cards->count];
-}
-
-static void play_a_hand(KafaBot *bot, const KafaRules *rules) {
-    KafaPosition seats[4] = {{0}};
-    int direction = rules->passing ? rules->pass_cycle[0] : KAFA_HOLD;
-    int32_t deck[52];
-    for (int card = 0; card < 52; card++) deck[card] = card;
-    for (int left = 52; left > 0; left--) {
-        int drawn = rand() % left;
-        add_card(&seats[left % 4].hand, deck[drawn]);
-        deck[drawn] = deck[left - 1];
-    }
-
-    KafaCards passes[4] = {{0}};
-    for (int seat = 0; seat < 4; seat++) {
-        seats[seat].seat = seat;
-        seats[seat].pass_direction = direction;
-        if (direction != KAFA_HOLD)
-            require(kafa_pass(bot, &seats[seat], KAFA_HARD, NULL, &passes[seat], &error));
-    }
-    int leader = 0;
-    for (int seat = 0; seat < 4; seat++) {
-        KafaPosition *own = &seats[seat];
-        own->passed = passes[seat];
-        own->received = passes[(seat + 4 - direction) % 4];
-        for (int place = 0; place < own->passed.count; place++) {
-            remove_card(&own->hand, own->passed.cards[place]);
-            add_card(&own->hand, own->received.cards[place]);
+static void play_a_match(KafaBot *bot) {
+    KafaGame game;
+    require(kafa_new_game(bot, 7, &game, &error));
+    while (!game.is_over) {
+        KafaPosition position;
+        KafaCards chosen = {1, {0}};
+        if (game.is_hand_over) require(kafa_next_hand(bot, &game, &error));
+        require(kafa_position(bot, &game, game.turn, &position, &error));
+        require(game.is_passing ? kafa_pass(bot, &position, KAFA_HARD, NULL, &chosen, &error)
+                                : kafa_play(bot, &position, KAFA_HARD, NULL, chosen.cards, &error));
+        for (int place = 0; place < chosen.count; place++) {
+            printf("%s ", kafa_card_name(chosen.cards[place]));
+            require(kafa_move(bot, &game, chosen.cards[place], &error));
         }
-        for (int place = 0; place < 13; place++)
-            if (own->hand.cards[place] == kafa_parse_card("2C")) leader = seat;
-    }
-
-    for (int trick = 0; trick < 13; trick++) {
-        KafaPlay winning = {0, 0};
-        for (int place = 0; place < 4; place++) {
-            KafaPlay play = {(leader + place) % 4, 0};
-            require(kafa_play(bot, &seats[play.seat], KAFA_HARD, NULL, &play.card, &error));
-            remove_card(&seats[play.seat].hand, play.card);
-            for (int seat = 0; seat < 4; seat++) seats[seat].plays[seats[seat].num_plays++] = play;
-            if (place == 0 || (play.card % 4 == winning.card % 4 && play.card > winning.card))
-                winning = play;
-            printf("%s ", kafa_card_name(play.card));
-        }
-        leader = winning.seat;
-        printf(" to seat %d\n", leader);
+        if (!game.is_hand_over) continue;
+        printf("\nTotals:");
+        for (int seat = 0; seat < 4; seat++)
+            printf(" %d%s", (int)game.totals[seat], game.is_winner[seat] ? " (wins)" : "");
+        printf("\n");
     }
 }
 
@@ -108,7 +76,7 @@ int main(void) {
     KafaBot *bot;
     kafa_default_rules(&rules); /* A game may change them here, as in rules.match_points = 101. */
     require(kafa_create(&rules, 1, &bot, &error));
-    play_a_hand(bot, &rules);
+    play_a_match(bot);
 
     int cases = 0, right = 0;
     for (const Case *known = test_positions(); known->position.hand.count; known++, cases++)

@@ -2,7 +2,7 @@
  *
  * A bot keeps nothing of a game between calls, so one can play every seat. Bots share no state:
  * give each thread its own. A call that fails returns a status other than KAFA_OK, says why in
- * `error` (which may be NULL), and leaves the bot as it was.
+ * `error` (which may be NULL), and leaves the bot and the game as they were.
  */
 #pragma once
 
@@ -19,31 +19,24 @@ typedef enum {
     KAFA_BAD_POSITION,
     KAFA_BAD_RULES,
     KAFA_BAD_ARGUMENT,
-    KAFA_NO_MEMORY
+    KAFA_NO_MEMORY,
+    KAFA_BAD_MOVE,
+    KAFA_BAD_SAVED_GAME
 } KafaStatus;
 
 typedef struct {
     char message[256];
+    char code[32]; /* The rule or the cause, such as "follow_suit", for a game to word itself. */
 } KafaError;
 
-/* Start from kafa_default_rules(). Flags are 0 or 1. `reset_totals` has no field, since a bot is
- * given the totals as they stand. */
+/* Start from kafa_default_rules(). Flags are 0 or 1. `heart_points` cannot be changed: the other
+ * game needs an export of its own. */
 typedef struct {
-    int32_t passing;
-    int32_t clean_first_trick;
-    int32_t lead_any_club;
-    int32_t must_break_hearts;
-    int32_t queen_breaks_hearts;
-    int32_t lead_hearts_instead_of_queen;
-    int32_t jack_points;
-    int32_t no_tricks_points;
-    int32_t heart_points; /* It cannot be changed: the other game needs an export of its own. */
-    int32_t queen_points;
-    int32_t moon;
-    int32_t match_points;
-    int32_t tie_break;
+    /* options */
     int32_t pass_cycle_length;
     int32_t pass_cycle[16];
+    int32_t num_resets;
+    struct { int32_t total, becomes; } reset_totals[8];
 } KafaRules;
 
 typedef struct {
@@ -69,6 +62,31 @@ typedef struct {
     KafaPlay plays[52]; /* Every play of this hand so far, in order. */
 } KafaPosition;
 
+/* A match. It is plain data, so a copy is an independent game. Read it, and change it only by the
+ * calls below. */
+typedef struct {
+    struct {
+        int32_t format_version;
+        KafaRules rules;
+        uint32_t seed[2];
+        int32_t hand_number; /* From 0. */
+        int32_t totals[4]; /* Before this hand. */
+        int32_t num_moves;
+        int32_t moves[64]; /* The cards passed and played in this hand. */
+    } saved;
+    int32_t turn;
+    int32_t pass_direction;
+    int32_t is_passing;
+    int32_t is_hand_over;
+    int32_t is_over;
+    int32_t dealer; /* In Spot Hearts; otherwise -1. */
+    int32_t sweeper; /* The seat that has taken all 14 penalty cards, or -1. */
+    int32_t points[4]; /* Taken so far in this hand; once it is over, its scores. */
+    int32_t totals[4]; /* Of the finished hands. */
+    int32_t is_winner[4];
+    KafaCards hands[4];
+} KafaGame;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -84,6 +102,8 @@ extern "C" {
 #define KAFA_EASY 0.0
 #define KAFA_MEDIUM 0.5
 #define KAFA_HARD 1.0
+/* The search. Only an export of `expert` has it. It takes no random numbers. */
+#define KAFA_EXPERT 2.0
 
 typedef struct KafaBot KafaBot;
 
@@ -94,6 +114,9 @@ KAFA_API void kafa_default_rules(KafaRules *rules);
 KAFA_API KafaStatus kafa_create(const KafaRules *rules, uint32_t seed, KafaBot **bot,
                                 KafaError *error);
 KAFA_API void kafa_destroy(KafaBot *bot);
+
+/* The most deals that KAFA_EXPERT plays out for a move, from 1 to 100000. Time grows with it. */
+KAFA_API KafaStatus kafa_set_deals(KafaBot *bot, int32_t deals, KafaError *error);
 
 /* The cards that the seat may play or pass, lowest first. */
 KAFA_API KafaStatus kafa_legal_cards(const KafaBot *bot, const KafaPosition *position,
@@ -111,6 +134,26 @@ KAFA_API KafaStatus kafa_pass(KafaBot *bot, const KafaPosition *position, double
    In the pass it is that of being chosen first, so hint with kafa_pass. */
 KAFA_API KafaStatus kafa_probabilities(KafaBot *bot, const KafaPosition *position,
                                        float *probabilities, KafaError *error);
+
+/* A match under the bot's rules. Its deals follow from `seed`, which is below 2 to the 63. */
+KAFA_API KafaStatus kafa_new_game(const KafaBot *bot, uint64_t seed, KafaGame *game,
+                                  KafaError *error);
+
+/* The seat to act passes or plays one card. */
+KAFA_API KafaStatus kafa_move(const KafaBot *bot, KafaGame *game, int32_t card, KafaError *error);
+
+/* A match stops after each hand until this is called. */
+KAFA_API KafaStatus kafa_next_hand(const KafaBot *bot, KafaGame *game, KafaError *error);
+
+/* What `seat` knows. Its `legal` is empty unless it is to act. */
+KAFA_API KafaStatus kafa_position(const KafaBot *bot, const KafaGame *game, int32_t seat,
+                                  KafaPosition *position, KafaError *error);
+
+/* A game as one line of text, with its format's version, and back. */
+#define KAFA_SAVED_GAME_SIZE 2048
+KAFA_API void kafa_save_game(const KafaGame *game, char text[KAFA_SAVED_GAME_SIZE]);
+KAFA_API KafaStatus kafa_restore_game(const KafaBot *bot, const char *text, KafaGame *game,
+                                      KafaError *error);
 
 /* "QS", "qs" or "10h" as a card, or -1. */
 KAFA_API int32_t kafa_parse_card(const char *text);

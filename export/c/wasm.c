@@ -1,17 +1,16 @@
-/* The network alone, as js/wasm.mjs calls it. The module writes the weights and the inputs. */
+/* A user's network as WebAssembly, with the entries of our own engine that js/wasm.mjs calls. */
 
 #define EXPORT(name) __attribute__((export_name(#name))) name
 
-static Inputs the_inputs;
-static Workspace the_workspace;
-static float the_weights[NUM_WEIGHTS + 1];
-static float the_probabilities[NUM_CARDS];
+static _Alignas(16) char call[CALL_BYTES];
+static Workspace workspace;
+static float weights[NUM_WEIGHTS + 1];
 
-void *EXPORT(inputs_address)(void) { return &the_inputs; }
-void *EXPORT(weights_address)(void) { return the_weights; }
+void *EXPORT(call_address)(void) { return call; }
+void *EXPORT(allocate)(int size) { return weights; }
 
-/* Gives the address of the 52 probabilities. */
-void *EXPORT(run)(void) {
-    run_network(&the_inputs, the_weights, &the_workspace, the_probabilities);
-    return the_probabilities;
+int EXPORT(run_network)(void) {
+    run_graph((const Inputs *)(call + AT_INPUTS), weights, &workspace,
+              (float *)(call + AT_PROBABILITIES));
+    return 0;
 }

@@ -2,27 +2,22 @@
 export type Card = string | number;
 export type Level = "easy" | "medium" | "hard";
 /** A level by name, or any number from 0 (easy) through 0.5 (medium) to 1 (hard). */
-export type Strength = Level | number;
+export type Strength = Level | "expert" | number;
+
+export interface MoveOptions {
+  /** "hard" by default, which takes the policy's best card. Only an export of `expert` has that. */
+  level?: Strength;
+  /** The most deals that the expert plays out for a move. Its time grows with them. */
+  deals?: number;
+}
 
 export type Direction = "left" | "right" | "across" | "hold";
 
+/** `heart_points` cannot be changed at load: the other game needs an export of its own. */
 export interface Rules {
-  passing: boolean;
-  clean_first_trick: boolean;
-  lead_any_club: boolean;
-  must_break_hearts: boolean;
-  queen_breaks_hearts: boolean;
-  lead_hearts_instead_of_queen: boolean;
-  jack_points: number;
-  no_tricks_points: number;
-  /** It cannot be changed at load: the other game needs an export of its own. */
-  heart_points: "flat" | "rank";
-  queen_points: number;
-  moon: "add" | "subtract" | "none" | "choose";
-  match_points: number;
+  /* options */
   pass_cycle: readonly Direction[];
   reset_totals: Readonly<Record<number, number>>;
-  tie_break: boolean;
 }
 
 /** The rules that differ from the export's, or a preset's name such as "omnibus". */
@@ -44,9 +39,53 @@ export interface Position {
   legal?: readonly Card[] | string;
 }
 
-export interface BotOptions {
-  /** "hard" by default, which always takes the policy's best card. */
-  level?: Strength;
+/** A position as a game gives it. `legal` is empty unless the seat is to act. */
+export interface GamePosition extends Position {
+  phase: "pass" | "play";
+  hand: string[];
+  legal: string[];
+  passed: string[];
+  received: string[];
+  plays: [seat: number, card: string][];
+  /** The plays of the unfinished trick. */
+  trick: [seat: number, card: string][];
+  totals: number[];
+}
+
+/** A match, which stops after each hand until `nextHand()`. `JSON.stringify` saves it. */
+export interface Game {
+  readonly seed: number;
+  readonly rules: Readonly<Rules>;
+  /** The seat to act. In the pass, each seat in turn chooses its three cards. */
+  readonly turn: number;
+  /** From 0. */
+  readonly handNumber: number;
+  readonly passDirection: Direction;
+  readonly isPassing: boolean;
+  readonly isHandOver: boolean;
+  readonly isOver: boolean;
+  /** Every seat's cards, so keep them from the player. */
+  readonly hands: string[][];
+  /** Taken so far in this hand; once it is over, its scores. */
+  readonly points: number[];
+  /** Of the finished hands. */
+  readonly totals: number[];
+  /** The seats that share the win; none until the match is over. */
+  readonly winners: number[];
+  /** Only Spot Hearts has one. */
+  readonly dealer: number | null;
+  /** The seat that has taken all 14 penalty cards. */
+  readonly sweeper: number | null;
+  readonly lastTrick: { plays: [seat: number, card: string][]; winner: number } | null;
+  /** What a seat knows; by default, the seat to act. */
+  position(seat?: number): GamePosition;
+  /** The seat to act passes or plays one card. An illegal one throws, and changes nothing. */
+  move(card: Card): void;
+  nextHand(): void;
+  toJSON(): object;
+}
+
+export interface BotOptions extends MoveOptions {
   /** The same seed and calls give the same cards. By default one is drawn: see `Bot.seed`. */
   seed?: number;
   /** Your own generator of numbers from 0 up to 1, in place of a seed. */
@@ -61,11 +100,15 @@ export interface Bot {
   /** The cards that the seat may play or pass under this bot's rules. */
   legalCards(position: Position): string[];
   /** The card to play, such as "QS". */
-  play(position: Position, options?: { level?: Strength }): Promise<string>;
+  play(position: Position, options?: MoveOptions): Promise<string>;
   /** The three cards to pass, or as many as `passed` still lacks. */
-  pass(position: Position, options?: { level?: Strength }): Promise<string[]>;
+  pass(position: Position, options?: MoveOptions): Promise<string[]>;
   /** The policy's probability for each legal card, best first. In the pass it is that of being chosen first, so hint with `pass`. */
   probabilities(position: Position): Promise<Record<string, number>>;
+  /** A match under this bot's rules. Its deals follow from the seed, which is drawn by default. */
+  newGame(options?: { seed?: number }): Game;
+  /** From what `JSON.parse` makes of a saved game. */
+  restoreGame(saved: unknown): Game;
   /** Frees the network's memory. */
   release(): Promise<void>;
 }
@@ -73,8 +116,11 @@ export interface Bot {
 /** The cards that the seat may play or pass. */
 export function legalCards(position: Position, rules?: RuleChanges): string[];
 
-/** A position is malformed, or could not arise under the rules. */
-export class PositionError extends Error {}
+/** A position, a move or a saved game is malformed, or could not arise under the rules. */
+export class PositionError extends Error {
+  /** The rule or the cause, such as "follow_suit", for a game to word in its own language. */
+  code: string;
+}
 
 /** The rules that it was exported with. */
 export const rules: Readonly<Rules & Record<string, unknown>>;
@@ -91,4 +137,4 @@ export interface LevelFacts {
   temperature: number;
 }
 
-export const levels: Readonly<Record<Level, LevelFacts>>;
+export const levels: Readonly<Record<Level, LevelFacts> & { expert?: { deals: number } }>;

@@ -4,14 +4,14 @@ export const rules = Object.freeze(SETTINGS.rules);
 export const levels = Object.freeze(SETTINGS.levels);
 
 export function legalCards(position, changes) {
-  const named = typeof changes === "number" ? rules : loadRules(changes); // As `map` calls it.
-  return namesIn(readPosition(position, named, ANY_PHASE).legal);
+  const loaded = loadRules(typeof changes === "number" ? {} : changes); // As `map` calls it.
+  return namesAt(readPosition(position, loaded, ANY_PHASE), AT.cards);
 }
 
 /** A Weyl sequence through MurmurHash3's finaliser. The C bot has the same. */
 function seededRandom(seed) {
   if (!Number.isSafeInteger(seed)) {
-    throw new TypeError(`A seed is a whole number, not ${show(seed)}.`);
+    throw refusal(TypeError, "bad_argument", `A seed is a whole number, not ${show(seed)}.`);
   }
   let state = seed ^ Math.imul(seed / 2 ** 32, 0x85ebca6b);
   return () => {
@@ -35,76 +35,84 @@ function newQueue() {
 function checkOptions(options, keys) {
   const stray = isObject(options) ? strayKey(options, keys) : options;
   if (stray !== undefined) {
-    throw new TypeError(`The options are { ${keys.join(", ")} }, not ${show(stray)}.`);
+    throw refusal(TypeError, "bad_argument", `The options are { ${keys.join(", ")} }, not ${show(stray)}.`);
   }
 }
 
-/** The faults of a level, given by its name or as a number from 0, easy, to 1, hard. */
-function faultsAt(level, named) {
+/** A number from 0, easy, to 1, hard; or the expert's number of deals. */
+function readStrength({ level, deals = levels.expert?.deals }) {
+  const refuse = (message) => refusal(RangeError, "bad_argument", message);
+  if (deals !== undefined && !levels.expert) throw refuse("Only an export of expert takes deals.");
+  if (levels.expert && !(Number.isInteger(deals) && deals >= 1 && deals <= SETTINGS.most_deals)) {
+    throw refuse(`deals is a whole number from 1 to ${SETTINGS.most_deals}, not ${show(deals)}.`);
+  }
+  if (level === "expert" && levels.expert) return { deals };
   const number = Object.hasOwn(levels, level) ? levels[level].level : level;
-  if (typeof number !== "number" || !(number >= 0 && number <= 1)) {
-    const names = Object.keys(levels).join(", ");
-    throw new RangeError(`A level is ${names} or a number from 0 to 1, not ${show(level)}.`);
-  }
-  const faults = newFaults();
-  write_faults(SETTINGS.easy_faults, rulesStruct(named), number, faults);
-  return faults;
+  if (typeof number === "number" && number >= 0 && number <= 1) return { number };
+  const names = Object.keys(levels).join(", ");
+  throw refuse(`A level is ${names} or a number from 0 to 1, not ${show(level)}.`);
 }
 
-/** `openNetwork(rules)` gives `{ run, release }`, where `run(inputs)` gives 52 probabilities. */
+/**
+ * `openNetwork(loaded)` gives `{ run, search, release }`. `run(call)` writes the probabilities
+ * into a call, and `search(call)` makes the expert's choice.
+ */
 async function newBot(options, moreKeys, openNetwork) {
-  checkOptions(options, ["level", "seed", "random", "rules", ...moreKeys]);
-  const { level: usualLevel = "hard", seed = Math.floor(Math.random() * 2 ** 32) } = options;
+  checkOptions(options, ["level", "deals", "seed", "random", "rules", ...moreKeys]);
+  const { level = "hard", deals, seed = Math.floor(Math.random() * 2 ** 32) } = options;
   const random = options.random ?? seededRandom(seed);
-  const named = loadRules(options.rules);
-  faultsAt(usualLevel, named);
-  const network = await openNetwork(named);
+  const loaded = loadRules(options.rules);
+  writeSeed(loaded.call, AT.seed, options.random ? 0 : seed);
+  readStrength({ level, deals });
+  const network = await openNetwork(loaded);
   const inTurn = newQueue(); // A seed's numbers must fall in the order of the calls.
 
-  function faultsIn(options = {}) {
-    checkOptions(options, ["level"]);
-    return faultsAt(options.level === undefined ? usualLevel : options.level, named);
+  function strengthIn(options = {}) {
+    checkOptions(options, levels.expert ? ["level", "deals"] : ["level"]);
+    const { level: ownLevel = level, deals: ownDeals = deals } = options;
+    return readStrength({ level: ownLevel, deals: ownDeals });
   }
 
-  function ask(info, faults) {
-    const inputs = newInputs();
-    write_inputs(info, faults, inputs);
-    return network.run(inputs);
+  function ask(call, number) {
+    doublesAt(call, AT.level, 1)[0] = number;
+    return network.run(byRules("remember", call));
   }
 
-  async function choose(info, faults) {
-    if (count(info.legal) === 1) return lowest(info.legal);
-    return choose_card(info, faults, await ask(info, faults), faults.temperature ? random() : 0);
+  async function chooseOne(call, choices, { number, deals }) {
+    if (deals) return network.search(call.fill(deals, AT.argument, AT.argument + 1));
+    if (choices > 1) await ask(call, number);
+    if (choices > 1 && number < 1) doublesAt(call, AT.random, 1)[0] = random();
+    byRules("choose", call);
   }
 
-  async function choosePass(info, faults) {
-    const chosen = [];
-    while (count(info.passed) < PASS_SIZE) {
-      const card = await choose(info, faults);
-      pass_card(info, card);
-      chosen.push(NAMES[card]);
-    }
-    return chosen;
+  /** One card, or what is left of a pass. */
+  function choose(position, phase, options) {
+    const [call, strength] = [readPosition(position, loaded, phase), strengthIn(options)];
+    return inTurn(async () => {
+      const chosen = [];
+      for (let choices = call[AT.cards]; choices; choices = call[AT.choices_left]) {
+        await chooseOne(call, choices, strength);
+        chosen.push(NAMES[call[AT.card]]);
+      }
+      return chosen;
+    });
   }
 
   return {
     seed: options.random ? undefined : seed,
-    rules: named,
-    legalCards: (position) => namesIn(readPosition(position, named, ANY_PHASE).legal),
-    async play(position, options) {
-      const [info, faults] = [readPosition(position, named, PLAY_PHASE), faultsIn(options)];
-      return NAMES[await inTurn(() => choose(info, faults))];
-    },
-    async pass(position, options) {
-      const [info, faults] = [readPosition(position, named, PASS_PHASE), faultsIn(options)];
-      return inTurn(() => choosePass(info, faults));
-    },
+    rules: loaded.named,
+    legalCards: (position) => namesAt(readPosition(position, loaded, ANY_PHASE), AT.cards),
+    play: async (position, options) => (await choose(position, PLAY_PHASE, options))[0],
+    pass: async (position, options) => choose(position, PASS_PHASE, options),
     async probabilities(position) {
-      const info = readPosition(position, named, ANY_PHASE);
-      const byCard = await inTurn(() => ask(info, newFaults()));
-      const ranking = namesIn(info.legal).map((name) => [name, byCard[NAMES.indexOf(name)]]);
+      const call = readPosition(position, loaded, ANY_PHASE);
+      await inTurn(() => ask(call, 1));
+      const byCard = floatsAt(call, AT.probabilities, NAMES.length);
+      const ranking = namesAt(call, AT.cards).map((name) => [name, byCard[IDS.get(name)]]);
       return Object.fromEntries(ranking.sort(([, a], [, b]) => b - a));
     },
+    newGame: (options) => newGame(loaded, options),
+    restoreGame: (saved) => restoreGame(loaded, saved),
     release: () => inTurn(() => network.release()),
   };
 }

@@ -33,7 +33,7 @@ function endOf(text, bytes) {
  * The graph keeps its rules as a constant of 13 floats, since onnxruntime-web has no optional
  * inputs. They follow the constant's name and the two bytes that open its data.
  */
-function writeRules(model, named) {
+function writeRules(model, { named, call }) {
   const at = endOf("kafa.rules\x4a\x34", model);
   // The file ends with its metadata. This catches another game's policy, a server's error page,
   // and other rules in a graph that has lost the constant.
@@ -42,24 +42,23 @@ function writeRules(model, named) {
   if (!fixed.every(states)) {
     throw new Error("That file is not a kafa policy for this module's rules.");
   }
-  const values = new Float32Array(13);
-  write_rule_values(rulesStruct(named), values);
-  if (at >= 0) model.set(new Uint8Array(values.buffer), at);
+  if (at >= 0) model.set(new Uint8Array(call.buffer, 4 * AT.rule_values, 4 * 13), at);
 }
 
 export async function loadBot(ort, options = {}) {
   if (!ort?.InferenceSession) throw new TypeError("Give loadBot the onnxruntime module first.");
-  return newBot(options, ["model"], async (named) => {
+  return newBot(options, ["model"], async (loaded) => {
     const model = await readModel(options.model ?? new URL("./policy.onnx", import.meta.url));
-    writeRules(model, named);
+    writeRules(model, loaded);
     const session = await inRuntime(() => ort.InferenceSession.create(model));
     return {
-      async run({ rules: _, ...inputs }) {
-        const feeds = Object.entries(inputs).map(([name, values]) => {
-          const shape = values.length > 1 ? [1, values.length] : [1];
-          return [name, new ort.Tensor("int32", values, shape)];
-        });
-        return (await inRuntime(() => session.run(Object.fromEntries(feeds)))).probabilities.data;
+      async run(call) {
+        const feeds = Object.entries(SETTINGS.engine.inputs).map(([name, [at, size]]) => [
+          name,
+          new ort.Tensor("int32", call.slice(at, at + size), size > 1 ? [1, size] : [1]),
+        ]);
+        const { probabilities } = await inRuntime(() => session.run(Object.fromEntries(feeds)));
+        floatsAt(call, AT.probabilities, NAMES.length).set(probabilities.data);
       },
       release: () => inRuntime(() => session.release()),
     };

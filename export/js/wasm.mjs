@@ -8,67 +8,77 @@ function fromBase64(text) {
   return bytes;
 }
 
-/** `NETWORK.packed` is the WebAssembly and then the weights, deflated, in base64. */
-async function unpack() {
-  // A Blob and a Response would be shorter, but take longer to start than all the rest.
-  const { readable, writable } = new DecompressionStream("deflate");
-  const [reader, writer] = [readable.getReader(), writable.getWriter()];
-  writer.write(fromBase64(NETWORK.packed));
-  writer.close();
-  const bytes = new Uint8Array(NETWORK.size);
-  for (let at = 0; at < bytes.length; ) {
-    const { value } = await reader.read();
-    bytes.set(value, at);
-    at += value.length;
-  }
-  return [bytes.subarray(0, NETWORK.codeSize), bytes.subarray(NETWORK.codeSize)];
-}
-
 /**
- * A weight is a 32-bit word: a multiple of its tensor's step in zigzag code or, with no step, a
- * float. The words come as four planes of one byte each, which deflates better.
+ * Reads the weights, as export/packing.py describes them. No `DecompressionStream` is needed,
+ * which jsdom lacks.
  */
-function writeWeights(planes, buffer, address) {
-  const total = planes.length / 4;
-  const [words, floats] = [new Int32Array(buffer, address), new Float32Array(buffer, address)];
-  let at = 0;
-  for (const [size, step] of NETWORK.tensors) {
-    for (const end = at + size; at < end; at++) {
-      const low = planes[at] | (planes[total + at] << 8);
-      const word = low | (planes[2 * total + at] << 16) | (planes[3 * total + at] << 24);
-      if (step) floats[at] = ((word >>> 1) ^ -(word & 1)) * step;
-      else words[at] = word;
-    }
+function weightsReader(bytes) {
+  const view = new DataView(bytes.buffer);
+  let bit = 0;
+  const next = () => view.getInt32(bit >>> 3) << (bit & 7); // Its first 25 bits are the stream's.
+  function take(size) {
+    const bits = (next() >>> 1) >>> (31 - size);
+    bit += size;
+    return bits;
   }
-}
-
-async function startNetwork() {
-  const [code, planes] = await unpack();
-  const { exports } = (await WebAssembly.instantiate(code)).instance;
-  const { memory } = exports;
-  writeWeights(planes, memory.buffer, exports.weights_address());
-  return (inputs) => {
-    let address = exports.inputs_address();
-    for (const values of Object.values(inputs)) {
-      new values.constructor(memory.buffer, address).set(values);
-      address += values.byteLength;
+  return (buffer, address, tensors) => {
+    const [words, floats] = [new Int32Array(buffer, address), new Float32Array(buffer, address)];
+    let at = 0;
+    for (const [size, step] of tensors) {
+      const end = at + size;
+      while (!step && at < end) words[at++] = (take(16) << 16) | take(16);
+      while (at < end) {
+        const [shift, blockEnd] = [take(5), Math.min(at + 16, end)];
+        for (; shift < 31 && at < blockEnd; at++) {
+          const high = Math.clz32(next());
+          bit += high + 1;
+          const code = (high << shift) | take(shift);
+          floats[at] = ((code >>> 1) ^ -(code & 1)) * step;
+        }
+        at = blockEnd;
+      }
     }
-    return new Float32Array(memory.buffer, exports.run(), NUM_CARDS).slice();
   };
 }
 
-// A run never waits and keeps nothing, so all bots share one network until the last is released.
-let sharedNetwork;
+async function startEngine(wasm = fromBase64(NETWORK.code)) {
+  const started = await WebAssembly.instantiate(wasm);
+  const { exports: engine } = started.instance ?? started;
+  if (!engine.run_network || (levels.expert && !engine.search)) {
+    throw refusal(TypeError, "bad_argument", "`wasm` is not this export's bot.wasm.");
+  }
+  const read = weightsReader(fromBase64(NETWORK.weights));
+  const arrays = NETWORK.arrays.flatMap((tensors) => {
+    const size = tensors.reduce((sum, [each]) => sum + each, 0);
+    const address = engine.allocate(4 * size);
+    read(engine.memory.buffer, address, tensors);
+    return [address, size];
+  });
+  new Int32Array(engine.memory.buffer, engine.call_address()).set([NETWORK.isV2, ...arrays], AT.is_v2);
+  return engine;
+}
+
+// A call never waits, so all bots share one engine until the last is released.
+let sharedEngine;
 const users = new Set();
 
 export function loadBot(options = {}) {
-  return newBot(options, [], async () => {
-    let run = await (sharedNetwork ??= startNetwork());
+  return newBot(options, ["wasm"], async () => {
+    sharedEngine ??= startEngine(options.wasm);
+    let engine = await sharedEngine.catch((error) => {
+      sharedEngine = undefined;
+      throw error;
+    });
+    const entering = (entry) => (call) => {
+      if (!engine) throw refusal(Error, "released", "This bot has been released.");
+      enter(engine, entry, call);
+    };
     const network = {
-      run: (inputs) => run(inputs),
+      run: entering("run_network"),
+      search: entering("search"),
       release() {
-        run = () => Promise.reject(new Error("This bot has been released."));
-        if (users.delete(network) && !users.size) sharedNetwork = undefined;
+        engine = undefined;
+        if (users.delete(network) && !users.size) sharedEngine = undefined;
       },
     };
     users.add(network);

@@ -82,6 +82,7 @@ CARD_BELIEFS = record_of(
 
 
 _HOLDING_WIDTH = width_of(HOLDING_BELIEFS)
+_ROUNDER = 1.5 * 2**23  # A float of this size has no room for a fraction.
 _LOG2_E, _LN_2_HIGH, _LN_2_LOW = math.log2(math.e), 0.693359375, math.log(2) - 0.693359375
 
 
@@ -174,7 +175,7 @@ def _to_chances(logits: Floats, possible: CardSet, may_hold_queen: bool) -> None
 def _exp(logit: Any) -> Any:
     """Of a clipped logit, to a float's precision. It calls no library, so loops vectorise."""
     logit = min(max(logit, np.float32(-LARGEST_LOGIT)), np.float32(LARGEST_LOGIT))
-    twos = np.rint(logit * np.float32(_LOG2_E))
+    twos = logit * np.float32(_LOG2_E) + np.float32(_ROUNDER) - np.float32(_ROUNDER)
     rest = logit - twos * np.float32(_LN_2_HIGH) - twos * np.float32(_LN_2_LOW)
     series = np.float32(1 / 720)
     for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
