@@ -32,17 +32,15 @@ def odd_policy(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def export_of(tmp_path_factory):
-    """Gives the folder of a shipped policy's export, made once for all of xdist's workers."""
+    """Gives the folder of a shipped bot's export, made once for all of xdist's workers."""
     own = tmp_path_factory.getbasetemp()
     home = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
-    def export(target, rules="maca-kizi"):
-        folder = home / f"{target}-{rules}"
+    def export(target, rules="maca-kizi", policy="pretrained"):
+        folder = home / f"{policy}-{target}-{rules}"
         with FileLock(home / "exports.lock"):
             if not folder.exists():
-                export_policy(
-                    "pretrained", folder, rules, target=target, positions=1_000, deals=100
-                )
+                export_policy(policy, folder, rules, target=target, positions=1_000, deals=100)
         return folder
 
     return export
