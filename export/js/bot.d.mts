@@ -5,7 +5,7 @@ export type Level = "easy" | "medium" | "hard";
 export type Strength = Level | "expert" | number;
 
 export interface MoveOptions {
-  /** "hard" by default, which takes the policy's best card. Only an export of `expert` has that. */
+  /** "hard" by default, which takes the policy's best card. "expert" needs an export of `expert`. */
   level?: Strength;
   /** The most deals that the expert plays out for a move. Its time grows with them. */
   deals?: number;
@@ -41,6 +41,7 @@ export interface Position {
 
 /** A position as a game gives it. `legal` is empty unless the seat is to act. */
 export interface GamePosition extends Position {
+  format_version: 1;
   phase: "pass" | "play";
   hand: string[];
   legal: string[];
@@ -50,6 +51,19 @@ export interface GamePosition extends Position {
   /** The plays of the unfinished trick. */
   trick: [seat: number, card: string][];
   totals: number[];
+  rules: Readonly<Rules>;
+}
+
+export interface SavedGame {
+  format: "kafa-game";
+  format_version: number;
+  rules: Readonly<Rules>;
+  seed: number;
+  hand_number: number;
+  /** Before this hand. */
+  totals: number[];
+  /** The cards passed and played in this hand. */
+  moves: string[];
 }
 
 /** A match, which stops after each hand until `nextHand()`. `JSON.stringify` saves it. */
@@ -76,13 +90,14 @@ export interface Game {
   readonly dealer: number | null;
   /** The seat that has taken all 14 penalty cards. */
   readonly sweeper: number | null;
+  /** This hand's last whole trick. */
   readonly lastTrick: { plays: [seat: number, card: string][]; winner: number } | null;
   /** What a seat knows; by default, the seat to act. */
   position(seat?: number): GamePosition;
   /** The seat to act passes or plays one card. An illegal one throws, and changes nothing. */
   move(card: Card): void;
   nextHand(): void;
-  toJSON(): object;
+  toJSON(): SavedGame;
 }
 
 export interface BotOptions extends MoveOptions {
@@ -103,7 +118,10 @@ export interface Bot {
   play(position: Position, options?: MoveOptions): Promise<string>;
   /** The three cards to pass, or as many as `passed` still lacks. */
   pass(position: Position, options?: MoveOptions): Promise<string[]>;
-  /** The policy's probability for each legal card, best first. In the pass it is that of being chosen first, so hint with `pass`. */
+  /**
+   * The policy's probability for each legal card, best first. In the pass it is that of being
+   * chosen first, so hint with `pass`.
+   */
   probabilities(position: Position): Promise<Record<string, number>>;
   /** A match under this bot's rules. Its deals follow from the seed, which is drawn by default. */
   newGame(options?: { seed?: number }): Game;

@@ -5,16 +5,15 @@
 const inRuntime = (globalThis[Symbol.for("kafa.onnxruntime.queue")] ??= newQueue());
 
 async function readModel(source) {
-  if (source === undefined) throw new TypeError("Give loadBot policy.onnx as its `model`.");
-  // Bytes are copied, since the rules are written into them.
-  if (source instanceof ArrayBuffer) return new Uint8Array(source.slice(0));
-  if (source instanceof Uint8Array) return new Uint8Array(source);
+  if (source == null) throw refusal(TypeError, "bad_argument", "Give loadBot policy.onnx as its `model`.");
+  // Bytes are copied, since the rules are written into them. Under Jest, `instanceof` misses them.
+  if (source.byteLength !== undefined) return new Uint8Array(source).slice();
   const files = globalThis.process?.getBuiltinModule?.("node:fs/promises");
   if (files && !/^(https?|blob|data):/.test(source)) {
     return files.readFile(/^file:/.test(source) ? new URL(source) : source);
   }
   const response = await fetch(source);
-  if (!response.ok) throw new Error(`Cannot load ${source}: HTTP ${response.status}.`);
+  if (!response.ok) throw refusal(Error, "bad_model", `Cannot load ${source}: HTTP ${response.status}.`);
   return new Uint8Array(await response.arrayBuffer());
 }
 
@@ -40,19 +39,22 @@ function writeRules(model, { named, call }) {
   const fixed = at < 0 ? SETTINGS.observed_rules : ["heart_points"];
   const states = (name) => endOf(`"${name}":${show(named[name])}`, model.subarray(-4096)) >= 0;
   if (!fixed.every(states)) {
-    throw new Error("That file is not a kafa policy for this module's rules.");
+    throw refusal(Error, "bad_model", "That file is not a kafa policy for this module's rules.");
   }
   if (at >= 0) model.set(new Uint8Array(call.buffer, 4 * AT.rule_values, 4 * 13), at);
 }
 
 export async function loadBot(ort, options = {}) {
-  if (!ort?.InferenceSession) throw new TypeError("Give loadBot the onnxruntime module first.");
+  if (!ort?.InferenceSession) {
+    throw refusal(TypeError, "bad_argument", "Give loadBot the onnxruntime module first.");
+  }
   return newBot(options, ["model"], async (loaded) => {
     const model = await readModel(options.model ?? new URL("./policy.onnx", import.meta.url));
     writeRules(model, loaded);
-    const session = await inRuntime(() => ort.InferenceSession.create(model));
+    let session = await inRuntime(() => ort.InferenceSession.create(model));
     return {
       async run(call) {
+        if (!session) throw refusal(Error, "released", "This bot has been released.");
         const feeds = Object.entries(SETTINGS.engine.inputs).map(([name, [at, size]]) => [
           name,
           new ort.Tensor("int32", call.slice(at, at + size), size > 1 ? [1, size] : [1]),
@@ -60,7 +62,10 @@ export async function loadBot(ort, options = {}) {
         const { probabilities } = await inRuntime(() => session.run(Object.fromEntries(feeds)));
         floatsAt(call, AT.probabilities, NAMES.length).set(probabilities.data);
       },
-      release: () => inRuntime(() => session.release()),
+      async release() {
+        await inRuntime(() => session?.release());
+        session = undefined;
+      },
     };
   });
 }
