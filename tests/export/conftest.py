@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 from filelock import FileLock
 
 from browser import unavailable
+from helpers import ROOT
 from kafa.agents.nets.policy_file import load_policy
 from kafa.agents.pretrained import pretrained_path
 from kafa.export import export_policy
@@ -52,6 +54,18 @@ def program():
     return lambda name: shutil.which(name) or unavailable(f"{name} was not found on PATH")
 
 
+@pytest.fixture(scope="session")
+def example():
+    """Gives the first block of a manual that is in this language and has these words."""
+
+    def find(language, words, page="export.md"):
+        manual = (ROOT / "docs" / page).read_text(encoding="utf-8")
+        blocks = re.findall(rf"```{language}\n(.*?)```", manual, re.DOTALL)
+        return next(block for block in blocks if words in block)
+
+    return find
+
+
 @pytest.fixture
 def package():
     """Gives the folder of a package in package.json."""
@@ -87,5 +101,23 @@ def node(program):
         )
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture
+def with_module(node, package, export_of):
+    """Runs a body with `kafa`, the module, and `load(options)`, whichever its target."""
+
+    def run(body, data=None, *, target="wasm", **export):
+        head = f'import * as kafa from "{(export_of(target, **export) / "bot.mjs").as_uri()}";'
+        if target == "onnx":
+            package("onnxruntime-web")
+            head += """import * as ort from "onnxruntime-web";
+                ort.env.wasm.numThreads = 1;
+                const load = (options) => kafa.loadBot(ort, options);"""
+        else:
+            head += "const load = kafa.loadBot;"
+        return node(head + body, data)
 
     return run

@@ -1,6 +1,5 @@
 """The exported files alone, in Chromium."""
 
-import re
 import shutil
 import threading
 from functools import partial
@@ -56,11 +55,9 @@ def with_runtime(package, export_of, tmp_path):
     return copy
 
 
-def play_the_manuals_page(page, site, tmp_path, folder):  # noqa: F811
+def play_the_manuals_page(page, site, tmp_path, html):  # noqa: F811
     """Gives the files that the page loaded."""
-    manual = (ROOT / "docs" / "export.md").read_text(encoding="utf-8")
-    pages = re.findall(r"```html\n(.*?)```", manual, re.DOTALL)
-    (tmp_path / "game.html").write_text(PAGE + next(html for html in pages if folder in html))
+    (tmp_path / "game.html").write_text(PAGE + html)
     requests = []
     page.on("request", lambda request: requests.append(request.url.removeprefix(site)))
     with page.expect_console_message(timeout=300_000) as said:
@@ -69,9 +66,10 @@ def play_the_manuals_page(page, site, tmp_path, folder):  # noqa: F811
     return {*requests} - {"game.html"}
 
 
-def test_wasm_plays_in_a_page_from_one_file_and_in_a_worker(site, page, export_of, tmp_path):  # noqa: F811
+def test_wasm_plays_from_one_file_and_in_a_worker(site, page, export_of, example, tmp_path):  # noqa: F811
     shutil.copytree(export_of("wasm"), tmp_path / "web-bot")
-    assert play_the_manuals_page(page, site, tmp_path, "web-bot") == {"web-bot/bot.mjs"}
+    loaded = play_the_manuals_page(page, site, tmp_path, example("html", "web-bot"))
+    assert loaded == {"web-bot/bot.mjs"}
     (tmp_path / "worker.mjs").write_text(
         'import { loadBot } from "./web-bot/bot.mjs";'
         "const bot = await loadBot({ random: () => globalThis.random });"
@@ -84,10 +82,61 @@ def test_wasm_plays_in_a_page_from_one_file_and_in_a_worker(site, page, export_o
     assert page.evaluate(in_a_worker) == ALL_RIGHT
 
 
-def test_onnx_plays_in_a_page_from_four_files(site, page, with_runtime, tmp_path):  # noqa: F811
+def test_the_manuals_expert_plays_in_a_worker(site, page, export_of, example, tmp_path):  # noqa: F811
+    shutil.copytree(export_of("wasm", policy="expert"), tmp_path / "web-bot")
+    (tmp_path / "expert.mjs").write_text(example("js", "// expert.mjs"))
+    play_the_manuals_page(page, site, tmp_path, example("html", "new Worker"))
+    assert [worker.url for worker in page.workers] == [site + "expert.mjs"]
+
+
+# The page's pauses are for people.
+NO_PAUSES = "globalThis.setTimeout = (resume) => queueMicrotask(resume);"
+PLAY_TO_THE_END = """() => new Promise((resolve) => {
+  const [next, { port1, port2 }] = [document.getElementById("next"), new MessageChannel()];
+  port1.onmessage = () => {
+    if (!next.hidden && next.textContent === "New match") return resolve();
+    if (!next.hidden && !next.disabled) next.click();
+    else document.querySelector("#hand :enabled:not([aria-pressed=true])")?.click();
+    port2.postMessage(0);
+  };
+  port2.postMessage(0);
+})"""
+
+
+def test_the_example_page_plays_a_match_with_no_server(page, export_of):  # noqa: F811
+    def open_from_disk():
+        page.goto((ROOT / "examples" / "match.html").as_uri())
+        page.get_by_text("choose bot.mjs").wait_for()
+        assert all("CORS" in error or "ERR_" in error for error in page.errors)
+        page.errors.clear()  # They are the browser's refusal to import from disk.
+        page.set_input_files("#file", export_of("wasm") / "bot.mjs")
+
+    page.add_init_script(NO_PAUSES)
+    open_from_disk()
+    for place in range(3):
+        page.locator("#hand :enabled").nth(place).click()
+    page.get_by_role("button", name="Pass left").click()
+    page.get_by_text("Your turn.").wait_for()
+    hand = page.inner_text("#hand")
+
+    open_from_disk()
+    page.get_by_text("Your turn.").wait_for()
+    assert page.inner_text("#hand") == hand
+    page.get_by_role("button", name="Hint").click()
+    assert "The bot would play" in page.inner_text("#news")
+
+    page.evaluate(PLAY_TO_THE_END)
+    names = page.locator("#table b").all_inner_texts()
+    totals = [int(text.split()[1]) for text in page.locator("#table small").all_inner_texts()]
+    winners = [name for name, total in zip(names, totals, strict=True) if total == min(totals)]
+    assert max(totals) >= 100
+    assert page.inner_text("#news") == f"{' and '.join(winners)} won the match."
+
+
+def test_onnx_plays_in_a_page_from_four_files(site, page, with_runtime, example, tmp_path):  # noqa: F811
     runtime = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm")
     with_runtime(*runtime)
-    loaded = play_the_manuals_page(page, site, tmp_path, "kafa-bot")
+    loaded = play_the_manuals_page(page, site, tmp_path, example("html", "kafa-bot"))
     assert loaded == {*runtime, "kafa-bot/bot.mjs", "kafa-bot/policy.onnx"}
     check = f"""async () => {{
       const ort = await import("./ort.wasm.bundle.min.mjs");

@@ -12,12 +12,13 @@ import numpy as np
 import onnx
 import pytest
 
+from helpers import DATA
 from kafa.agents import load_agent
 from kafa.agents.logits import MASKED_LOGIT
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.eval.arena import measure_margin
-from kafa.export import export_policy, targets
+from kafa.export import export_policy, graph, targets
 from kafa.export.api import file_names, write_folder
 from kafa.export.manifest import temperature_for
 
@@ -65,8 +66,8 @@ def test_another_target_removes_only_what_the_last_export_wrote(
     elif doubt:
         (folder / "manifest.json").write_text('{"format": "kafa-onnx"}')
     before = set(os.listdir(folder))
-    monkeypatch.setattr(targets, "build_files", lambda *_: dict.fromkeys(file_names("wasm"), b"{}"))
-    monkeypatch.setattr("kafa.export.api.require_extra", lambda *_: None)
+    files = dict.fromkeys(file_names("wasm"), b"{}")
+    monkeypatch.setattr(targets, "build_files", lambda *_, **__: files)
     with pytest.raises(BadInput, match=r"whose policy\.onnx") if doubt else nullcontext():
         export_policy("pretrained", folder, target="wasm", force=True)
     assert set(os.listdir(folder)) == (before if doubt else {*file_names("wasm"), "example.c"})
@@ -92,12 +93,12 @@ def test_a_ports_temperature_follows_the_policys_confidence():
 
 
 def test_a_graph_that_differs_leaves_nothing(kafa, odd_policy, tmp_path, monkeypatch):
-    def build_another(policy, rules, build=targets.build_onnx):
+    def build_another(policy, rules, build=graph.build_onnx):
         other = copy.deepcopy(policy)
         other.network.card_logit.weight.mul_(1.1)
         return build(other, rules)
 
-    monkeypatch.setattr(targets, "build_onnx", build_another)
+    monkeypatch.setattr(graph, "build_onnx", build_another)
     status, _, errors = kafa("export", odd_policy, "--out", tmp_path / "a" / "b", *QUICK)
     assert (status, list(tmp_path.iterdir())) == (2, [])
     assert "differ from PyTorch's" in errors
@@ -122,7 +123,8 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
         (["absent.safetensors"], "Cannot read the policy"),
         (["file"], "damaged"),
         (["heuristic"], "Only a trained policy"),
-        (["expert@8"], "Only a trained policy"),
+        (["expert@8"], "give --target wasm or --target c"),
+        (["expert@0", "--target", "wasm"], "number of deals"),
         (["easy"], "export pretrained, not easy"),
         (["runs/mine@medium"], "export runs/mine, not"),
         (["absent.onnx"], "Cannot read the policy"),
@@ -149,8 +151,11 @@ def test_bad_input_is_named_and_changes_nothing(kafa, tmp_path, monkeypatch, arg
     ("target", "extra"), [("onnx", "export"), ("wasm", "compile"), ("c", "compile")]
 )
 def test_a_missing_extra_is_named(kafa, tmp_path, monkeypatch, target, extra):
-    monkeypatch.setattr("kafa.configs.errors.find_spec", lambda _: None)
-    status, _, errors = kafa("export", "--target", target, "--out", tmp_path)
+    """Only a user's own network needs one for `wasm` and `c`."""
+    missing = {"export": "onnxscript", "compile": "ziglang"}[extra]
+    monkeypatch.setattr("kafa.configs.errors.find_spec", lambda name: name != missing or None)
+    policy = "pretrained" if target == "onnx" else DATA / "module-policy-v1.safetensors"
+    status, _, errors = kafa("export", policy, "--target", target, "--out", tmp_path)
     assert status == 2
     assert f'".[{extra}]"' in errors
 
@@ -159,6 +164,6 @@ def test_a_missing_extra_is_named(kafa, tmp_path, monkeypatch, target, extra):
 def test_the_folder_may_be_named_after_the_rules_or_the_policy(tmp_path, monkeypatch, out):
     monkeypatch.chdir(tmp_path)
     files = {"manifest.json": b"{}", "policy.onnx": b"graph"}
-    monkeypatch.setattr("kafa.export.targets.build_files", lambda *_: files)
+    monkeypatch.setattr("kafa.export.targets.build_files", lambda *_, **__: files)
     export_policy("pretrained", out, "spot")
     assert (tmp_path / out / "policy.onnx").read_bytes() == b"graph"

@@ -3,10 +3,11 @@
 import json
 import random
 import re
+from functools import partial
 
 import pytest
 
-from helpers import DATA, ROOT, random_views
+from helpers import DATA, random_views
 from kafa.agents import load_agent
 from kafa.agents.advice import advise
 from kafa.configs.errors import BadInput
@@ -88,17 +89,8 @@ def test_legal_cards_and_impossible_positions_are_the_engines(node, export_of):
 
 
 @pytest.fixture(params=["onnx", "wasm"])
-def with_bot(request, node, package, export_of):
-    """Runs a body with `kafa`, the module, and `load(options)`, whichever its target."""
-    head = f'import * as kafa from "{(export_of(request.param) / "bot.mjs").as_uri()}";'
-    if request.param == "onnx":
-        package("onnxruntime-web")
-        head += """import * as ort from "onnxruntime-web";
-            ort.env.wasm.numThreads = 1;
-            const load = (options) => kafa.loadBot(ort, options);"""
-    else:
-        head += "const load = kafa.loadBot;"
-    return lambda body, data=None: node(head + body, data)
+def with_bot(request, with_module):
+    return partial(with_module, target=request.param)
 
 
 def test_rules_are_chosen_at_load_by_each_bot(with_bot):
@@ -180,12 +172,12 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
         ("play", FOLLOWING | {"seat": 2}, "it is seat 1's turn"),
         ("play", FOLLOWING | {"hand": HAND.replace("3C", "1C")}, '"1C" is not a card'),
         ("play", FOLLOWING | {"hand": HAND.replace("3C", "2C")}, "2C is repeated"),
-        ("play", FOLLOWING | {"hand": HAND[3:]}, "must hold 13 cards, not 12"),
+        ("play", FOLLOWING | {"hand": HAND[3:]}, "must hold 13, not 12"),
         ("play", FOLLOWING | {"plays": ["2C"]}, "[seat, card] pairs"),
         ("play", FOLLOWING | {"plays": [[0, "4C"]]}, "is illegal"),
         ("play", FOLLOWING | {"legal": ["QS"]}, "the rules allow"),
         ("play", FOLLOWING | {"legal": []}, "the rules allow"),
-        ("play", FOLLOWING | {"totals": [0, 0, 100, 0]}, "ended a match"),
+        ("play", FOLLOWING | {"totals": [0, 0, 100, 0]}, "ended the match"),
         ("play", FOLLOWING | {"rules": "spot"}, "not this bot's"),
         ("play", PASSING, "call pass()"),
         ("pass", FOLLOWING, "call play()"),
@@ -209,10 +201,7 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
           await load({ rules: { match_points: 0 } }).catch(say),
           await bot.play(data.spelled),
         ]);""",
-        {
-            "mistakes": mistakes,
-            "spelled": spelled,
-        },
+        {"mistakes": mistakes, "spelled": spelled},
     )
     causes = [
         *(cause for _, _, cause in mistakes),
@@ -230,6 +219,37 @@ def test_mistakes_are_named_and_the_bot_plays_on(with_bot):
     assert card in ("3C", "9C")
 
 
+def test_a_released_bot_says_so_and_leaves_the_others_playing(with_bot):
+    code, card = with_bot(
+        """const [first, second] = [await load(), await load()];
+        await first.release();
+        await first.release();
+        answer([await first.play(data).catch((error) => error.code), await second.play(data)]);""",
+        FOLLOWING,
+    )
+    assert (code, card in ("3C", "9C", "KC")) == ("released", True)
+
+
+def test_the_native_module_plays_a_hand_without_webassembly(node, export_of):
+    """As on a phone, whose runtime is native code. This one gives every card the same chance."""
+    folder = export_of("onnx")
+    points = node(
+        """const model = (await import("node:fs")).readFileSync(data.model);
+        for (const name of ["WebAssembly", "Buffer", "atob", "TextDecoder"]) {
+          Object.defineProperty(globalThis, name, { value: undefined });
+        }
+        const run = async () => ({ probabilities: { data: new Float32Array(52).fill(1 / 52) } });
+        const ort = { Tensor: class {}, InferenceSession: { create: async () => ({ run }) } };
+        const bot = await (await import(data.module)).loadBot(ort, { model, level: "easy" });
+        const game = bot.newGame({ seed: 1 });
+        while (game.isPassing) for (const card of await bot.pass(game.position())) game.move(card);
+        while (!game.isHandOver) game.move(await bot.play(game.position()));
+        answer(game.points);""",
+        {"module": (folder / "bot.native.mjs").as_uri(), "model": str(folder / "policy.onnx")},
+    )
+    assert sum(points) in (26, 78)
+
+
 def test_the_onnx_module_has_a_twin_without_import_meta(node, package, export_of):
     package("onnxruntime-web")
     folder = export_of("onnx")
@@ -237,7 +257,7 @@ def test_the_onnx_module_has_a_twin_without_import_meta(node, package, export_of
     missing, foreign, card, is_intact = node(
         """import * as ort from "onnxruntime-web";
         import { readFileSync } from "node:fs";
-        const { loadBot } = await import(data.module), say = (error) => error.message;
+        const { loadBot } = await import(data.module), say = (it) => `${it.code}: ${it.message}`;
         const model = readFileSync(data.own);
         answer([
           await loadBot(ort).catch(say),
@@ -252,17 +272,39 @@ def test_the_onnx_module_has_a_twin_without_import_meta(node, package, export_of
             "position": FOLLOWING,
         },
     )
-    assert "`model`" in missing
-    assert "not a kafa policy for this module's rules" in foreign
+    assert re.match("bad_argument: .*`model`", missing)
+    assert "bad_model: That file is not a kafa policy for this module's rules" in foreign
     assert (card in ("3C", "9C", "KC"), is_intact) == (True, True)
 
 
 @pytest.mark.parametrize(("target", "folder"), [("wasm", "./web-bot"), ("onnx", "./kafa-bot")])
-def test_the_manuals_examples_make_a_move(node, package, export_of, target, folder):
+def test_the_manuals_examples_make_a_move(node, package, export_of, example, target, folder):
     package("onnxruntime-web")
-    manual = (ROOT / "docs" / "export.md").read_text(encoding="utf-8")
-    example = next(js for js in re.findall(r"```js\n(.*?)```", manual, re.DOTALL) if folder in js)
-    example = example.replace(folder, export_of(target).as_uri()).replace(
-        "console.log", "said.push"
+    code = example("js", folder).replace(folder, export_of(target).as_uri())
+    said = node(f"const said = [];{code.replace('console.log', 'said.push')}answer(said);")
+    assert said[-1] in ("3C", "9C", "KC")
+
+
+def declared(types, interface):
+    """The members of an interface in a .d.mts file, however many times it is opened."""
+    bodies = re.findall(rf"interface {interface}\b[^\n]*\n(.*?)\n}}", types, re.DOTALL)
+    return {*re.findall(r"^  (?:readonly )?(\w+)[?:(]", "\n".join(bodies), re.MULTILINE)}
+
+
+@pytest.mark.parametrize("target", ["onnx", "wasm"])
+def test_the_types_declare_what_the_module_has(with_module, export_of, target):
+    found = with_module(
+        """const bot = await load(), game = bot.newGame(), { keys } = Object;
+        const { message } = await load({ unknown: 1 }).catch((error) => error);
+        answer({
+          module: keys(kafa), Bot: keys(bot), Game: keys(game), Rules: keys(bot.rules),
+          SavedGame: keys(game.toJSON()), LevelFacts: keys(kafa.levels.easy),
+          "(?:Game)?Position": keys(game.position()),
+          "(?:Bot|Move)Options": message.match(/{ (.*) }/)[1].split(", "),
+        });""",
+        target=target,
     )
-    assert node(f"const said = [];{example}answer(said);")[-1] in ("3C", "9C", "KC")
+    types = (export_of(target) / "bot.d.mts").read_text(encoding="utf-8")
+    assert {*re.findall(r"export (?:function|class|const) (\w+)", types)} == {*found.pop("module")}
+    for interface, members in found.items():
+        assert declared(types, interface) == {*members}
