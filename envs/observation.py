@@ -92,7 +92,7 @@ _PASS_DIRECTION = LAYOUT["pass_direction"].start
 _PASSING = LAYOUT["passing"].start
 _TO_ACT = LAYOUT["to_act"].start
 _HEARTS_BROKEN = LAYOUT["hearts_broken"].start
-_RULES = LAYOUT["rules"].start
+_RULES, _RULE_FLAGS = LAYOUT["rules"].start, 9
 
 
 @kernel
@@ -117,10 +117,23 @@ def write_observation(table: Table, seat: Seat, out: Observation) -> None:
     spread_flags(out, _VOIDS, _flags(table, seat) | _rule_flags(rules))
     spread_seats(out, _POINTS, table.points, seat, points_in(rules, PENALTY_CARDS))
     spread_seats(out, _TOTALS, table.totals, seat, rules.match_points)
-    out[_RULES + 9] = rules.jack_points / RULE_POINTS_UNIT
-    out[_RULES + 10] = rules.no_tricks_points / RULE_POINTS_UNIT
-    out[_RULES + 11] = rules.queen_points / RULE_POINTS_UNIT
-    out[_RULES + 12] = rules.match_points / MATCH_POINTS_UNIT
+    _write_rule_amounts(rules, out, _RULES + _RULE_FLAGS)
+
+
+@kernel
+def write_rule_values(rules: TableRules, out: Observation) -> None:
+    """The observation's `rules` part alone."""
+    for place in range(_RULE_FLAGS):
+        out[place] = _rule_flags(rules) & _flag(_RULES + place, True) != 0
+    _write_rule_amounts(rules, out, _RULE_FLAGS)
+
+
+@inline_kernel
+def _write_rule_amounts(rules: TableRules, out: Observation, start: int) -> None:
+    out[start] = rules.jack_points / RULE_POINTS_UNIT
+    out[start + 1] = rules.no_tricks_points / RULE_POINTS_UNIT
+    out[start + 2] = rules.queen_points / RULE_POINTS_UNIT
+    out[start + 3] = rules.match_points / MATCH_POINTS_UNIT
 
 
 @inline_kernel

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE, TWO_OF_CLUBS, Card, CardSet
-from kafa.envs.engine.bitboards import ALL_CARDS, count, holds, lowest, only, without_lowest
+from kafa.envs.engine.bitboards import (
+    ALL_CARDS,
+    count,
+    holds,
+    lowest,
+    only,
+    suit_cards,
+    suit_of,
+    without_lowest,
+)
 from kafa.envs.engine.hand import legal_cards, play_card, start_hand
 from kafa.envs.engine.jit import kernel, large_kernel
 from kafa.envs.engine.scoring import ends_match
@@ -289,9 +298,11 @@ def _check_play(info: Table, held: Indices, may_hold: Indices, card: Card) -> Re
         rule = broken_rule(info, hand, card)
         return refuse(_ILLEGAL + rule, number, card, seat, legal_cards(info, hand))
     untried = 0 if holds(legal_cards(info, hand | may_hold[seat]), card) else may_hold[seat]
+    # The suit led goes first, so that following it is blamed only if the seat cannot be void.
+    led = suit_cards(suit_of(info.winning_card)) if cards_in_trick(info) else 0
     while untried:
         # All the cards that one rule speaks against go together, so that the rule can be named.
-        rest, rule = untried, -1
+        rest, rule = untried & led or untried, -1
         while rest:
             other, rest = only(lowest(rest)), without_lowest(rest)
             if holds(legal_cards(info, hand | other), card):

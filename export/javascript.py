@@ -53,7 +53,7 @@ def wasm_module_files(
     network = {
         "isV2": int(is_v2),
         "arrays": [[[each.values.size, each.step] for each in tensors] for tensors in arrays],
-        "code": base64.b64encode(code).decode(),
+        "code": code.hex(),
         "weights": base64.b64encode(pack(each for tensors in arrays for each in tensors)).decode(),
     }
     module = f"{_module(manifest, 'wasm')}\nconst NETWORK = {json.dumps(network)};\n"

@@ -2,10 +2,11 @@
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -40,7 +41,7 @@ from kafa.export.compiled import c_files, graph_as_wasm
 from kafa.export.engine.parts import read_part
 from kafa.export.javascript import onnx_module_files, wasm_module_files
 from kafa.export.manifest import check_entry, graph_entries, manifest_of
-from kafa.export.packing import RoundedTensor
+from kafa.export.packing import RoundedTensor, extra_bits
 from kafa.export.running import WasmEngine
 
 # torch and onnx are imported only for the `onnx` target, and for a user's own network.
@@ -48,7 +49,8 @@ if TYPE_CHECKING:
     from kafa.agents.nets.policy_file import Policy
 
 _SAMPLE_SIZE = 2_000
-_ROUNDED_BITS = (16, 17, 18, 19, 20)
+_ROUNDED_BITS = np.arange(16, 20.5, 0.5).tolist()
+_TRIAL_POSITIONS = 200
 _SEARCH_BITS = (
     14  # Of the search's other networks, whose rounding is lost in the luck of the deals.
 )
@@ -62,6 +64,7 @@ class _Job:
 
     agent: PolicyAgent
     positions: InfoStates
+    sample: InfoStates
     cases: list[Case]
     manifest: dict[str, Any]
 
@@ -90,6 +93,7 @@ def build_files(
     job = _Job(
         agent,
         positions_to_check(sampler, rules, positions, seed),
+        sample,
         clear_cases(agent, rules, sample, seed)[:NUM_TEST_POSITIONS],
         manifest_of(target, agent, rules, sample, deals, seed),
     )
@@ -201,8 +205,12 @@ def _compiled_target(
         engine = WasmEngine(network.code, network.is_v2)
         rest = _search_arrays(rules) if expert_deals else []
 
-        def checked(bits: int | None, tolerance: float) -> list[list[RoundedTensor]]:
-            arrays = [[RoundedTensor.of(tensor, bits) for tensor in network.tensors], *rest]
+        def run(tensors: list[Floats]) -> Floats:
+            engine.set_arrays([np.concatenate([tensor.ravel() for tensor in tensors])])
+            return engine.outputs(InfoStates(job.sample[:_TRIAL_POSITIONS]))[1]
+
+        def checked(bits: Iterable[float | None], tolerance: float) -> list[list[RoundedTensor]]:
+            arrays = [[*map(RoundedTensor.of, network.tensors, bits)], *rest]
             engine.set_arrays([*map(_joined, arrays)])
             agreement = check_agreement(engine, job.agent, job.positions, (1,), tolerance)
             job.manifest.update(check_entry(agreement))
@@ -211,10 +219,12 @@ def _compiled_target(
         # Weights are nearly all of a download. They are rounded as far as leaves a margin for the
         # positions that the check has not seen.
         arrays = None
-        for bits in _ROUNDED_BITS if target == "wasm" else ():
-            with suppress(ExportMismatch):
-                arrays = arrays or checked(bits, TOLERANCE / 2)
-        arrays = arrays or checked(None, TOLERANCE)
+        if target == "wasm":
+            extras = extra_bits(network.tensors, run)
+            for bits in _ROUNDED_BITS:
+                with suppress(ExportMismatch):
+                    arrays = arrays or checked((bits + it for it in extras), TOLERANCE * 0.4)
+        arrays = arrays or checked(repeat(None), TOLERANCE)
         if expert_deals:
             check_search(engine.search, rules, job.positions)
             job.manifest["expert"] = {"deals": expert_deals}

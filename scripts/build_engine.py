@@ -32,6 +32,7 @@ ENVIRONMENT = {"NUMBA_OPT": "0", "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURE
 ENVIRONMENT["PYTHONHASHSEED"] = "0"
 TARGET = "wasm32-wasi"
 TOOLS = Path(__file__).parent / "node_modules" / ".bin"
+FLAGS = {"wasm": ("-O2", "-msimd128"), "c": ("-O2", "-DHOST_PRODUCTS"), "js": ("-Os",)}
 STACK_BYTES = 1 << 16
 
 _at, _count = types.voidptr, types.int32
@@ -77,6 +78,8 @@ def for_webassembly(ir: str) -> str:
     """Without all that belongs to Python or to this process, and with fewer reference counts."""
     ir = re.sub(r"(?m)^(target |  store ptr \S+, ptr %excinfo,).*\n", "", ir)
     ir = re.sub(r"(?m)^(@numba.dynamic.globals\S+) = .*", r"\1 = internal constant ptr null", ir)
+    # A browser optimises no function past some size, so large kernels stay apart here too.
+    ir = re.sub(r"(?m)^(define .*@kafa\.\S+\(.*) {$", r"\1 noinline {", ir)
     binding.initialize_all_targets()
     machine = binding.Target.from_triple(TARGET).create_target_machine()
     module = binding.parse_assembly(ir)
@@ -88,6 +91,7 @@ def for_webassembly(ir: str) -> str:
             value.linkage = "internal"
     options = binding.PipelineTuningOptions(speed_level=1)
     options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    options.inlining_threshold = 40  # zig inlines more for the hosts that want speed.
     builder = binding.create_pass_builder(machine, options)
     passes = builder.getModulePassManager()
     passes.add_refprune_pass()
@@ -108,11 +112,10 @@ def build_part(name: str, folder: Path) -> bytes:
     """From the objects in `folder`."""
     kind, wasm, out = name.rpartition(".")[2], folder / f"{name}.wasm", folder / f"{name}.out"
     entries = " ".join(f"ENTRY({entry.__name__})" for entry in PARTS[name])
-    own = {"wasm": ["-msimd128"], "c": ["-DHOST_PRODUCTS"], "js": []}[kind]
     zig(
-        *("-O2", "-s", "-mexec-model=reactor", f"-Wl,-z,stack-size={STACK_BYTES}", *own),
+        *("-s", "-mexec-model=reactor", f"-Wl,-z,stack-size={STACK_BYTES}", *FLAGS[kind]),
         *(f"-DCALL_BYTES={CALL.itemsize}", f"-DENTRIES={entries}", FOLDER / "runtime.c"),
-        *(folder / ("vector.o" if kind == "wasm" else "scalar.o"), "-o", wasm),
+        *(folder / f"{kind}.o", "-o", wasm),
     )
     # wasm2js knows only the first version of WebAssembly, and in C that needs the least runtime.
     older = (
@@ -120,12 +123,14 @@ def build_part(name: str, folder: Path) -> bytes:
     )
     features = ["bulk-memory", "sign-ext", "nontrapping-float-to-int", "simd"]
     options = [*(f"--enable-{it}" for it in features), *(older.split() if kind == "js" else ())]
-    run(TOOLS / "wasm-opt", *options, "-O2", wasm, "-o", wasm)
+    run(TOOLS / "wasm-opt", *options, "-Os", "-ocimfs=0", wasm, "-o", wasm)
     if kind == "wasm":
         return wasm.read_bytes()
     if kind == "js":
-        run(TOOLS / "wasm2js", "-O2", wasm, "-o", out)
-        return as_function(out.read_text("utf-8")).encode()
+        run(TOOLS / "wasm2js", "-Os", "-ocimfs=0", wasm, "-o", out)
+        out.with_suffix(".js").write_text(as_function(out.read_text("utf-8")), "utf-8")
+        shorten = "--minify", "--target=es2020", "--line-limit=400"
+        return subprocess.check_output([TOOLS / "esbuild", *shorten, out.with_suffix(".js")])
     run(TOOLS / "wasm2c", "--module-name=engine", wasm, "-o", out.with_suffix(".c"))
     return as_one_file(*(out.with_suffix(end).read_text("utf-8") for end in (".h", ".c"))).encode()
 
@@ -133,7 +138,6 @@ def build_part(name: str, folder: Path) -> bytes:
 def as_function(module: str) -> str:
     """wasm2js's module, started only when it is first needed."""
     body = module[: module.index("var retasmFunc")]
-    body = re.sub(r"(?m)^ +", "", body)
     return f"function startRulesEngine() {{\n{body}return asmFunc({{}});\n}}\n"
 
 
@@ -150,12 +154,16 @@ def as_one_file(header: str, source: str) -> str:
     return "#ifdef _MSC_VER\n#include <intrin.h>\n#endif\n" + re.sub(r"(?m)^ +", "", text)
 
 
+def compile_for(kind: str, ir: str, folder: Path) -> None:
+    if "-Os" in FLAGS[kind]:  # LLVM reads that from each function.
+        ir = re.sub(r"(?m)^(define .*) {$", r"\1 optsize {", ir)
+    (folder / f"{kind}.ll").write_text(ir, "utf-8")
+    zig("-c", "-fno-unroll-loops", *FLAGS[kind], folder / f"{kind}.ll", "-o", folder / f"{kind}.o")
+
+
 def build(ir: str, folder: Path) -> None:
-    (folder / "kernels.ll").write_text(ir, "utf-8")
-    objects = [["-msimd128", "-o", folder / "vector.o"], ["-o", folder / "scalar.o"]]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        flags = "-c", "-O2", "-fno-unroll-loops", folder / "kernels.ll"
-        list(pool.map(lambda own: zig(*flags, *own), objects))
+        list(pool.map(lambda kind: compile_for(kind, ir, folder), FLAGS))
         parts = list(pool.map(lambda name: build_part(name, folder), PARTS))
     BUILT.mkdir(exist_ok=True)
     for name, content in zip(PARTS, parts, strict=True):

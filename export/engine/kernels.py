@@ -40,7 +40,7 @@ from kafa.envs.engine.table import (
     Tables,
     received_cards,
 )
-from kafa.envs.observation import LAYOUT, OBSERVATION_SIZE, write_observation
+from kafa.envs.observation import write_rule_values
 from kafa.envs.position_check import (
     BAD_CARD,
     BAD_SEAT,
@@ -153,19 +153,8 @@ def check_rules(address: int) -> int:
     if not refusal[0] and tables[0].rules.hearts_cost_rank != call.argument:
         return layout.OTHER_GAME
     if not refusal[0]:
-        _write_rule_values(tables[0], call.inputs.rules)
+        write_rule_values(tables[0].rules, call.inputs.rules[:])
     return _answer(call, refusal)
-
-
-@large_kernel
-def _write_rule_values(table: Any, out: Any) -> None:
-    observation = np.empty(OBSERVATION_SIZE, np.float32)
-    write_observation(table, 0, observation)
-    for place in range(len(out)):
-        out[place] = observation[_RULE_VALUES + place]
-
-
-_RULE_VALUES = LAYOUT["rules"].start
 
 
 # A bot's move. The network is a step of its own, since it may be the host's, and may have to wait.

@@ -58,6 +58,7 @@ def _add_sources(kernels: Iterable[Any], texts: set[str]) -> None:
         texts.add(source)
         for name, value in _globals_of(function):
             if hasattr(value, "py_func"):
+                texts.add(f"{function.__module__}.{name} = {_source_of(value.py_func.__code__)}")
                 _add_sources([value], texts)
             elif hasattr(value, "_defn"):  # An intrinsic, whose helpers are plain Python.
                 texts.add(Path(value._defn.__code__.co_filename).read_text("utf-8"))

@@ -8,6 +8,12 @@ function fromBase64(text) {
   return bytes;
 }
 
+// The code is hexadecimal, since gzip finds few of its repeats in base64.
+function fromHex(text) {
+  if (Uint8Array.fromHex) return Uint8Array.fromHex(text);
+  return new Uint8Array(text.length / 2).map((_, at) => parseInt(text.slice(2 * at, 2 * at + 2), 16));
+}
+
 /**
  * Reads the weights, as export/packing.py describes them. No `DecompressionStream` is needed,
  * which jsdom lacks.
@@ -28,7 +34,7 @@ function weightsReader(bytes) {
       const end = at + size;
       while (!step && at < end) words[at++] = (take(16) << 16) | take(16);
       while (at < end) {
-        const [shift, blockEnd] = [take(5), Math.min(at + 16, end)];
+        const [shift, blockEnd] = [take(5), Math.min(at + 64, end)];
         for (; shift < 31 && at < blockEnd; at++) {
           const high = Math.clz32(next());
           bit += high + 1;
@@ -41,7 +47,7 @@ function weightsReader(bytes) {
   };
 }
 
-async function startEngine(wasm = fromBase64(NETWORK.code)) {
+async function startEngine(wasm = fromHex(NETWORK.code)) {
   const started = await WebAssembly.instantiate(wasm);
   const { exports: engine } = started.instance ?? started;
   if (!engine.run_network || (levels.expert && !engine.search)) {

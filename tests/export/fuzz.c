@@ -1,4 +1,4 @@
-/* Spoils the test positions and the rules at random, and asks the bot. Built with sanitizers. */
+/* Spoils the test positions, the rules and saved games at random, and asks the bot. Built with sanitizers. */
 
 #define main example_main
 #include "example.c"
@@ -34,7 +34,7 @@ static int has_card(const KafaCards *cards, int32_t card) {
 }
 
 static int is_refusal(KafaStatus status) {
-    assert(status == KAFA_OK || strlen(error.message) > 10);
+    assert(status == KAFA_OK || (strlen(error.message) > 10 && error.code[0]));
     error.message[0] = '\0';
     return status != KAFA_OK;
 }
@@ -52,15 +52,53 @@ static void check_null_arguments(KafaBot *bot, const KafaPosition *position) {
     assert(kafa_parse_card(NULL) < 0 && kafa_parse_card("1") < 0 && kafa_parse_card("10") < 0);
     assert(kafa_parse_card("10h") == 34 && kafa_parse_card("QSS") < 0);
     assert(!strcmp(kafa_card_name(52), "??"));
+    KafaGame game;
+    assert(kafa_new_game(bot, UINT64_MAX, &game, &error) == KAFA_BAD_ARGUMENT);
+    assert(kafa_move(bot, NULL, 0, &error) == KAFA_BAD_ARGUMENT);
+    assert(kafa_restore_game(bot, NULL, &game, &error) == KAFA_BAD_ARGUMENT);
+    assert(kafa_set_deals(bot, 8, &error) == KAFA_BAD_ARGUMENT);
+    kafa_save_game(NULL, NULL);
     kafa_default_rules(NULL);
     kafa_destroy(NULL);
 }
 
-/* Prints how many positions were refused, how many were sound, and how many of those it played. */
+/* A game of the bot's rules, some moves on. */
+static void play_on(const KafaBot *bot, KafaGame *game) {
+    KafaPosition position;
+    for (int moves = rand() % 4; moves >= 0 && !game->is_over; moves--) {
+        if (game->is_hand_over) require(kafa_next_hand(bot, game, &error));
+        require(kafa_position(bot, game, game->turn, &position, &error));
+        require(kafa_move(bot, game, position.legal.cards[rand() % position.legal.count], &error));
+    }
+}
+
+/* Gives whether the spoilt game was refused. One that is not must go on. */
+static int refuses_a_spoilt_game(const KafaBot *bot, const KafaGame *sound) {
+    char text[KAFA_SAVED_GAME_SIZE];
+    KafaGame spoilt = *sound, game = *sound;
+    KafaPosition position;
+    spoil(&spoilt, rand() % 4 ? sizeof spoilt.saved : sizeof spoilt);
+    kafa_save_game(&spoilt, text);
+    if (rand() % 4 == 0) text[rand() % strlen(text)] = rand() % 2 ? (char)rand() : '\0';
+    KafaGame before = spoilt;
+    if (is_refusal(kafa_move(bot, &spoilt, odd_number(), &error)))
+        assert(!memcmp(&before, &spoilt, sizeof before));
+    is_refusal(kafa_next_hand(bot, &spoilt, &error));
+    is_refusal(kafa_position(bot, &spoilt, odd_number(), &position, &error));
+    if (!is_refusal(kafa_restore_game(bot, text, &game, &error))) return play_on(bot, &game), 0;
+    assert(!memcmp(&game, sound, sizeof game));
+    return 1;
+}
+
+/* Prints how many positions were refused, how many were sound, and how many of those it played;
+ * and then how many games were refused, and how many were sound. */
 int main(int count, char **arguments) {
     int rounds = count > 1 ? atoi(arguments[1]) : 0, refused = 0, sound = 0, played = 0;
+    int games[2] = {0, 0};
     KafaBot *bot;
+    KafaGame game;
     require(kafa_create(NULL, 0, &bot, &error));
+    require(kafa_new_game(bot, 0, &game, &error));
     const Case *cases = test_positions(), *a_play = cases;
     while (a_play->is_passing) a_play++;
     check_null_arguments(bot, &a_play->position);
@@ -73,8 +111,11 @@ int main(int count, char **arguments) {
             if (!is_refusal(kafa_create(&rules, 0, &other, &error))) {
                 kafa_destroy(bot);
                 bot = other;
+                game.is_over = 1;
             }
         }
+        if (game.is_over) require(kafa_new_game(bot, (uint64_t)rand(), &game, &error));
+        if (round % 10 == 0) games[refuses_a_spoilt_game(bot, &game)]++, play_on(bot, &game);
         KafaPosition position = cases[rand() % 200].position;
         if (rand() % 2) position.legal.count = 0;
         spoil(&position, sizeof position);
@@ -82,7 +123,7 @@ int main(int count, char **arguments) {
         if (is_refusal(kafa_legal_cards(bot, &position, &legal, &error))) {
             assert(is_refusal(kafa_pass(bot, &position, 0, NULL, &chosen, &error)));
             refused++;
-        } else if (sound++ % 200 == 0) { /* The network is slow under sanitizers. */
+        } else if (sound++ % 50 == 0) { /* The network is slow under sanitizers. */
             if (is_refusal(kafa_pass(bot, &position, 0.3, NULL, &chosen, &error)) &&
                 is_refusal(kafa_play(bot, &position, 0.3, NULL, chosen.cards, &error)))
                 continue;
@@ -92,6 +133,6 @@ int main(int count, char **arguments) {
         }
     }
     kafa_destroy(bot);
-    printf("%d %d %d\n", refused, sound, played);
+    printf("%d %d %d %d %d\n", refused, sound, played, games[1], games[0]);
     return 0;
 }

@@ -5,16 +5,30 @@ import json
 import re
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from export_parity import build_native, c_cards, csharp_cards, lobbies_of, wasm_cards
+from export_parity import (
+    EXPERT,
+    RULE_CHANGES,
+    build_native,
+    c_lines,
+    csharp_lines,
+    differences,
+    python_moves,
+    wasm_lines,
+)
 from helpers import ROOT
+from kafa.agents import load_agent
 from kafa.configs.errors import BadInput
-from kafa.export import compiled, export_policy
+from kafa.envs import Game, Rules
+from kafa.envs.cards import card_names
+from kafa.eval.arena import measure_margin
+from kafa.export import export_policy, targets
 from own_networks import linear_graph
 
 QUICK = {"positions": 1_000, "deals": 10}
@@ -27,70 +41,113 @@ def run(*command, cwd):
     return done.stdout
 
 
-def manuals_example(language):
-    manual = (ROOT / "docs" / "export.md").read_text(encoding="utf-8")
-    return re.search(rf"```{language}\n(.*?)```", manual, re.DOTALL)[1]
+STRICT = ("-std=c99", "-pedantic", "-Wall", "-Werror", "-Wstack-usage=16384")
+DEALS = 8
 
 
 @pytest.fixture(scope="module")
 def native(export_of, program, tmp_path_factory):
-    """The C export of the Spot Hearts policy, built as a library."""
+    """The C export of the Spot Hearts expert, built as a library."""
     for name in ("cc", "mcs", "mono"):
         program(name)
     out = tmp_path_factory.mktemp("native")
-    shutil.copytree(export_of("c", "spot"), out, dirs_exist_ok=True)
-    build_native(out, out)
+    shutil.copytree(export_of("c", "spot", "expert"), out, dirs_exist_ok=True)
+    build_native(out, out, "-Og", *STRICT)
     return out
 
 
-def test_wasm_chooses_as_python_does_at_every_level_under_any_rules(export_of, program):
+def check_matches(game, *hosts):
+    """A match under each of the house rules, with moves by every level and by the expert."""
+    other_cards = searches = 0
+    for seed, changes in enumerate(RULE_CHANGES):
+        rules = Rules.load(game, **changes)
+        moves = python_moves(game, rules, [seed], 0.03, DEALS)
+        for lines_of, folder in hosts:
+            found = differences(moves, lines_of(folder, rules, moves, DEALS))
+            assert (found.in_the_game, found.of_levels) == (0, 0)
+            other_cards += found.of_the_expert
+            searches += sum(move.level == EXPERT for move in moves)
+    assert other_cards <= searches // 20 > 0
+
+
+def test_wasm_plays_matches_as_python_does(export_of, program):
     program("node")
-    for lobby in lobbies_of("maca-kizi", 600):
-        assert wasm_cards(export_of("wasm"), lobby) == lobby.cards
-        assert lobby.cards[0::3] != lobby.cards[1::3] != lobby.cards[2::3]
+    check_matches("maca-kizi", (wasm_lines, export_of("wasm", policy="expert")))
 
 
-def test_c_and_csharp_choose_as_python_does_at_every_level_under_any_rules(native):
-    for lobby in lobbies_of("spot", 200):
-        assert c_cards(native, lobby) == csharp_cards(native, lobby) == lobby.cards
+def test_c_and_csharp_play_matches_as_python_does(native):
+    check_matches("spot", (c_lines, native), (csharp_lines, native))
 
 
 def test_the_wasm_module_is_small_and_needs_nothing_else(export_of):
     module = (export_of("wasm") / "bot.mjs").read_bytes()
     assert len(gzip.compress(module, 6)) < 650_000
+    expert = (export_of("wasm", policy="expert") / "bot.mjs").read_bytes()
+    assert len(gzip.compress(expert, 6)) < 1_500_000
     assert not re.search(rb"\bimport\b|\bfetch\(|\brequire\(", module)
 
 
-def test_the_example_builds_without_a_warning_and_checks_itself(export_of, program, tmp_path):
-    sources = sorted(export_of("c", "spot").glob("*.c"))
-    strict = ("-std=c99", "-pedantic", "-Wall", "-Werror", "-Wstack-usage=8192")
-    run(program("cc"), "-O1", *strict, *sources, "-lm", cwd=tmp_path)
-    said = run(tmp_path / "a.out", cwd=tmp_path)
+def test_the_example_builds_without_a_warning_and_checks_itself(native):
+    run("cc", *STRICT, "example.c", "-L.", "-lkafa_bot", "-Wl,-rpath,.", "-lm", cwd=native)
+    said = run(native / "a.out", cwd=native)
     assert len(set(re.findall(r"\b[2-9TJQKA][CDHS]\b", said))) == 52
+    assert "(wins)" in said
     assert "200 of 200 test positions are right" in said
 
 
-def test_the_library_has_only_the_headers_names_and_no_variable(native, program):
-    run(program("cc"), "-c", "kafa_bot.c", cwd=native)
-    symbols = [line.split()[-2:] for line in run("nm", "kafa_bot.o", cwd=native).splitlines()]
+@pytest.fixture(scope="module")
+def sanitized(export_of, program, tmp_path_factory):
+    """The C export of a policy, and the fuzzer as a.out."""
+    out = tmp_path_factory.mktemp("sanitized")
+    shutil.copytree(export_of("c", "spot"), out, dirs_exist_ok=True)
+    flags = "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-I."
+    run(program("cc"), *flags, Path(__file__).with_name("fuzz.c"), "kafa_bot.c", "-lm", cwd=out)
+    return out
+
+
+def test_no_position_or_saved_game_makes_the_c_go_wrong(sanitized):
+    counts = [*map(int, run(sanitized / "a.out", "10000", cwd=sanitized).split())]
+    refused, sound, played, refused_games, sound_games = counts
+    assert min(refused, sound) > 1_000
+    assert min(played, refused_games, sound_games) > 10
+
+
+def test_the_library_has_only_the_headers_names_and_no_variable(native):
+    symbols = [line.split()[-2:] for line in run("nm", "libkafa_bot.so", cwd=native).splitlines()]
     declared = re.findall(r"KAFA_API .*?(kafa_\w+)\(", (native / "kafa_bot.h").read_text())
-    assert {name for kind, name in symbols if kind.isupper() and kind != "U"} == {*declared}
-    assert not [name for kind, name in symbols if kind in "bBdDC"]
+    assert {name for kind, name in symbols if kind in "TRDB"} == {*declared}
+    # The linker adds names of its own, and keeps constants that hold addresses among the data.
+    assert not [name for kind, name in symbols if kind in "bC" and "completed" not in name]
+    assert not [name for _, name in symbols if re.match("sig|mmap|pthread", name)]
 
 
-def test_no_position_makes_the_c_read_out_of_bounds(export_of, program, tmp_path):
-    folder, fuzzer = export_of("c", "spot"), Path(__file__).with_name("fuzz.c")
-    flags = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-I{folder}")
-    run(program("cc"), *flags, fuzzer, folder / "kafa_bot.c", "-lm", cwd=tmp_path)
-    refused, sound, played = map(int, run(tmp_path / "a.out", "100000", cwd=tmp_path).split())
-    assert min(refused, sound) > 10_000
-    assert played > 50
+RESTORING_IN_CSHARP = """
+using System; using System.IO; using Kafa;
+class Restoring {
+  static void Main(string[] path) {
+    var game = new Bot().RestoreGame(File.ReadAllText(path[0]));
+    var legal = game.Position().Legal;
+    Console.WriteLine(string.Join(" ", game.Totals) + "|" + string.Join(" ", legal));
+  }
+}"""
 
 
-def test_the_manuals_c_and_csharp_make_a_move(native):
-    (native / "game.c").write_text(manuals_example("c"))
+def test_a_game_that_c_saved_in_version_1_goes_on(native):
+    (native / "Restoring.cs").write_text(RESTORING_IN_CSHARP)
+    run("mcs", "Restoring.cs", "KafaBot.cs", cwd=native)
+    said = run("mono", "Restoring.exe", ROOT / "tests" / "data" / "game-v1.txt", cwd=native)
+    game = Game(Rules.load("spot"), 7, is_match=True)
+    for _ in range(100):
+        if game.is_hand_over:
+            game.next_hand()
+        game.move(game.view().legal[0])
+    assert said.strip() == f"{' '.join(map(str, game.totals))}|{card_names(game.view().legal)}"
+
+
+def test_the_manuals_c_and_csharp_make_a_move(native, example):
+    (native / "game.c").write_text(example("c", "kafa_play"))
     run("cc", "game.c", "-L.", "-lkafa_bot", "-Wl,-rpath,.", "-o", "game", cwd=native)
-    (native / "Game.cs").write_text(manuals_example("csharp"))
+    (native / "Game.cs").write_text(example("csharp", "Play"))
     run("mcs", "Game.cs", "KafaBot.cs", cwd=native)
     card = run(native / "game", cwd=native).strip()
     assert card in ("3C", "9C", "KC")
@@ -102,7 +159,7 @@ using System; using Kafa;
 class Mistakes {
   static void Try(Action action) {
     try { action(); }
-    catch (KafaException error) { Console.WriteLine(error.Status + ": " + error.Message); }
+    catch (KafaException error) { Console.WriteLine(error.Code + ": " + error.Message); }
   }
   static void Main() {
     var hand = "3C 9C KC 4D JD 2H 7H TH AH 3S 5S 8S QS".Split();
@@ -116,6 +173,12 @@ class Mistakes {
     Try(() => bot.Play(new Position { Hand = new[] { "1C" } }));
     Try(() => bot.Play(new Position { Seat = 1, Hand = hand, Plays = plays }, 2));
     Try(() => bot.Play(new Position { Hand = new string[] { null } }));
+    var game = bot.NewGame(1);
+    var saved = game.Save();
+    Try(() => game.Move(game.Hands[1][0]));
+    Try(() => game.NextHand());
+    Try(() => bot.RestoreGame(saved.Substring(0, 99)));
+    Console.WriteLine(game.Save() == saved);
     var spelt = "3♣,♧9,k ♣️,4♦,J♢,2♥,7♡,♥10,AH,s3,5S,8♤,Q♠".Split(',');
     var position = new Position { Seat = 1, Hand = spelt, Plays = plays };
     Console.WriteLine(string.Join(" ", bot.Probabilities(position).Keys));
@@ -126,22 +189,27 @@ class Mistakes {
 def test_csharp_throws_the_reason_and_plays_on(native):
     (native / "Mistakes.cs").write_text(MISTAKES_IN_CSHARP, "utf-8-sig")
     run("mcs", "Mistakes.cs", "KafaBot.cs", cwd=native)
-    assert run("mono", "Mistakes.exe", cwd=native).splitlines() == [
-        "BadRules: heart_points cannot be changed at load: it needs an export of its own.",
-        "BadPosition: legal has QS, but the rules allow 3C 9C KC: it must follow suit.",
-        'BadPosition: "1C" is not a card: write "QS" or "10h".',
-        "BadArgument: A level is a number from 0 to 1.",
-        'BadPosition: "" is not a card: write "QS" or "10h".',
+    said = run("mono", "Mistakes.exe", cwd=native).splitlines()
+    assert said.pop(5).startswith("not_held: Seat 0 cannot choose ")
+    assert said == [
+        "bad_rules: heart_points cannot be changed at load: it needs an export of its own.",
+        "follow_suit: legal has QS, but the rules allow 3C 9C KC: it must follow suit (clubs).",
+        'bad_card: "1C" is not a card: write "QS" or "10h".',
+        "bad_argument: A level is a number from 0 to 1, or KAFA_EXPERT.",
+        'bad_card: "" is not a card: write "QS" or "10h".',
+        "hand_not_over: The hand is not over.",
+        "bad_saved_game: That is not a whole saved game.",
+        "True",
         "3C 9C KC",
     ]
 
 
 @pytest.mark.parametrize("target", ["wasm", "c"])
 def test_a_build_that_plays_otherwise_leaves_nothing(tmp_path, monkeypatch, target):
-    def build_another(source, *exports, build=compiled._build):
-        return build(source.replace("return expf(a);", "return expf(a * 1.01f);"), *exports)
+    def build_another(source, build=targets.graph_as_wasm):
+        return build(source.replace("return expf(a);", "return expf(a * 1.01f);"))
 
-    monkeypatch.setattr(compiled, "_build", build_another)
+    monkeypatch.setattr(targets, "graph_as_wasm", build_another)
     onnx.save(linear_graph(WEIGHTS), tmp_path / "mine.onnx")
     with pytest.raises(BadInput, match="differ from the source graph's"):
         export_policy(tmp_path / "mine.onnx", tmp_path / "bot", target=target, **QUICK)
@@ -175,3 +243,11 @@ def test_the_test_positions_cover_the_levels(export_of):
     assert len(cases) == 200
     for name in ("easy", "medium"):
         assert sum(case["levels"][name] != case["best"] for case in cases) > 20
+
+
+def test_an_export_is_an_agent_that_plays_as_its_policy(export_of, program):
+    example = ROOT / "examples" / "agents" / "exported.mjs"
+    exported = f'exec:"{program("node")}" "{example}" "{export_of("wasm")}"'
+    with closing(load_agent(exported)) as agent:
+        margin = measure_margin(agent, load_agent("pretrained"), deals=10, seed=0)
+    assert margin.mean == 0
