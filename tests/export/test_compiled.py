@@ -154,6 +154,16 @@ def test_the_manuals_c_and_csharp_make_a_move(native, example):
     assert run("mono", "Game.exe", cwd=native).strip() == card
 
 
+def test_the_manuals_c_and_csharp_play_the_same_match(native, example):
+    (native / "match.c").write_text(example("c", "kafa_new_game", "export-game.md"))
+    run("cc", "match.c", "-L.", "-lkafa_bot", "-Wl,-rpath,.", "-o", "match", cwd=native)
+    (native / "Match.cs").write_text(example("csharp", "NewGame", "export-game.md"))
+    run("mcs", "Match.cs", "KafaBot.cs", cwd=native)
+    totals = run(native / "match", cwd=native)
+    assert max(map(int, totals.split())) >= Rules.load("spot").match_points
+    assert run("mono", "Match.exe", cwd=native) == totals
+
+
 MISTAKES_IN_CSHARP = """
 using System; using Kafa;
 class Mistakes {
@@ -250,4 +260,4 @@ def test_an_export_is_an_agent_that_plays_as_its_policy(export_of, program):
     exported = f'exec:"{program("node")}" "{example}" "{export_of("wasm")}"'
     with closing(load_agent(exported)) as agent:
         margin = measure_margin(agent, load_agent("pretrained"), deals=10, seed=0)
-    assert margin.mean == 0
+    assert margin.value == 0
