@@ -132,7 +132,7 @@ FAULTS = [
         {"plays": plays("2:2C 3:3H 0:4C 1:KC 1:4D 2:5D 3:6D 0:AD 0:2D"), "hand": without("KC 4D")},
         "3H by seat 3.*first trick",
     ),
-    ({"plays": plays("3:2C 0:3H")}, "3H by seat 0.*must follow suit.*in every deal that fits"),
+    ({"plays": plays("3:2C 0:3H")}, "3H by seat 0.*first trick.*in every deal that fits"),
     (
         {"plays": plays(FIRST_TRICK + "1:2H 2:3H 3:4H 0:KH 0:2D"), "hand": without("KC 2H")},
         "2H by seat 1.*until hearts are broken",

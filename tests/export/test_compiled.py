@@ -181,7 +181,7 @@ class Mistakes {
     var queen = new[] { "QS" };
     Try(() => bot.Play(new Position { Seat = 1, Hand = hand, Plays = plays, Legal = queen }));
     Try(() => bot.Play(new Position { Hand = new[] { "1C" } }));
-    Try(() => bot.Play(new Position { Seat = 1, Hand = hand, Plays = plays }, 2));
+    Try(() => bot.Play(new Position { Seat = 1, Hand = hand, Plays = plays }, 3));
     Try(() => bot.Play(new Position { Hand = new string[] { null } }));
     var game = bot.NewGame(1);
     var saved = game.Save();
