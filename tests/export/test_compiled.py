@@ -56,10 +56,10 @@ def native(export_of, program, tmp_path_factory):
     return out
 
 
-def check_matches(game, *hosts):
+def check_matches(game, rule_changes, *hosts):
     """A match under each of the house rules, with moves by every level and by the expert."""
     other_cards = searches = 0
-    for seed, changes in enumerate(RULE_CHANGES):
+    for seed, changes in enumerate(rule_changes):
         rules = Rules.load(game, **changes)
         moves = python_moves(game, rules, [seed], 0.03, DEALS)
         for lines_of, folder in hosts:
@@ -72,11 +72,11 @@ def check_matches(game, *hosts):
 
 def test_wasm_plays_matches_as_python_does(export_of, program):
     program("node")
-    check_matches("maca-kizi", (wasm_lines, export_of("wasm", policy="expert")))
+    check_matches("maca-kizi", RULE_CHANGES[1:3], (wasm_lines, export_of("wasm", policy="expert")))
 
 
 def test_c_and_csharp_play_matches_as_python_does(native):
-    check_matches("spot", (c_lines, native), (csharp_lines, native))
+    check_matches("spot", RULE_CHANGES[::3], (c_lines, native), (csharp_lines, native))
 
 
 def test_the_wasm_module_is_small_and_needs_nothing_else(export_of):

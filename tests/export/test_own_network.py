@@ -117,7 +117,7 @@ def test_the_opset_is_the_oldest_that_has_the_operators(
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda logits: logits if logits.sum() > 0 else -logits, "branches in Python"),
+        (lambda logits: logits if logits.sum() < 1e9 else -logits, "branches in Python"),
         (lambda logits: logits + torch.rand_like(logits), "may draw random numbers"),
     ],
 )
