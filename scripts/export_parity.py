@@ -1,4 +1,4 @@
-"""`python scripts/export_parity.py [MATCHES]`: do the compiled exports play as Python does?
+"""`python scripts/export_parity.py [MATCHES] [DEALS]`: do the exports play as Python does?
 
 Python plays whole matches under both games, and under house rules chosen at load. Node, C and C#
 then play each from its seed, saving and restoring it at every move. They say what they see, and
