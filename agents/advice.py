@@ -133,14 +133,16 @@ def _probabilities(agent: RankingAgent, view: View) -> dict[Card, float]:
     return {card: float(chances[card]) for card in view.legal}
 
 
-def advice_json(advice: Advice, view: View, agent_name: str) -> dict[str, Any]:
+def advice_json(
+    advice: Advice, view: View, agent_name: str, language: str = "en"
+) -> dict[str, Any]:
     """The result of `kafa advise --json`."""
     rows: list[dict[str, Any]] = [
         {
             "card": card_name(card),
             "rank": rank if card in advice.ranking else None,
             "probability": advice.probabilities and round(advice.probabilities[card], _DECIMALS),
-            **_option_json(advice.option_for(card), view),
+            **_option_json(advice.option_for(card), view, language),
         }
         for rank, card in enumerate((*advice.ranking, *advice.unranked), start=1)
     ]
@@ -148,7 +150,7 @@ def advice_json(advice: Advice, view: View, agent_name: str) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "card": card_name(advice.card),
         "pass": _names(advice.cards_to_pass) or None,
-        "purpose": advice.purpose.as_json(),
+        "purpose": advice.purpose.as_json(language),
         "agent": agent_name,
         "rules": view.rules.name,
         "seat": view.seat,
@@ -159,7 +161,7 @@ def advice_json(advice: Advice, view: View, agent_name: str) -> dict[str, Any]:
     return result | {
         "deals": appraisal.deals,
         "is_exact": appraisal.is_exact,
-        "passes": [_option_json(each, view) for each in appraisal.options]
+        "passes": [_option_json(each, view, language) for each in appraisal.options]
         if view.is_passing
         else None,
         "measure": appraisal.measure,
@@ -167,7 +169,7 @@ def advice_json(advice: Advice, view: View, agent_name: str) -> dict[str, Any]:
     }
 
 
-def _option_json(option: "Option | None", view: View) -> dict[str, Any]:
+def _option_json(option: "Option | None", view: View, language: str) -> dict[str, Any]:
     if option is None:
         return {}
     figures = {name: value for name, value in vars(option).items() if isinstance(value, float)}
@@ -176,7 +178,7 @@ def _option_json(option: "Option | None", view: View) -> dict[str, Any]:
         "value": round(option.reason.value, _DECIMALS),
         "other": round(option.reason.other, _DECIMALS),
         "against": _names(option.reason.against),
-        "text": option.reason.text,
+        "text": option.reason.clause.sentence(language),
     }
     return {
         "pass": _names(option.cards) if view.is_passing else None,

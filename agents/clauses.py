@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from kafa.agents.heuristic.counting import HIGH_SPADES
 from kafa.agents.purpose_rules import (
+    LONG_HAND,
     TEN,
     Code,
     Codes,
@@ -27,18 +28,22 @@ from kafa.agents.purpose_rules import (
     when,
     wins,
 )
+from kafa.agents.search.candidates import Moves
 from kafa.envs.cards import NUM_CARDS, QUEEN_OF_SPADES, Card, CardSet
 from kafa.envs.engine.bitboards import (
+    ALL_HEARTS,
     PENALTY_CARDS,
     above,
     below,
     count,
+    highest,
     holds,
     lowest,
     only,
     suit_cards,
     suit_of,
 )
+from kafa.envs.engine.hand import equivalent_cards
 from kafa.envs.engine.jit import kernel, large_kernel
 from kafa.envs.engine.scoring import points_in, sweeper
 from kafa.envs.engine.table import (
@@ -52,7 +57,7 @@ from kafa.envs.engine.table import (
 )
 
 CLAUSE = np.dtype(
-    [(name, np.int64) for name in ("code", "cards", "other", "suit", "who", "n", "m", "s")]
+    [(name, "<i8") for name in ("code", "cards", "other", "suit", "who", "n", "m", "s", "digits")]
 )
 """A sentence, and what fills each of its blanks. purposes.toml explains them."""
 MAX_CLAUSES = 4
@@ -61,13 +66,15 @@ Clauses: TypeAlias = Any
 Figure = IntEnum(
     "Figure",
     """loses_match wins_match shoots_moon rival_shoots_moon takes_queen pays_for_queen takes_jack
-    takes_trick takes_points own_points rival_points win_chance margin score""",
+    takes_trick own_points rival_points win_chance margin takes_points
+    trick_points leader_takes_queen score""",
     start=0,
 )
 Forecasts: TypeAlias = NDArray[np.float64]
 """By move and `Figure`: the share of the deals in which an event comes, or the mean of a number."""
 NO_FORECASTS = np.full((1, len(Figure)), np.nan)
 """For one move without rollouts. No comparison with its figures holds."""
+NO_CAUSE = -1
 
 RARE = 0.1
 """A moon that comes off less often is never spoken of. A plan must gain as much."""
@@ -80,7 +87,8 @@ def _set_of(names: str) -> Codes:
 
 
 _OWN_MOON, _AT_THE_LIMIT = _set_of("shoot_moon try_moon"), _set_of("end_match spare")
-_NEED_NO_GAIN = _AT_THE_LIMIT | _set_of("allow_moon stop_moon block_moon guard_moon")
+_AGAINST_A_MOON = _set_of("stop_moon block_moon guard_moon hinder_moon")
+_NEED_NO_GAIN = _AT_THE_LIMIT | _AGAINST_A_MOON | _set_of("allow_moon")
 _SHEDS = _set_of("discard_high discard_winner lead_high pay_now shed_high win_anyway")
 _STAYS_LOW = _set_of("give_up_lead lead_low offer_lead play_low")
 _HIGH_OR_LOW = _SHEDS | _STAYS_LOW | _set_of("win_safely win_first_trick")
@@ -96,19 +104,23 @@ _TOO_WEAK = _set_of(
 @large_kernel
 def write_clauses(
     root: InfoStates,
-    move: CardSet,
-    played: CardSet,
+    moves: Moves,
     forecasts: Forecasts,
     slot: int,
+    cause: int,
     clauses: Clauses,
 ) -> None:
-    """What is said of `move`, whose row of the `forecasts` is `slot`. `clauses` come as zeros.
+    """What is said of the move in `slot`. `clauses` come as zeros, and those left over stay so.
 
-    `played` is 0 for a hint. A review gives the worse move, and forecasts for those two alone.
-    Those clauses that are left over have no `cards`.
+    A review has one other move, the one played, and its `cause` is the `Figure` that it shows.
+    A hint has `NO_CAUSE`.
     """
-    info, own, other = root[0], forecasts[slot], forecasts[1 - slot if played else slot]
-    plans = _plans(info, move, played, forecasts, slot)
+    info, move, own = root[0], moves[slot], forecasts[slot]
+    played = 0 if cause == NO_CAUSE else moves[1 - slot]
+    other = forecasts[1 - slot if played else slot]
+    plans = _plans(info, moves, forecasts, slot, played)
+    if played:
+        plans = _plans_for(cause, plans)
     plan, is_pass = plans & -plans, info.phase == PASSING
     if info.rules.moon != MOON_NONE and sweeper(info) == info.turn:
         _say(clauses, info, Code.moon_made.value, move)
@@ -118,14 +130,18 @@ def write_clauses(
         return
     elif plan & _AT_THE_LIMIT:
         _say(clauses, info, lowest(plan), move).who = seat_after(info.winning_seat, -info.turn)
+    elif plan == when(Code.hinder_moon, True):
+        clause, worst = _say(clauses, info, lowest(plan), move), _likeliest_moon(forecasts, slot)
+        clause.m = percent(own[Figure.rival_shoots_moon])
+        clause.n, clause.other = percent(forecasts[worst, Figure.rival_shoots_moon]), moves[worst]
     elif plan:
-        _say(clauses, info, lowest(plan), move)
+        _say(clauses, info, lowest(plan), move).m = percent(own[Figure.rival_shoots_moon])
     if is_pass:
         _say_pass(clauses, info, move, played)
         return
     _say_cost(clauses, info, lowest(move), own)
     if not plan & _NEED_NO_GAIN:
-        _say_gain(clauses, info, lowest(move), played, forecasts, slot)
+        _say_gain(clauses, info, moves, forecasts, slot, played, cause)
 
 
 @kernel
@@ -150,41 +166,75 @@ def _say(clauses: Clauses, info: InfoState, code: int, cards: CardSet) -> Any:
 
 @large_kernel
 def _plans(
-    info: InfoState, move: CardSet, played: CardSet, forecasts: Forecasts, slot: int
+    info: InfoState, moves: Moves, forecasts: Forecasts, slot: int, played: CardSet
 ) -> Codes:
     """The cards suggest some plans. Rollouts must bear those out, and may show others."""
     moon, rival_moon = (
         forecasts[slot, Figure.shoots_moon],
         forecasts[slot, Figure.rival_shoots_moon],
     )
-    plans = plans_of(info, move, not math.isnan(moon))
+    plans = plans_of(info, moves[slot], not math.isnan(moon))
     if math.isnan(moon) or sweeper(info) != NO_SEAT:
         return plans
     if played:
         plans &= ~plans_of(info, played, True)
     lets, stops = _changes(forecasts, slot, Figure.rival_shoots_moon, RARE)
-    helps_moon, harms_moon = _changes(forecasts, slot, Figure.shoots_moon, RARE)
+    helps_moon = _changes(forecasts, slot, Figure.shoots_moon, RARE / 2)[0]
+    harms_moon = _changes(forecasts, slot, Figure.shoots_moon, RARE)[1]
     ends_well = _changes(forecasts, slot, Figure.wins_match, RARE)[0]
     saves = _changes(forecasts, slot, Figure.loses_match, RARE)[1]
     stake = points_in(info.rules, PENALTY_CARDS)
     costs_points = _changes(forecasts, slot, Figure.margin, RARE * stake)[1]
     stops, is_threat = stops and not lets, only_scorer(info) != NO_SEAT
+    heart = _slot_of(info, moves, highest(info.legal & ALL_HEARTS or info.legal), slot)
+    is_guard = forecasts[heart, Figure.rival_shoots_moon] - rival_moon >= RARE
     plans &= (
         when(Code.end_match, ends_well)
         | when(Code.spare, saves)
         | when(Code.allow_moon, rival_moon >= RARE and not stops)
         | when(Code.stop_moon, stops and rival_moon < RARE)
-        | when(Code.block_moon, stops)
-        | when(Code.guard_moon, stops)
+        | when(Code.block_moon, stops and forecasts[slot, Figure.takes_points] >= _POSSIBLE)
+        | when(Code.guard_moon, stops and is_guard)
     )
     is_tried = moon >= (RARE if helps_moon else _POSSIBLE) and not harms_moon
     plans |= when(Code.shoot_moon, moon >= _LIKELY) | when(Code.try_moon, is_tried)
-    plans |= when(Code.hinder_moon, stops and (is_threat or played != 0)) | when(
-        Code.risk_moon, lets and is_threat and rival_moon >= _POSSIBLE
-    )
-    plans |= when(Code.suffer_moon, rival_moon >= _LIKELY and not played)
+    plans |= when(Code.hinder_moon, stops)
+    plans |= when(Code.risk_moon, lets and is_threat and rival_moon >= _POSSIBLE)
+    if not played:
+        plans |= when(Code.suffer_moon, rival_moon >= _LIKELY)
+        plans |= when(Code.watch_moon, rival_moon >= _POSSIBLE)
     plans |= when(Code.win_match, ends_well) | when(Code.save_match, saves)
     return plans | when(Code.play_for_match, costs_points)
+
+
+@kernel
+def _plans_for(cause: int, plans: Codes) -> Codes:
+    """A review tells the plan that its figure shows."""
+    if cause == Figure.rival_shoots_moon.value:
+        return plans & _AGAINST_A_MOON | when(Code.hinder_moon, True)
+    plans &= ~_AGAINST_A_MOON
+    plans |= when(Code.try_moon, cause == Figure.shoots_moon.value)
+    plans |= when(Code.win_match, cause == Figure.wins_match.value)
+    return plans | when(Code.save_match, cause == Figure.loses_match.value)
+
+
+@kernel
+def _slot_of(info: InfoState, moves: Moves, card: Card, otherwise: int) -> int:
+    """Of the move that plays as `card` does."""
+    for slot in range(len(moves)):
+        if moves[slot] & equivalent_cards(info, card):
+            return slot
+    return otherwise
+
+
+@kernel
+def _likeliest_moon(forecasts: Forecasts, slot: int) -> int:
+    """The move, of those that are worse, after which a rival most often shoots the moon."""
+    worst, moons = slot, forecasts[:, Figure.rival_shoots_moon]
+    for move in range(len(forecasts)):
+        is_worse = forecasts[move, Figure.score] < forecasts[slot, Figure.score]
+        worst = move if is_worse and moons[move] > moons[worst] else worst
+    return worst
 
 
 @kernel
@@ -218,7 +268,7 @@ def _say_moon(
     if info.phase != PASSING:
         if pot_with(info, card):
             _say_cost(clauses, info, card, own)
-        elif loses(info, card) or takes <= _POSSIBLE:
+        elif loses(info, card) or (takes <= _POSSIBLE and not loses(info, lowest(info.legal))):
             _say(clauses, info, Code.lose_trick.value, move)
         else:
             _say(clauses, info, Code.win_trick.value, move).m = (
@@ -249,9 +299,15 @@ def _say_cost(clauses: Clauses, info: InfoState, card: Card, own: Forecasts) -> 
 
 @large_kernel
 def _say_gain(
-    clauses: Clauses, info: InfoState, card: Card, played: CardSet, forecasts: Forecasts, slot: int
+    clauses: Clauses,
+    info: InfoState,
+    moves: Moves,
+    forecasts: Forecasts,
+    slot: int,
+    played: CardSet,
+    cause: int,
 ) -> None:
-    own, other = forecasts[slot], forecasts[1 - slot if played else slot]
+    card, own, other = lowest(moves[slot]), forecasts[slot], forecasts[1 - slot if played else slot]
     gains, is_alike = _gains(info, card, own), len(forecasts) > 1 or not loses(info, card)
     is_doomed = card == QUEEN_OF_SPADES and info.rules.queen_points > 0
     for move in range(len(forecasts)):
@@ -262,6 +318,11 @@ def _say_gain(
     last = Code.play if math.isnan(own[Figure.score]) else Code.plays_best
     if played:
         gains, last = _gains_over(info, card, gains, lowest(played), own, other), Code.plays_better
+        gains &= ~when(Code.discard_heart, cause != Figure.own_points.value)
+        gains *= cause != Figure.rival_points.value
+    dropping = _slot_of(info, moves, QUEEN_OF_SPADES, slot)
+    if dropping != slot and info.rules.queen_points > 0 and loses(info, QUEEN_OF_SPADES):
+        gains |= _reasons_to_hold_queen(own, forecasts[dropping])
     gain, suit = gains & -gains, suit_cards(suit_of(card))
     clause, out = (
         _say(clauses, info, lowest(gain) if gain else last.value, only(card)),
@@ -278,6 +339,17 @@ def _say_gain(
         _say(clauses, info, Code.same_as.value, only(card)).other = only(natural_card(info, card))
 
 
+@kernel
+def _reasons_to_hold_queen(own: Forecasts, dropping: Forecasts) -> Codes:
+    """Any player would drop her, so that is the question that a hint must answer."""
+    moon = dropping[Figure.rival_shoots_moon]
+    helps_moon = moon >= RARE and moon - own[Figure.rival_shoots_moon] >= RARE / 2
+    spares_leader = own[Figure.leader_takes_queen] - dropping[Figure.leader_takes_queen] >= RARE
+    reasons = when(Code.hold_queen_for_moon, helps_moon) | when(Code.hold_queen, True)
+    reasons |= when(Code.hold_queen_to_gain, own[Figure.score] - dropping[Figure.score] >= 1)
+    return reasons | when(Code.hold_queen_for_leader, spares_leader)
+
+
 @large_kernel
 def _gains(info: InfoState, card: Card, own: Forecasts) -> Codes:
     takes, has_catcher = own[Figure.takes_trick], info.hands[info.turn] & HIGH_SPADES != 0
@@ -286,6 +358,8 @@ def _gains(info: InfoState, card: Card, own: Forecasts) -> Codes:
     )
     belied |= when(Code.lead_low, takes >= _LIKELY) | when(Code.lead_queen, takes >= _LIKELY)
     belied |= when(Code.smoke_queen, has_catcher and own[Figure.takes_queen] >= _POSSIBLE)
+    more = own[Figure.trick_points] - pot_with(info, card)
+    belied |= when(Code.pay_now, more >= RARE * points_in(info.rules, PENALTY_CARDS))
     belied |= when(Code.discard_heart, own[Figure.rival_shoots_moon] >= _LIKELY)
     return gains_of(info, card, _is_costly(info, card, own)) & ~belied
 
@@ -296,15 +370,27 @@ def _gains_over(
 ) -> Codes:
     """Those of the `gains` that the card played lacks, and those that only a contrast shows."""
     theirs, is_higher = _gains(info, played, other), holds(below(card), played)
+    saved = other[Figure.own_points] - own[Figure.own_points]
+    if saved <= 0:  # Each gain is a way to score less.
+        return 0
+    is_last_of_suit = info.hands[info.turn] & suit_cards(suit_of(played)) == only(played)
     gains &= ~theirs & ~_TOO_WEAK & ~when(Code.keep_low, not is_higher)
+    is_late = count(info.hands[info.turn]) < LONG_HAND
+    gains &= ~when(Code.empty_suit, is_last_of_suit or is_late)
+    gains &= ~when(Code.keep_low, info.hands[info.turn] & below(played) != 0)
+    gains &= ~when(Code.discard_heart, saved > 2 * points_in(info.rules, only(card)))
     if played >= TEN or theirs & _SHEDS:
         gains &= ~_SHEDS
     if other[Figure.takes_trick] - own[Figure.takes_trick] < RARE:
         gains &= ~_STAYS_LOW
+    if own[Figure.takes_trick] - other[Figure.takes_trick] < RARE:
+        gains &= ~when(Code.pay_now, True)
     if other[Figure.takes_points] - own[Figure.takes_points] >= _POSSIBLE:
         keeps_queen = played == QUEEN_OF_SPADES and not loses(info, card)
         gains = gains & _AVOID_THE_TRICK | when(Code.keep_queen, keeps_queen)
         return gains | when(Code.avoid_points, True)
+    is_exit = other[Figure.takes_trick] <= _POSSIBLE and own[Figure.takes_trick] >= _LIKELY
+    gains |= when(Code.keep_exit, is_exit and not info.trick and not info.legal & below(played))
     ends_alike = loses(info, card) or wins(info, played)
     beats_more = unseen_cards(info) & below(card) & above(played) != 0
     return gains | when(Code.shed_higher, ends_alike and beats_more)

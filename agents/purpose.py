@@ -9,13 +9,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from kafa.agents.clauses import CLAUSE, MAX_CLAUSES, NO_FORECASTS, Forecasts, write_clauses
+from kafa.agents.clauses import (
+    CLAUSE,
+    MAX_CLAUSES,
+    NO_CAUSE,
+    NO_FORECASTS,
+    Clauses,
+    Forecasts,
+    write_clauses,
+)
 from kafa.agents.purpose_rules import Code
-from kafa.configs.errors import BadInput
+from kafa.agents.search.candidates import Moves
+from kafa.configs.errors import BadInput, choose
 from kafa.envs.cards import (
     NUM_SUITS,
     PASS_SIZE,
@@ -43,18 +52,28 @@ class Clause(NamedTuple):
     n: int
     m: int
     s: int
+    digits: int
+
+    @classmethod
+    def of(cls, record: Any) -> Self:
+        """From a `CLAUSE`."""
+        code, *blanks = record.tolist()
+        return cls(Code(code).name, *blanks)
 
     def sentence(self, language: str) -> str:
-        words = _phrases()["words"][language]
+        language = choose("language", language, LANGUAGES)
+        words = phrases()["words"][language]
 
         def fill(blank: re.Match[str]) -> str:
             name, number = blank[1], getattr(self, blank[1])
+            if name in words:
+                return str(words[name][number])
             if name not in ("cards", "other"):
-                return str(words[name][number] if name in words else number)
+                return f"{number / 10**self.digits:.{self.digits}f}".replace(".", words["point"])
             *others, last = map(_symbol, reversed(cards_in(number)))
             return f"{', '.join(others)} {words['and']} {last}" if others else last
 
-        return re.sub(r"{(\w+)}", fill, _phrases()[self.code][language])
+        return re.sub(r"{(\w+)}", fill, phrases()[self.code][language])
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,11 @@ class Purpose:
     """Up to four clauses: the plan, what the move costs now, and what it buys."""
 
     clauses: tuple[Clause, ...]
+
+    @classmethod
+    def of(cls, records: Clauses) -> Self:
+        """From what `write_clauses` wrote."""
+        return cls(tuple(map(Clause.of, records[records["cards"] != 0])))
 
     @property
     def code(self) -> str:
@@ -74,8 +98,8 @@ class Purpose:
     def text_in(self, language: str) -> str:
         return " ".join(clause.sentence(language) for clause in self.clauses)
 
-    def as_json(self) -> dict[str, str]:
-        return {"code": self.code, "text": self.text}
+    def as_json(self, language: str = "en") -> dict[str, str]:
+        return {"code": self.code, "text": self.text_in(language)}
 
 
 def purpose_of(view: View, cards: Sequence[Card]) -> Purpose:
@@ -85,21 +109,20 @@ def purpose_of(view: View, cards: Sequence[Card]) -> Purpose:
     )
     if not 0 < len(cards) <= most or not {*cards} <= {*allowed}:
         raise BadInput("A purpose is of one legal card or, during the pass, of those to give.")
-    return purpose_by(view.info_states(), to_card_set(cards), NO_FORECASTS)
+    return purpose_by(view.info_states(), np.array([to_card_set(cards)]), NO_FORECASTS)
 
 
 def purpose_by(
-    root: InfoStates, move: CardSet, forecasts: Forecasts, slot: int = 0, played: CardSet = 0
+    root: InfoStates, moves: Moves, forecasts: Forecasts, cause: int = NO_CAUSE
 ) -> Purpose:
-    """As `write_clauses` chooses it."""
-    written = np.zeros(MAX_CLAUSES, CLAUSE)
-    write_clauses(root, move, played, forecasts, slot, written)
-    clauses = written[written["cards"] != 0].tolist()
-    return Purpose(tuple(Clause(Code(code).name, *blanks) for code, *blanks in clauses))
+    """Of the first of the `moves`, as `write_clauses` chooses it."""
+    clauses = np.zeros(MAX_CLAUSES, CLAUSE)
+    write_clauses(root, moves, forecasts, 0, cause, clauses)
+    return Purpose.of(clauses)
 
 
 @cache
-def _phrases() -> dict[str, Any]:
+def phrases() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("purposes.toml").read_text("utf-8"))
 
 

@@ -45,20 +45,24 @@ from kafa.envs.engine.table import (
     unseen_cards,
 )
 
-# Plans, plays and passes, each from the most telling to the least; then those that are in no set.
+# Plans, plays and passes, each from the most telling to the least. Then come those that are in no
+# set, and last the reasons, which begin in the order of clauses.py's `Figure`.
 Code = IntEnum(
     "Code",
     """shoot_moon end_match spare allow_moon stop_moon block_moon guard_moon hinder_moon try_moon
-    win_match save_match risk_moon suffer_moon play_for_match
-    only_card nothing_at_stake all_alike take_jack drop_queen queen_anyway duck_high duck keep_queen
+    win_match save_match risk_moon suffer_moon watch_moon play_for_match
+    only_card nothing_at_stake all_alike hold_queen_for_moon hold_queen_for_leader
+    hold_queen_to_gain hold_queen take_jack drop_queen queen_anyway duck_high duck keep_queen
     stay_under_queen win_safely win_first_trick win_anyway play_low lead_queen smoke_queen
-    give_up_lead discard_high_spade discard_high discard_heart empty_suit lead_low lead_high pay_now
-    shed_high discard_winner take_lead avoid_points shed_higher keep_low shorten_suit offer_lead
-    keep_lead discard
+    give_up_lead keep_exit discard_high_spade discard_high discard_heart empty_suit lead_low
+    lead_high pay_now shed_high discard_winner take_lead avoid_points shed_higher keep_low
+    shorten_suit offer_lead keep_lead discard
     pass_queen pass_high_spades pass_suit pass_heart pass_high pass_opening pass_shorten
     pass_keep_low pass_spare
     pass_for_moon moon_made moon_odds moon_odds_against win_trick lose_trick take_points
-    likely_points risk_points risk_discards plays_best plays_better play same_as""",
+    likely_points risk_points risk_discards plays_best plays_better play same_as
+    loses_match wins_match shoots_moon rival_shoots_moon takes_queen pays_for_queen takes_jack
+    takes_trick own_points rival_points win_chance margin same close close_in_match ahead""",
     start=0,
 )
 Codes: TypeAlias = int
@@ -68,7 +72,7 @@ TEN = parse_card("TC")
 _HIGH_CARDS = ALL_CARDS & -(1 << TEN)
 _ACE_OF_HEARTS = 1 << parse_card("AH")
 _SHORT_SUIT = 2
-_LONG_HAND = 6  # With fewer cards, it is too late to run anyone short of spades.
+LONG_HAND = 6  # With fewer cards, it is too late to gain by running out of a suit.
 _THREAT = 0.15  # The share of a hand's points at which their only taker may be shooting the moon.
 # Where `pretrained`, playing to win the points, goes on to shoot the moon more often than not: with
 # cards that beat such a share of those out in their suits, or with such a share of the points.
@@ -86,6 +90,11 @@ def natural_card(info: InfoState, card: Card) -> Card:
     """Of the cards that are equivalent to this one, that which a player would choose."""
     same = equivalent_cards(info, card)
     return lowest(same) if _aims_low(info, card) else highest(same)
+
+
+@kernel
+def natural_move(info: InfoState, move: CardSet) -> CardSet:
+    return move if info.phase == PASSING else only(natural_card(info, lowest(move)))
 
 
 @large_kernel
@@ -170,10 +179,9 @@ def gains_of(info: InfoState, card: Card, is_costly: bool) -> Codes:
         is_highest = card == highest(ducks) and ducks != same
         return gains | when(Code.duck_high, is_highest) | when(Code.duck, True)
 
-    pot, is_clean = pot_with(info, card), not is_costly and not pot_with(info, card)
-    could_cost_more = points_in(info.rules, (out | kept) & PENALTY_CARDS) > pot
+    is_clean = not is_costly and not pot_with(info, card)
     gains |= when(Code.take_jack, (info.trick | only(card) * is_sure) & prizes(info) != 0)
-    gains |= when(Code.pay_now, sheds and is_costly and could_cost_more)
+    gains |= when(Code.pay_now, sheds and is_costly and _has_a_loser(kept, out))
     gains |= when(Code.shed_high, sheds and not is_costly and (is_high or info.trick != 0))
     if info.trick:
         has_catcher = kept & HIGH_SPADES != 0 and not is_last(info)
@@ -187,7 +195,7 @@ def gains_of(info: InfoState, card: Card, is_costly: bool) -> Codes:
         return gains | when(Code.play_low, is_low) | when(Code.take_lead, is_sure and is_clean)
     is_safe = is_clean and all_should_follow(info, suit_of(card)) and not out & suit & queen
     gains |= when(Code.lead_queen, is_queen and higher != 0)
-    gains |= when(Code.smoke_queen, is_under_queen and count(kept) >= _LONG_HAND - 1)
+    gains |= when(Code.smoke_queen, is_under_queen and count(kept) >= LONG_HAND - 1)
     gains |= when(Code.give_up_lead, is_low and not out & below(card))
     gains |= when(Code.lead_low, is_low and count(higher) > count(out & below(card)))
     gains |= when(Code.lead_high, is_high and sheds and is_safe)
@@ -232,6 +240,14 @@ def wins(info: InfoState, card: Card) -> bool:
 @kernel
 def _losers(info: InfoState) -> CardSet:
     return info.legal & ~above(info.winning_card) if info.trick else 0
+
+
+@kernel
+def _has_a_loser(cards: CardSet, out: CardSet) -> bool:
+    """Whether most of what is `out` in its suit would beat one of the cards."""
+    while cards and count(out & above(lowest(cards))) <= count(out & below(lowest(cards))):
+        cards = without_lowest(cards)
+    return cards != 0
 
 
 @kernel

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kafa.envs.view import View
 
 BAR_WIDTH = 30
+_LINKS = {"same": "as", "close": "as", "close_in_match": "as", "ahead": "than"}
 
 
 def command(
@@ -75,14 +76,14 @@ def as_text(result: dict[str, Any], view: "View") -> str:
 def _danger_lines(result: dict[str, Any]) -> list[str]:
     for row in (result["passes"] or result["ranking"]) if result.get("danger") else ():
         if (row["pass"] or [row["card"]]) == result["danger"]:
-            return [f"The worst danger avoided: {' '.join(result['danger'])} {_why(row)}."]
+            return [f"The worst choice: {' '.join(result['danger'])} {_why(row)}."]
     return []
 
 
 def _why(row: dict[str, Any]) -> str:
     if not (reason := row["reason"]):
         return ""
-    link = "as" if reason["code"] in ("same", "close") else "with"
+    link = _LINKS.get(reason["code"], "with")
     return f"{reason['text']} {link} {' '.join(reason['against'])}"
 
 

@@ -1,9 +1,10 @@
 """The files of the `c` target, and a user's own network as WebAssembly.
 
-kafa_bot.c is the engine as wasm2c wrote it, a little runtime for that, the weights, and c/bot.c.
+kafa_bot.c is the engine as wasm2c wrote it, a little runtime for that, the weights, and c/'s calls.
 """
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,12 +17,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kafa.agents.nets.linear import Floats
+from kafa.agents.purpose import LANGUAGES, Clause, phrases
+from kafa.agents.purpose_rules import Code
 from kafa.agents.search.expert import MAX_DEALS
 from kafa.configs.errors import BadInput
 from kafa.envs.rules import DIRECTION_NAMES, Rules
 from kafa.envs.view import View
 from kafa.export.checking import TOLERANCE, Case
 from kafa.export.engine.layout import (
+    ADVICE_RECORDS,
     CALL,
     GAME_VERSION,
     GRAPH_INPUTS,
@@ -79,6 +83,8 @@ static const float WEIGHTS[] = {{
         read_source("engine/products.c"),
         settings,
         read_source("c/bot.c"),
+        _languages(),
+        read_source("c/advice.c"),
     ]
     example = read_source("c/example.c").replace("/* tolerance */", str(TOLERANCE))
     in_c = "\n    ".join(f"int32_t {option.name};" for option in OPTIONS)
@@ -92,7 +98,15 @@ static const float WEIGHTS[] = {{
 
 
 def _call_layout() -> str:
-    offsets = "".join(f"    AT_{name.upper()} = {at},\n" for name, at in offsets_of(CALL).items())
+    records = {"at": offsets_of(CALL), "advice": offsets_of(CALL, "advice")}
+    records |= {
+        name: offsets_of(it) | {"bytes": it.itemsize} for name, it in ADVICE_RECORDS.items()
+    }
+    offsets = "".join(
+        f"    {record}_{name} = {at},\n".upper()
+        for record, fields in records.items()
+        for name, at in fields.items()
+    )
     inputs = "".join(
         f"    {'float' if name == 'rules' else 'int32_t'} {name}[{GRAPH_INPUTS[name].shape[0]}];\n"
         for name in offsets_of(GRAPH_INPUTS)
@@ -101,6 +115,32 @@ def _call_layout() -> str:
         f"/* Where the fields of the engine's call lie. */\nenum {{\n{offsets}"
         f"    CALL_BYTES = {CALL.itemsize}\n}};\ntypedef struct {{\n{inputs}}} Inputs;\n"
     )
+
+
+def _languages() -> str:
+    """The table of purposes.toml, as c/advice.c reads it."""
+    blanks = {name: chr(place) for place, name in enumerate(Clause._fields)}
+
+    def language(name: str) -> str:
+        words = phrases()["words"][name]
+        lists = [[*map(_string, words.get(blank, ()))] or ["NULL"] for blank in blanks]
+        texts = ",\n".join(_string(phrases()[it.name][name].format_map(blanks)) for it in Code)
+        names = map(_string, (name, f" {words['and']} ", words["point"]))
+        return _braces([*names, lists, [texts]])
+
+    return f"""\
+typedef struct {{
+    const char *name, *before_last, *point, *words[{len(blanks)}][4], *phrases[{len(Code)}];
+}} Language;
+static const Language LANGUAGES[] = {_braces(map(language, LANGUAGES))};
+static const char *const CODES[] = {_braces(map(_string, Code.__members__))};
+"""
+
+
+def _string(text: str) -> str:
+    """In ASCII, since a compiler may read its source in any code page."""
+    escaped = re.sub(rb'[^ -~]|["?\\]', lambda byte: b"\\%03o" % ord(byte[0]), text.encode())
+    return f'"{escaped.decode()}"'
 
 
 def _field_in_csharp(option: Option) -> str:

@@ -10,11 +10,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from kafa.agents.advice import FORMAT_VERSION as ADVICE_VERSION
 from kafa.agents.onnx import INPUT_SHAPES
+from kafa.agents.purpose import LANGUAGES, phrases
+from kafa.agents.purpose_rules import Code
 from kafa.agents.search.expert import MAX_DEALS
+from kafa.agents.search.options import FIGURES
 from kafa.configs.settings import RULE_PRESETS, preset_names
 from kafa.envs.rules import HOUSE_RULES, Rules
 from kafa.export.engine.layout import (
+    ADVICE_RECORDS,
     CALL,
     GAME_VERSION,
     GRAPH_INPUTS,
@@ -27,6 +32,7 @@ from kafa.export.engine.parts import read_part
 from kafa.export.packing import RoundedTensor, pack
 
 _HEADING = "// A Hearts bot, written by `kafa export`. bot.d.mts describes the interface.\n"
+_SOURCES = ("engine", "position", "game", "advice", "bot")
 _OWN_FOLDER = ' ?? new URL("./policy.onnx", import.meta.url)'
 
 
@@ -69,12 +75,19 @@ def _module(manifest: dict[str, Any], target: str) -> str:
         "levels": manifest["levels"] | ({"expert": it} if (it := manifest.get("expert")) else {}),
         "most_deals": MAX_DEALS,
         "engine": _engine_settings(),
+        "advice": {
+            "version": ADVICE_VERSION,
+            "figures": FIGURES,
+            "codes": [*Code.__members__],
+            "phrases": {it: [phrases()[code.name][it] for code in Code] for it in LANGUAGES},
+            "words": phrases()["words"],
+        },
     }
     lines = "".join(f"  {key}: {json.dumps(value)},\n" for key, value in settings.items())
     parts = [
         _HEADING,
         f"const SETTINGS = {{\n{lines}}};\n",
-        *(read_source(f"js/{name}.mjs") for name in ("engine", "position", "game", "bot", target)),
+        *(read_source(f"js/{name}.mjs") for name in (*_SOURCES, target)),
         "// The rules and the levels: kafa's own kernels, compiled to JavaScript by wasm2js.",
         read_part("rules.js").decode(),
     ]
@@ -84,13 +97,18 @@ def _module(manifest: dict[str, Any], target: str) -> str:
 def _engine_settings() -> dict[str, Any]:
     """Where the fields of a call lie, in words."""
 
-    def words_of(*path: str) -> dict[str, int]:
-        return {name: offset // 4 for name, offset in offsets_of(CALL, *path).items()}
+    def words_of(*path: str, record: Any = CALL) -> dict[str, int]:
+        return {name: offset // 4 for name, offset in offsets_of(record, *path).items()}
 
     at, inputs, saved = words_of(), words_of("inputs"), words_of("game", "saved")
     at |= words_of("rules") | words_of("position")
     return {
-        "at": at | {"rule_values": inputs["rules"], "end": at["is_v2"]},
+        "at": at | {"rule_values": inputs["rules"], "end": at["advice"]},
+        "advice": words_of("advice"),
+        **{
+            name: words_of(record=record) | {"size": record.itemsize // 4}
+            for name, record in ADVICE_RECORDS.items()
+        },
         "game": saved
         | words_of("game")
         | {"totals_before": saved["totals"], "version": GAME_VERSION},

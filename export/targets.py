@@ -49,11 +49,10 @@ if TYPE_CHECKING:
     from kafa.agents.nets.policy_file import Policy
 
 _SAMPLE_SIZE = 2_000
-_ROUNDED_BITS = np.arange(16, 20.5, 0.5).tolist()
+_ROUNDED_BITS = np.arange(20, 15.9, -0.25).tolist()
 _TRIAL_POSITIONS = 200
-_SEARCH_BITS = (
-    14  # Of the search's other networks, whose rounding is lost in the luck of the deals.
-)
+# Of the search's other networks in a download. Fewer would turn rollouts, and so change a hint.
+_SEARCH_BITS = 17
 
 Files = dict[str, str | bytes]
 
@@ -183,7 +182,7 @@ def _network_of(agent: PolicyAgent, rules: Rules, engine: str) -> _Network:
     return _Network(graph_as_wasm(network.source), network.weights, graph=network.source)
 
 
-def _search_arrays(rules: Rules) -> list[list[RoundedTensor]]:
+def _search_arrays(rules: Rules, bits: int | None) -> list[list[RoundedTensor]]:
     """The rest of the engine's `ARRAYS`, as `LookAhead.load` has them."""
     policies: list[Any] = [
         PolicyFile.read(path_for(rules)).for_play()
@@ -192,7 +191,7 @@ def _search_arrays(rules: Rules) -> list[list[RoundedTensor]]:
     hidden = HiddenModel.shipped(rules).weights
     networks = [*(policy.weights for policy in policies), hidden.network]
     arrays = [*map(parts_of, networks), [hidden.pass_odds], [sample_takers(rules.heart_points)]]
-    return [[RoundedTensor.of(tensor, _SEARCH_BITS) for tensor in array] for array in arrays]
+    return [[RoundedTensor.of(tensor, bits) for tensor in array] for array in arrays]
 
 
 def _compiled_target(
@@ -203,7 +202,8 @@ def _compiled_target(
 
     def finish(job: _Job) -> Files:
         engine = WasmEngine(network.code, network.is_v2)
-        rest = _search_arrays(rules) if expert_deals else []
+        search_bits = _SEARCH_BITS if target == "wasm" else None
+        rest = _search_arrays(rules, search_bits) if expert_deals else []
 
         def run(tensors: list[Floats]) -> Floats:
             engine.set_arrays([np.concatenate([tensor.ravel() for tensor in tensors])])
@@ -221,11 +221,12 @@ def _compiled_target(
         arrays = None
         if target == "wasm":
             extras = extra_bits(network.tensors, run)
-            for bits in _ROUNDED_BITS:
-                with suppress(ExportMismatch):
-                    arrays = arrays or checked((bits + it for it in extras), TOLERANCE * 0.4)
+            with suppress(ExportMismatch):  # Past the first failure, fewer bits pass only by luck.
+                for bits in _ROUNDED_BITS:
+                    arrays = checked((bits + it for it in extras), TOLERANCE * 0.4)
         arrays = arrays or checked(repeat(None), TOLERANCE)
         if expert_deals:
+            engine.set_arrays([*map(_joined, arrays)])
             check_search(engine.search, rules, job.positions)
             job.manifest["expert"] = {"deals": expert_deals}
         if target == "wasm":

@@ -80,6 +80,10 @@ def for_webassembly(ir: str) -> str:
     ir = re.sub(r"(?m)^(@numba.dynamic.globals\S+) = .*", r"\1 = internal constant ptr null", ir)
     # A browser optimises no function past some size, so large kernels stay apart here too.
     ir = re.sub(r"(?m)^(define .*@kafa\.\S+\(.*) {$", r"\1 noinline {", ir)
+    # numba copies a record as one value, which WebAssembly would take apart into its bytes.
+    copy = r"(%\S+) = load \[(\d+) x i8\], ptr (\S+), align 1\n +store .* \1, ptr (\S+), align 1"
+    ir = re.sub(copy, r"call void @llvm.memmove.p0.p0.i32(ptr \4, ptr \3, i32 \2, i1 false)", ir)
+    ir += "declare void @llvm.memmove.p0.p0.i32(ptr, ptr, i32, i1)\n"
     binding.initialize_all_targets()
     machine = binding.Target.from_triple(TARGET).create_target_machine()
     module = binding.parse_assembly(ir)
@@ -117,17 +121,14 @@ def build_part(name: str, folder: Path) -> bytes:
         *(f"-DCALL_BYTES={CALL.itemsize}", f"-DENTRIES={entries}", FOLDER / "runtime.c"),
         *(folder / f"{kind}.o", "-o", wasm),
     )
-    # wasm2js knows only the first version of WebAssembly, and in C that needs the least runtime.
-    older = (
-        "--llvm-memory-copy-fill-lowering --llvm-nontrapping-fptoint-lowering --signext-lowering"
-    )
+    older = "--llvm-nontrapping-fptoint-lowering", "--signext-lowering"  # wasm2js lacks these.
     features = ["bulk-memory", "sign-ext", "nontrapping-float-to-int", "simd"]
-    options = [*(f"--enable-{it}" for it in features), *(older.split() if kind == "js" else ())]
+    options = [*(f"--enable-{it}" for it in features), *(older if kind == "js" else ())]
     run(TOOLS / "wasm-opt", *options, "-Os", "-ocimfs=0", wasm, "-o", wasm)
     if kind == "wasm":
         return wasm.read_bytes()
     if kind == "js":
-        run(TOOLS / "wasm2js", "-Os", "-ocimfs=0", wasm, "-o", out)
+        run(TOOLS / "wasm2js", "--enable-bulk-memory", "-Os", "-ocimfs=0", wasm, "-o", out)
         out.with_suffix(".js").write_text(as_function(out.read_text("utf-8")), "utf-8")
         shorten = "--minify", "--target=es2020", "--line-limit=400"
         return subprocess.check_output([TOOLS / "esbuild", *shorten, out.with_suffix(".js")])

@@ -1,9 +1,10 @@
-"""`python scripts/export_parity.py [MATCHES] [DEALS]`: do the exports play as Python does?
+"""`python scripts/export_parity.py [MATCHES] [DEALS] [PERCENT]`: do exports play as Python does?
 
 Python plays whole matches under both games, and under house rules chosen at load. Node, C and C#
 then play each from its seed, saving and restoring it at every move. They say what they see, and
-what they would choose with Python's random number. It needs node, cc, mcs and mono. tests/export
-runs the same on fewer matches.
+what they would choose with Python's random number. The expert makes PERCENT of the moves. There,
+and as often for the policy, they also give their advice in both languages. It needs node, cc, mcs
+and mono. tests/export runs the same on fewer matches.
 """
 
 import ctypes
@@ -11,6 +12,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -18,9 +20,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kafa.agents import load_agent
+from kafa.agents.advice import advise
 from kafa.agents.levels import LEVELS, at_level
 from kafa.agents.policy import PolicyAgent
 from kafa.agents.pretrained import SHIPPED, pretrained_path
+from kafa.agents.purpose import LANGUAGES
 from kafa.envs import Game, Rules
 from kafa.envs.cards import card_name, card_names, parse_card
 from kafa.envs.engine.rng import derive, pick, uniform
@@ -44,6 +48,8 @@ class Move(NamedTuple):
     level: float
     random: float
     card: str
+    advice: str
+    """If it was asked for: the move, the purpose's code, and its text in each language."""
     legal: str
     after: str
     """The seat to act, the points, the totals and the winners."""
@@ -53,6 +59,9 @@ class Differences(NamedTuple):
     in_the_game: int
     of_levels: int
     of_the_expert: int
+    advised_moves: int
+    purposes: int
+    """Where the advised move is the same."""
 
 
 def python_moves(
@@ -73,23 +82,45 @@ def python_moves(
             else:
                 level = [*levels][pick(derive(key, 1), len(levels))]
                 card = act_batch(levels[level], view.info_states(), np.array([key]))[0]
+            advice = ""
+            if level == EXPERT or uniform(derive(key, 0)) > 1 - (expert_share or 0.1):
+                given = advise(expert if level == EXPERT and expert else policy, view)
+                cards, texts = (
+                    given.cards_to_pass or [given.card],
+                    map(given.purpose.text_in, LANGUAGES),
+                )
+                advice = "/".join([card_names(cards), given.purpose.code, *texts])
             game.move(card)
             after = _words([game.turn, *game.points, *game.totals, *game.winners])
             moves.append(
-                Move(seed, level, uniform(key), card_name(card), card_names(view.legal), after)
+                Move(
+                    seed,
+                    level,
+                    uniform(key),
+                    card_name(card),
+                    advice,
+                    card_names(view.legal),
+                    after,
+                )
             )
     return moves
 
 
 def differences(moves: Sequence[Move], lines: Sequence[str]) -> Differences:
-    """`lines` are a host's: for each move, its own card, the legal ones, and what followed."""
+    """`lines` are a host's: for each move, its card and advice, the legal cards, and the rest."""
     answers = [line.split("|") for line in lines]
     pairs = list(zip(moves, answers, strict=True))
     other_cards = [move.level for move, (card, *_) in pairs if card != move.card]
+    other_advice = [(move.advice, it) for move, (_, it, *_) in pairs if it != move.advice]
+    is_same_move = [ours.split("/")[0] == theirs.split("/")[0] for ours, theirs in other_advice]
+    for pair in compress(other_advice, is_same_move):
+        print(*pair, sep="\n", file=sys.stderr)
     return Differences(
-        sum([move.legal, move.after] != seen for move, (_, *seen) in pairs),
+        sum([move.legal, move.after] != seen for move, (_, _, *seen) in pairs),
         len(other_cards) - other_cards.count(EXPERT),
         other_cards.count(EXPERT),
+        is_same_move.count(False),
+        is_same_move.count(True),
     )
 
 
@@ -104,16 +135,21 @@ const { loadBot } = await import(module);
 let random, game;
 const byLevel = await loadBot({ rules: options.rules, random: () => random });
 const expert = await loadBot(options);
-for (const [seed, level, number, card] of moves) {
+for (const [seed, level, number, card, isAdvised] of moves) {
   const saved = game?.seed === seed && JSON.parse(JSON.stringify(game));
   game = saved ? expert.restoreGame(saved) : expert.newGame({ seed });
   if (game.isHandOver) game.nextHand();
   const [position, bot] = [game.position(), level > 1 ? expert : byLevel];
   random = number;
-  const chosen = await bot[position.phase](position, { level: level > 1 ? "expert" : level });
+  const strength = { level: level > 1 ? "expert" : level };
+  const chosen = await bot[position.phase](position, strength);
+  const ask = (language) => bot.advise(position, { ...strength, language });
+  const [en, tr] = isAdvised ? [await ask("en"), await ask("tr")] : [];
+  const move = en?.pass?.join(" ") ?? en?.card;
+  const advice = en && [move, en.purpose.code, en.purpose.text, tr.purpose.text].join("/");
   game.move(card);
   const after = [game.turn, ...game.points, ...game.totals, ...game.winners];
-  console.log([[chosen].flat()[0], position.legal.join(" "), after.join(" ")].join("|"));
+  console.log([[chosen].flat()[0], advice, position.legal.join(" "), after.join(" ")].join("|"));
 }"""
 
 
@@ -122,18 +158,19 @@ def wasm_lines(folder: Path, rules: Rules, moves: Sequence[Move], deals: int = 0
     given = {
         "module": (folder / "bot.mjs").as_uri(),
         "options": options | ({"deals": deals} if deals else {}),
-        "moves": [move[:4] for move in moves],
+        "moves": [move[:5] for move in moves],
     }
     return _run(["node", "--input-type=module", "--eval", _IN_JAVASCRIPT], json.dumps(given))
 
 
-_IN_CSHARP = """
+IN_CSHARP = """
 using System; using System.Globalization; using System.Linq; using Kafa;
 class Parity {
   static string[] Words(string text) { return text.Split(' ').Where(word => word != "").ToArray(); }
   static T Named<T>(string word) { return (T)Enum.Parse(typeof(T), word, true); }
   static double Number(string word) { return double.Parse(word, CultureInfo.InvariantCulture); }
   static void Main(string[] deals) {
+    Console.OutputEncoding = new System.Text.UTF8Encoding(false);
     var given = Console.ReadLine().Split('|');
     var rules = Rules.Default();
     rules.Passing = bool.Parse(given[0]); rules.LeadAnyClub = bool.Parse(given[1]);
@@ -155,9 +192,15 @@ class Parity {
         double level = Number(move[1]), random = Number(move[2]);
         var card = game.IsPassing ? bot.Pass(position, level, new[] { random, 0, 0 })[0]
                                   : bot.Play(position, level, random);
+        var advice = "";
+        if (move[4] == "True") {
+          Advice en = bot.Advise(position, level), tr = bot.Advise(position, level, "tr");
+          advice = string.Join("/", string.Join(" ", en.Cards), en.Purpose.Code, en.Purpose.Text,
+                               tr.Purpose.Text);
+        }
         game.Move(move[3]);
         var after = new[] { game.Turn }.Concat(game.Points).Concat(game.Totals);
-        Console.WriteLine("{0}|{1}|{2}", card, string.Join(" ", position.Legal),
+        Console.WriteLine("{0}|{1}|{2}|{3}", card, advice, string.Join(" ", position.Legal),
                           string.Join(" ", after.Concat(game.Winners)));
       }
     }
@@ -173,19 +216,32 @@ def build_native(folder: Path, out: Path, *flags: str) -> None:
     """The C export in `folder` as a library in `out`, with a C# program beside it."""
     source, library = folder / "kafa_bot.c", out / "libkafa_bot.so"
     _run(["cc", *(flags or ["-O2"]), "-shared", "-fPIC", source, "-o", library, "-lm"])
-    (out / "Parity.cs").write_text(_IN_CSHARP, "utf-8")
+    (out / "Parity.cs").write_text(IN_CSHARP, "utf-8")
     _run(["mcs", "-warnaserror", out / "Parity.cs", folder / "KafaBot.cs"])
 
 
 def csharp_lines(out: Path, rules: Rules, moves: Sequence[Move], deals: int = 0) -> list[str]:
+    """By Mono or, where .ci/platforms has built it, by .NET."""
     resets = _words(f"{total}:{new}" for total, new in rules.reset_totals.items())
     fields = [
         *(str(getattr(rules, name)) for name in _CSHARP_RULES),
         _words(rules.pass_cycle),
         resets,
     ]
-    text = "\n".join(["|".join(fields), *(_words(move[:4]) for move in moves)])
-    return _run(["mono", out / "Parity.exe", str(deals)], text)
+    text = "\n".join(
+        ["|".join(fields), *(_words([*move[:4], bool(move.advice)]) for move in moves)]
+    )
+    program = (
+        ("mono", out / "Parity.exe")
+        if (out / "Parity.exe").exists()
+        else ("dotnet", out / "Parity.dll")
+    )
+    return _run([*program, str(deals)], text)
+
+
+_ADVICE_IN_C = np.dtype(
+    [("cards", "<i4", 14), ("code", "S24"), ("text", "S1000"), ("rest", "V7536")]
+)
 
 
 def c_lines(out: Path, rules: Rules, moves: Sequence[Move], deals: int = 0) -> list[str]:
@@ -196,6 +252,13 @@ def c_lines(out: Path, rules: Rules, moves: Sequence[Move], deals: int = 0) -> l
     def call(name: str, *arguments: Any) -> None:
         given = (it.ctypes if isinstance(it, np.ndarray) else it for it in arguments)
         assert library[f"kafa_{name}"](*given, error) == 0, error.value
+
+    def advice_at(level: float) -> str:
+        both = np.zeros(len(LANGUAGES), _ADVICE_IN_C)
+        for place, language in enumerate(LANGUAGES):
+            call("advise", bot, position, ctypes.c_double(level), language.encode(), both[place:])
+        (size, *cards), texts = both["cards"][0], [both["code"][0], *both["text"]]
+        return "/".join([card_names(cards[:size]), *map(bytes.decode, texts)])
 
     call("create", np.array(rules_numbers(rules), np.int32), BOT_SEED, ctypes.byref(bot))
     if deals:
@@ -216,18 +279,19 @@ def c_lines(out: Path, rules: Rules, moves: Sequence[Move], deals: int = 0) -> l
         call("move", bot, game, parse_card(move.card))
         (now,), (size, *legal) = game, position["lists"][0, LEGAL]
         after = [now["turn"], *now["points"], *now["totals"], *np.flatnonzero(now["is_winner"])]
-        lines.append(f"{card_name(chosen[is_passing])}|{card_names(legal[:size])}|{_words(after)}")
+        card, advice = card_name(chosen[is_passing]), move.advice and advice_at(move.level)
+        lines.append("|".join([card, advice, card_names(legal[:size]), _words(after)]))
     library.kafa_destroy(bot)
     return lines
 
 
 def _run(command: list[Any], text: str = "") -> list[str]:
-    done = subprocess.run(command, input=text, capture_output=True, text=True)
+    done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr
     return done.stdout.splitlines()
 
 
-def main(matches: int = 200, deals: int = 256) -> None:
+def main(matches: int = 200, deals: int = 256, percent: int = 1) -> None:
     each = matches // len(SHIPPED) // len(RULE_CHANGES)
     for game in SHIPPED:
         with TemporaryDirectory() as scratch:
@@ -238,11 +302,12 @@ def main(matches: int = 200, deals: int = 256) -> None:
             for number, changes in enumerate(RULE_CHANGES):
                 rules = Rules.load(game, **changes)
                 moves = python_moves(
-                    game, rules, range(number * each, (number + 1) * each), 0.01, deals
+                    game, rules, range(number * each, (number + 1) * each), percent / 100, deals
                 )
                 searched = sum(move.level == EXPERT for move in moves)
                 print(f"{game}, with changes to {', '.join(changes) or 'none'}:")
                 print(f"  {len(moves):,} moves in {each} matches, {searched:,} by the expert")
+                print(f"  {sum(bool(move.advice) for move in moves):,} with advice")
                 hosts = {
                     "wasm": (wasm_lines, out / "wasm"),
                     "C": (c_lines, out),

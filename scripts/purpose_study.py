@@ -56,13 +56,16 @@ def _pattern(template: str) -> re.Pattern[str]:
 
 
 PHRASES = tomllib.loads((files("kafa.agents") / "purposes.toml").read_text("utf-8"))
-PATTERNS = {code: _pattern(texts["en"]) for code, texts in PHRASES.items() if code != "words"}
+SENTENCES = {code: it["en"] for code, it in PHRASES.items() if str(it["en"]).endswith(".")}
+PATTERNS = {code: _pattern(text) for code, text in SENTENCES.items()}
 
 
 def shares_of(appraisal: Appraisal) -> list[dict[str, float]]:
     """How often each thing happens in the rollouts, by move. The hint's move is first."""
     outcomes, hinted = appraisal.outcomes, sum(1 << card for card in appraisal.options[0].cards)
     seat, ends, loses = outcomes.root["turn"][0], outcomes.endings, outcomes.loses_match()
+    standing = (outcomes.root["totals"] + outcomes.root["points"])[0]
+    leader = min({0, 1, 2, 3} - {seat}, key=lambda it: (standing[it], it != (seat + 1) % 4))
     events = {
         "moon": ends["shooter"] == seat,
         "rival_moon": (ends["shooter"] != seat) & (ends["shooter"] >= 0),
@@ -72,6 +75,9 @@ def shares_of(appraisal: Appraisal) -> list[dict[str, float]]:
         "loses": loses,
         "wins": outcomes.match().is_over & ~loses,
         "margin": outcomes.margins(),
+        "value": outcomes.values(),
+        "leaders_queen": ends["queen_taker"] == leader,
+        "drops_queen": np.broadcast_to(outcomes.moves[:, None] == 1 << QUEEN, ends.shape),
     }
     means = {name: np.average(each, 1, appraisal.chances) for name, each in events.items()}
     slots = np.argsort(outcomes.moves != hinted, kind="stable")
@@ -164,6 +170,11 @@ class Sentence:
         gaps = [(self.shares[0][event] - other[event]) / by for other in self.shares]
         return max(gaps, default=1) > 0.999
 
+    def holds_queen(self, event: str = "margin", by: float = 0) -> bool:
+        """Whether it keeps her where she could go, and differs so much from dropping her."""
+        gaps = [self.shares[0][event] - it[event] for it in self.shares[1:] if it["drops_queen"]]
+        return bool(gaps) and self.is_beaten(QUEEN) and (not by or gaps[0] / by > 0.999)
+
     # A sentence that praises a high or a low card must not fit another of its suit better.
 
     def is_top(self) -> bool:
@@ -243,9 +254,20 @@ CLAIMS: dict[str, Callable[[Sentence], object]] = {
         s.stops_moon() and any(map(_is_penalty, s.pot)) and not s.is_beaten() and s.is_top()
     ),
     "guard_moon": lambda s: s.stops_moon() and any(c % 4 == HEARTS and c >= TEN for c in s.kept),
-    "hinder_moon": Sentence.stops_moon,
+    "hinder_moon": lambda s: (
+        s.stops_moon()
+        and s.quotes("rival_moon")
+        and any(abs(100 * it["rival_moon"] - s.n) < 0.501 for it in s.shares)
+    ),
     "risk_moon": lambda s: s.is_threat() and s.changes("rival_moon", 0.1),
     "suffer_moon": lambda s: s.is_threat() and s.comes("rival_moon", 0.5),
+    "watch_moon": lambda s: (
+        s.is_threat() and s.comes("rival_moon", 0.25) and s.quotes("rival_moon")
+    ),
+    "hold_queen_for_moon": lambda s: s.holds_queen("rival_moon", -0.05),
+    "hold_queen_for_leader": lambda s: s.holds_queen("leaders_queen", 0.1),
+    "hold_queen_to_gain": lambda s: s.holds_queen("value", 1),
+    "hold_queen": Sentence.holds_queen,
     "allow_moon": lambda s: (
         s.is_threat()
         and s.is_beaten()
@@ -365,6 +387,12 @@ def fit_of(
         if reason.code in ("takes_queen", "pays_for_queen") and moon >= 0.15:
             meant = shares[0]["queen"] - moon * ("misses the moon" in reason.text)
             yield "A share of Q♠ means what it says", abs(reason.other - meant) < 1e-6
+    if shares[0]["rival_moon"] >= 0.25:
+        yield "A rival's moon that may come is told", "moon" in text or "match" in text
+    for option in others:
+        if option.reason and option.reason.code == "close":
+            is_close = abs(option.loss) <= max(option.loss_ci95, 0.1)
+            yield "A move that plays about as well shows no clear loss", is_close
     if game.view().is_passing:
         return
     if any(map(_is_penalty, move.pot)) and shares[0]["trick"] >= 0.5:
@@ -418,6 +446,12 @@ class Findings:
         self.tests[test][passes] += 1
         self.faults += [] if passes else [f"Fails '{test}': {shown}"]
 
+    def note_mistakes(self, mistakes: list[Decision]) -> None:
+        for mistake in mistakes:
+            shown = "\n".join([describe(mistake.view), *describe_mistake(mistake)])
+            self.reviews.append(shown)
+            self.note("A review tells the two moves apart", tells_apart(mistake), shown)
+
 
 def hands_to_study(rules: Rules, seed: int) -> Iterator[Game]:
     """Of whole matches. In every third, `pretrained` in seat 0 shoots the moon, or suffers one."""
@@ -465,11 +499,20 @@ def study(rules: Rules, hands: int, seed: int = 0) -> Findings:
         mistakes = [each for each in review_seat(game.table, 0, totals) if each.is_mistake]
         if follows_hints:
             findings.note("Following the hints is no mistake", not mistakes, str(mistakes))
-        for mistake in mistakes:
-            shown = "\n".join([describe(mistake.view), *describe_mistake(mistake)])
-            findings.reviews.append(shown)
-            findings.note("A review tells the two moves apart", tells_apart(mistake), shown)
+        findings.note_mistakes(mistakes)
     return findings
+
+
+def review_more(findings: Findings, rules: Rules, reviews: int, seed: int) -> None:
+    """Hands with no hints, in which seat 0 plays as `easy` or `medium`, until there are enough."""
+    levels = [load_agent(name, rules) for name in ("medium", "easy")]
+    for number, game in enumerate(hands_to_study(rules, seed + (1 << 20))):
+        if len(findings.reviews) >= reviews:
+            return
+        totals = game.totals
+        while not game.is_hand_over:
+            game.move(levels[game.turn == 0 and number % 2].act(game.view()))
+        findings.note_mistakes([it for it in review_seat(game.table, 0, totals) if it.is_mistake])
 
 
 def describe(view: View) -> str:
@@ -496,11 +539,13 @@ def describe(view: View) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Check hints and reviews over whole matches.")
     parser.add_argument("--hands", type=int, default=90)
+    parser.add_argument("--reviews", type=int, default=30, help="The least number of mistakes.")
     parser.add_argument("--rules", default="maca-kizi")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--show", type=Path, help="Write 100 hints and 30 reviews, to be read.")
     options = parser.parse_args()
     findings = study(Rules.load(options.rules), options.hands, options.seed)
+    review_more(findings, Rules.load(options.rules), options.reviews, options.seed)
     print(*findings.faults, sep="\n\n")
     for test, counts in findings.tests.items():
         print(f"{counts[False]:4} of {counts.total():5,} fail: {test}")

@@ -1,8 +1,12 @@
-"""What the rollouts foretell for each move, and which of those figures sets two moves apart."""
+"""What the rollouts foretell for each move, and the reason that sets two moves apart."""
+
+import math
+from typing import Any
 
 import numpy as np
 
-from kafa.agents.clauses import RARE, Figure, Forecasts
+from kafa.agents.clauses import CLAUSE, RARE, Figure, Forecasts
+from kafa.agents.purpose_rules import Code
 from kafa.agents.search.rollouts import Endings
 from kafa.agents.search.values import (
     Figures,
@@ -12,11 +16,18 @@ from kafa.agents.search.values import (
     win_chances_of,
 )
 from kafa.agents.search.win_chances import ScorePaths
-from kafa.envs.cards import NUM_SEATS
+from kafa.envs.cards import NUM_SEATS, PASS_SIZE
 from kafa.envs.engine.bitboards import PENALTY_CARDS
 from kafa.envs.engine.jit import large_kernel
 from kafa.envs.engine.scoring import ends_match, points_in, totals_after, win_share
 from kafa.envs.engine.table import NO_SEAT, PASSING, InfoStates, seat_after
+
+CARD_LIST = np.dtype(("<i4", 1 + PASS_SIZE))
+"""A count, and then the cards of a move."""
+REASON = np.dtype(
+    [("clause", CLAUSE), ("value", "<f8"), ("other", "<f8"), ("against", CARD_LIST)], align=True
+)
+"""A figure of one move, and the same figure of the move `against`."""
 
 _NUM_FIGURES = len(Figure)
 _LEAST_GAP = 0.02  # Between two shares of deals that are worth telling apart.
@@ -56,6 +67,8 @@ def forecasts_of(
         row[Figure.takes_jack] = ending.jack_taker == seat
         row[Figure.takes_trick] = ending.trick_taker == seat
         row[Figure.takes_points] = ending.trick_taker == seat and ending.trick_points > 0
+        row[Figure.trick_points] = ending.trick_points * (ending.trick_taker == seat)
+        row[Figure.leader_takes_queen] = is_match and ending.queen_taker == leader
         row[Figure.own_points] = ending.scores[seat]
         row[Figure.rival_points] = ending.scores[leader] * is_match
         row[Figure.win_chance], row[Figure.margin] = wins[at], margins[at]
@@ -64,6 +77,26 @@ def forecasts_of(
             sums[at[0], figure] += row[figure] * chances[at[1]]
     sums /= chances.sum()
     return sums
+
+
+@large_kernel
+def write_reason(
+    root: InfoStates, endings: Endings, forecasts: Forecasts, slot: int, against: int, reason: Any
+) -> None:
+    """All of a `REASON` but its cards."""
+    is_same = True
+    for deal, seat in np.ndindex((endings.shape[1], NUM_SEATS)):
+        is_same &= endings[slot, deal].scores[seat] == endings[against, deal].scores[seat]
+    one, other, clause = forecasts[slot], forecasts[against], reason.clause
+    figure = Figure.own_points.value if is_same else telling_figure(root, one, other)
+    reason.value, reason.other = one[figure], other[figure]
+    clause.code = Code.same.value if is_same else Code.loses_match.value + figure
+    is_share = figure < Figure.own_points.value or figure == Figure.win_chance.value
+    is_slight = not is_share and abs(reason.value - reason.other) < 0.1
+    clause.digits = (figure >= Figure.own_points.value) + is_slight
+    scale = (100 if is_share else 1) * 10**clause.digits
+    clause.m = math.floor(reason.value * scale + 0.5)
+    clause.n = math.floor(reason.other * scale + 0.5)
 
 
 @large_kernel

@@ -87,7 +87,7 @@ class LookAhead:
             )
             judges = Judges((strong, average), TEMPERATURES, self.proposals)
             players = Players(policy, (own, rival), (other * self.knows_rivals, other), judges)
-            yield Models(players, self.hidden_model.weights, _paths_for(root))
+            yield Models(players, self.hidden_model.weights, paths_for(root))
 
     def roll_out(
         self, root: InfoStates, moves: Moves, key: Key, deals: int, first_deal: int = 0
@@ -104,7 +104,7 @@ class LookAhead:
         return Outcomes(root, moves, endings)
 
 
-def _paths_for(root: InfoStates) -> ScorePaths:
+def paths_for(root: InfoStates) -> ScorePaths:
     """They take a moment to make, and a lone hand needs none."""
     return score_paths(rules_of(root[0])) if plays_for_match(root[0]) else NO_PATHS
 
@@ -125,10 +125,6 @@ class Outcomes:
     def of(self, slots: list[int]) -> "Outcomes":
         return Outcomes(self.root, self.moves[slots], self.endings[slots])
 
-    def points(self) -> Figures:
-        """The seat's own score for the hand."""
-        return np.asarray(self.endings["scores"][..., self.root["turn"][0]], np.float64)
-
     def margins(self) -> Figures:
         return margins_of(self.root, self.endings)
 
@@ -136,7 +132,7 @@ class Outcomes:
         return win_chances_of(self.root, self.endings, score_paths(rules_of(self.root[0])))
 
     def values(self) -> Figures:
-        return values_of(self.root, self.endings, _paths_for(self.root))
+        return values_of(self.root, self.endings, paths_for(self.root))
 
     def match(self) -> MatchOutcomes:
         """Where each ending leaves the match."""

@@ -23,11 +23,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kafa.agents.advice import after_passing
+from kafa.agents.purpose_rules import natural_move
 from kafa.agents.search import expert
 from kafa.agents.search.candidates import likely_moves
-from kafa.agents.search.explain import NOTABLE_CHANCE, NOTABLE_LOSS, as_a_player_would, compared
+from kafa.agents.search.explain import compared
 from kafa.agents.search.lookahead import LookAhead, Outcomes
+from kafa.agents.search.options import NOTABLE_CHANCE, NOTABLE_LOSS
 from kafa.agents.search.search import best_slot
 from kafa.agents.search.values import Figures
 from kafa.envs.cards import NUM_SUITS, PASS_SIZE, CardSet, Seat, cards_in, check_seat, to_card_set
@@ -97,9 +98,10 @@ def review_decisions(
             return _measured(decision, outcomes.of([CHOSEN, *map(distinct.index, moves)]))
 
         measured = measure(best)
-        if measured.is_mistake and (advised := _whole_move(adviser, decision.view)) != best:
-            return measure(advised)
-        return measured
+        if not measured.is_mistake:
+            return measured
+        advised = to_card_set(adviser.appraise(decision.view).options[0].cards)
+        return measured if _is_same(root[0], best, advised) else measure(advised)
 
     return list(map(review, _decisions_in(hand, seat)))
 
@@ -141,13 +143,6 @@ def _is_same(info: Any, move: CardSet, other: CardSet) -> bool:
     return bool(is_decided(info) or equivalent_cards(info, cards_in(move)[0]) & other)
 
 
-def _whole_move(adviser: expert.ExpertAgent, view: View) -> CardSet:
-    cards = [adviser.act(view)]
-    while view.is_passing and len(cards) < PASS_SIZE:
-        cards.append(adviser.act(after_passing(view, cards)))
-    return to_card_set(cards)
-
-
 def _key_of(view: View, seed: int) -> Key:
     """From the position alone, so that neither hidden cards nor the rest of the file count."""
     digest = blake2b(json.dumps(position_of(view)).encode(), digest_size=7).digest()
@@ -169,10 +164,11 @@ def _measured(decision: Decision, outcomes: Outcomes) -> Decision:
     costs_points = loss.value >= NOTABLE_LOSS * stake and max(loss.low, severity.low) > 0
     costs_chance = bool(chance and chance.value >= NOTABLE_CHANCE and severity.low > 0)
     is_mistake = severity.value > 0 and (costs_points or costs_chance)
-    cause, contrast = compared(outcomes, CHOSEN, BEST) if is_mistake else (None, None)
+    pair, chances = outcomes.of([BEST, CHOSEN]), np.ones(margins.shape[1])
+    cause, contrast = compared(pair, chances) if is_mistake else (None, None)
     return replace(
         decision,
-        best=cards_in(as_a_player_would(outcomes.root, best)),
+        best=cards_in(natural_move(outcomes.root[0], best)),
         loss=loss,
         win_chance_loss=chance,
         loss_to_pretrained=to_policy,

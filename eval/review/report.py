@@ -138,12 +138,15 @@ def _stage(decision: Decision) -> str:
 
 
 def _cost(decision: Decision) -> str:
-    """In win chance where the move changes it, and otherwise in points."""
+    """In win chance where the move clearly changes it, and otherwise in points."""
     chance, loss = decision.win_chance_loss, decision.loss.value
-    if chance is None or abs(chance.value) < _LEAST_CHANCE_SHOWN:
-        return f"{points(decision.loss)} points"
-    in_points = f"and {loss:.1f} points" if loss >= 0 else f"though it saves {-loss:.1f} points"
-    return f"{chance.value:.1%} ± {chance.half_width:.1%} in win chance, {in_points}"
+    is_clear = chance and (chance.low > 0 or decision.loss.low <= 0)
+    if not (chance and is_clear and abs(chance.value) >= _LEAST_CHANCE_SHOWN):
+        return f"{points(decision.loss)} points of margin"
+    in_points = f"and {loss:.1f}" if loss >= 0 else f"though it saves {-loss:.1f}"
+    return (
+        f"{chance.value:.1%} ± {chance.half_width:.1%} in win chance, {in_points} points of margin"
+    )
 
 
 # What the page draws.

@@ -4,6 +4,7 @@
 
 using System;
 using System.Collections.Generic;
+using System.IO;
 using System.Linq;
 using System.Runtime.InteropServices;
 
@@ -156,6 +157,39 @@ namespace Kafa
         }
     }
 
+    /// <summary>What most sets a move apart: a figure's Value, and the Other of the move Against.</summary>
+    public sealed class Reason
+    {
+        public double Value, Other;
+        public string[] Against;
+        public string Code, Text;
+    }
+
+    /// <summary>A move. The policy gives only its Probability, and the expert only the other figures.</summary>
+    public sealed class Option
+    {
+        public double Probability, ExpectedPoints, PointsCi95, WinChance, WinChanceCi95, Loss, LossCi95;
+        /// <summary>Null if there is nothing to compare.</summary>
+        public Reason Reason;
+        /// <summary>One card or, from the expert in the pass, all those still to give.</summary>
+        public string[] Cards;
+        public bool IsWorse, IsDanger;
+    }
+
+    public sealed class Purpose { public string Code, Text; }
+
+    /// <summary>A hint, as kafa advise gives it. kafa_bot.h explains the figures.</summary>
+    public sealed class Advice
+    {
+        /// <summary>The card to play, or all those still to pass.</summary>
+        public string[] Cards;
+        public Purpose Purpose;
+        public int Deals;
+        public bool IsExact, IsByWinChance;
+        /// <summary>Best first.</summary>
+        public Option[] Options;
+    }
+
     /// <summary>One bot can play every seat. Its calls take turns, from any thread.</summary>
     public sealed class Bot : IDisposable
     {
@@ -224,6 +258,14 @@ namespace Kafa
             return LegalCards(position).ToDictionary(name => name, name => byCard[Native.Id(name)]);
         }
 
+        /// <summary>The expert's at Level.Expert, and otherwise the policy's own. language is "en" or "tr".</summary>
+        public Advice Advise(Position position, double level = Level.Hard, string language = "en")
+        {
+            var advice = new byte[Native.AdviceSize];
+            Call(position, (given, error) => Native.kafa_advise(handle, given, level, language, advice, error));
+            return new AdviceReader(advice).Advice();
+        }
+
         public void Dispose() { handle.Dispose(); }
 
         void Call(Position position, Func<int[], byte[], Status> call)
@@ -238,7 +280,46 @@ namespace Kafa
         }
     }
 
-    // kafa_bot.h. Its structs are all 32-bit numbers, so a position goes as an array of them.
+    // Reads the fields of a KafaAdvice in their order. It has no padding.
+    sealed class AdviceReader : BinaryReader
+    {
+        public AdviceReader(byte[] bytes) : base(new MemoryStream(bytes)) { }
+
+        public Advice Advice()
+        {
+            return new Advice
+            {
+                Cards = Cards(), Purpose = new Purpose { Code = Text(24), Text = Text(1000) },
+                Deals = ReadInt32(), IsExact = Flag(), IsByWinChance = Flag(),
+                Options = Enumerable.Range(0, ReadInt32()).Select(_ => Option()).ToArray(),
+            };
+        }
+
+        Option Option()
+        {
+            return new Option
+            {
+                Probability = ReadDouble(), ExpectedPoints = ReadDouble(), PointsCi95 = ReadDouble(),
+                WinChance = ReadDouble(), WinChanceCi95 = ReadDouble(), Loss = ReadDouble(), LossCi95 = ReadDouble(),
+                Reason = Reason(), Cards = Cards(), IsWorse = Flag(), IsDanger = Flag(),
+            };
+        }
+
+        Reason Reason()
+        {
+            var reason = new Reason
+            {
+                Value = ReadDouble(), Other = ReadDouble(), Against = Cards(), Code = Text(24), Text = Text(160),
+            };
+            return reason.Against.Length > 0 ? reason : null;
+        }
+
+        string[] Cards() { return Native.Names(Enumerable.Range(0, 14).Select(_ => ReadInt32()).ToArray()); }
+        string Text(int size) { return Native.Text(ReadBytes(size), 0); }
+        bool Flag() { return ReadInt32() != 0; }
+    }
+
+    // kafa_bot.h. A position is all 32-bit numbers, so it goes as an array of them.
     static class Native
     {
 #if (UNITY_IOS || UNITY_WEBGL) && !UNITY_EDITOR
@@ -255,7 +336,7 @@ namespace Kafa
             protected override bool ReleaseHandle() { kafa_destroy(handle); return true; }
         }
 
-        public const int PositionSize = 167;
+        public const int PositionSize = 167, AdviceSize = 8616;
 
         [StructLayout(LayoutKind.Sequential)]
         public struct Game
@@ -308,6 +389,9 @@ namespace Kafa
         public static extern Status kafa_probabilities(
             BotHandle bot, int[] position, [Out] float[] probabilities, [Out] byte[] error);
         [DllImport(Library, CallingConvention = C)]
+        public static extern Status kafa_advise(
+            BotHandle bot, int[] position, double level, string language, [Out] byte[] advice, [Out] byte[] error);
+        [DllImport(Library, CallingConvention = C)]
         static extern int kafa_parse_card(string text);
         [DllImport(Library, CallingConvention = C)]
         static extern IntPtr kafa_card_name(int card);
@@ -321,7 +405,7 @@ namespace Kafa
 
         public static string Text(byte[] bytes, int start)
         {
-            return System.Text.Encoding.ASCII.GetString(bytes, start, Array.IndexOf(bytes, (byte)0, start) - start);
+            return System.Text.Encoding.UTF8.GetString(bytes, start, Array.IndexOf(bytes, (byte)0, start) - start);
         }
 
         public static string Name(int card) { return Marshal.PtrToStringAnsi(kafa_card_name(card)); }

@@ -59,9 +59,13 @@ static void w2c_host_products(struct w2c_host *host, u32 layer, u32 blocks, u32 
              (int)width, memory + rows, (int)num_rows, (float *)(memory + outputs), floor);
 }
 
-static void append(KafaError *error, const char *text) {
-    size_t used = strlen(error->message);
-    snprintf(error->message + used, sizeof error->message - used, "%s", text);
+/* What does not fit in `size` bytes is left off. */
+typedef struct { char *start; size_t size; } Text;
+#define TEXT_IN(array) ((Text){array, sizeof(array)})
+
+static void append(Text text, const char *more) {
+    size_t used = strlen(text.start);
+    snprintf(text.start + used, text.size - used, "%s", more);
 }
 
 static KafaStatus fail(KafaStatus status, const char *code, const char *message, KafaError *error) {
@@ -79,7 +83,7 @@ static KafaStatus no_memory(KafaError *error) {
     return fail(KAFA_NO_MEMORY, "no_memory", "There is not enough memory.", error);
 }
 
-static void write_words(const KafaBot *bot, const char *format, KafaError *error) {
+static void write_words(const KafaBot *bot, const char *format, Text message) {
     int64_t numbers[4], *number = numbers;
     GET(bot, AT_REFUSAL, numbers);
     for (; *format; format++) {
@@ -87,14 +91,14 @@ static void write_words(const KafaBot *bot, const char *format, KafaError *error
         if (*format == '%') {
             text[0] = '\0';
             if (*++format == 'd') snprintf(text, sizeof text, "%ld", (long)*number);
-            if (*format == 'c') append(error, kafa_card_name((int32_t)*number));
+            if (*format == 'c') append(message, kafa_card_name((int32_t)*number));
             for (int card = 0; *format == 'S' && card < NUM_CARDS; card++) {
-                if (*number >> card & 1) append(error, kafa_card_name(card));
-                if (*number >> card & 1 && *number >> card > 1) append(error, " ");
+                if (*number >> card & 1) append(message, kafa_card_name(card));
+                if (*number >> card & 1 && *number >> card > 1) append(message, " ");
             }
             number++;
         }
-        append(error, text);
+        append(message, text);
     }
 }
 
@@ -105,7 +109,7 @@ static KafaStatus enter(const KafaBot *bot, u32 (*entry)(w2c_engine *), int32_t 
     int32_t refusal = (int32_t)entry((w2c_engine *)&bot->engine);
     if (refusal <= 0) return refusal ? no_memory(error) : KAFA_OK;
     fail(status, REFUSALS[refusal][0], "", error);
-    if (error) write_words(bot, REFUSALS[refusal][1], error);
+    if (error) write_words(bot, REFUSALS[refusal][1], TEXT_IN(error->message));
     return status;
 }
 
@@ -201,12 +205,16 @@ static KafaStatus choose_one(KafaBot *bot, int choices, double level, const doub
     return status ? status : enter(bot, w2c_engine_choose, 0, KAFA_OK, error);
 }
 
+static KafaStatus check_level(double level, KafaError *error) {
+    if ((level >= 0 && level <= 1) || (level == KAFA_EXPERT && EXPERT_DEALS)) return KAFA_OK;
+    return bad_argument(EXPERT_DEALS ? "A level is a number from 0 to 1, or KAFA_EXPERT."
+                                     : "A level is a number from 0 to 1.", error);
+}
+
 /* One card, or what is left of a pass, in the position that was just read. */
 static KafaStatus choose(KafaBot *bot, double level, const double *random, int needed,
                          KafaCards *cards, KafaError *error) {
-    if (!(level >= 0 && level <= 1) && !(level == KAFA_EXPERT && EXPERT_DEALS))
-        return bad_argument(EXPERT_DEALS ? "A level is a number from 0 to 1, or KAFA_EXPERT."
-                                         : "A level is a number from 0 to 1.", error);
+    if (check_level(level, error)) return KAFA_BAD_ARGUMENT;
     for (int place = 0; random && place < needed; place++)
         if (!(random[place] >= 0 && random[place] < 1))
             return bad_argument("A random number is from 0 up to 1.", error);

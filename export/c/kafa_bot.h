@@ -87,6 +87,38 @@ typedef struct {
     KafaCards hands[4];
 } KafaGame;
 
+/* What most sets a move apart from the move `against`, which has no cards if there is none. */
+typedef struct {
+    double value, other; /* A figure of this move, and the same of that one. */
+    KafaCards against;
+    char code[24];
+    char text[160];
+} KafaReason;
+
+/* A move. The policy gives only its `probability`, and the expert only the other figures. A `ci95`
+ * is half the width of a 95% interval. */
+typedef struct {
+    double probability;
+    double expected_points, points_ci95; /* The seat's own score for the whole hand. */
+    double win_chance, win_chance_ci95;
+    double loss, loss_ci95; /* The margin given up to the first option. */
+    KafaReason reason;
+    KafaCards cards; /* One card or, from the expert in the pass, all those still to give. */
+    int32_t is_worse;
+    int32_t is_danger; /* The costliest of those that are clearly worse. */
+} KafaOption;
+
+/* A hint, as `kafa advise` gives it. Text is UTF-8. */
+typedef struct {
+    KafaCards cards; /* The card to play, or all those still to pass. */
+    struct { char code[24], text[1000]; } purpose;
+    int32_t deals; /* Those that the expert played out. */
+    int32_t is_exact; /* They are all the deals that fit. */
+    int32_t is_by_win_chance; /* That, and not points, tells the options apart. */
+    int32_t num_options;
+    KafaOption options[20]; /* Best first. */
+} KafaAdvice;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -131,9 +163,14 @@ KAFA_API KafaStatus kafa_pass(KafaBot *bot, const KafaPosition *position, double
                               const double *random, KafaCards *cards, KafaError *error);
 
 /* The policy's probability for each of the 52 cards: zero on illegal ones.
-   In the pass it is that of being chosen first, so hint with kafa_pass. */
+   In the pass it is that of being chosen first. */
 KAFA_API KafaStatus kafa_probabilities(KafaBot *bot, const KafaPosition *position,
                                        float *probabilities, KafaError *error);
+
+/* The expert's advice at KAFA_EXPERT, and at any other level the policy's own. It takes no random
+ * number. `language` is "en" or "tr". */
+KAFA_API KafaStatus kafa_advise(KafaBot *bot, const KafaPosition *position, double level,
+                                const char *language, KafaAdvice *advice, KafaError *error);
 
 /* A match under the bot's rules. Its deals follow from `seed`, which is below 2 to the 63. */
 KAFA_API KafaStatus kafa_new_game(const KafaBot *bot, uint64_t seed, KafaGame *game,

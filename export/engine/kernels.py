@@ -13,12 +13,14 @@ from numba import types
 from numba.extending import intrinsic
 from numba.np.numpy_support import carray
 
+from kafa.agents.clauses import NO_CAUSE, NO_FORECASTS, write_clauses
 from kafa.agents.levels import Faults, as_remembered, candidate_logits, fault_share
 from kafa.agents.logits import Network, cards_at, choose_slots
 from kafa.agents.onnx import SMALLEST_PROBABILITY, write_inputs
-from kafa.agents.search.candidates import card_priors, set_aside
+from kafa.agents.search.candidates import card_priors, likeliest, set_aside
 from kafa.agents.search.hidden_model import PASS_ODDS_SHAPE, HiddenWeights
 from kafa.agents.search.inference import PROPOSALS, TEMPERATURES, Judges
+from kafa.agents.search.options import roll_out_options, write_options
 from kafa.agents.search.rollouts import Players
 from kafa.agents.search.search import Models, best_card, hash_of
 from kafa.agents.search.values import plays_for_match
@@ -28,7 +30,7 @@ from kafa.envs.engine.bitboards import count, holds, list_cards, nth_card, only
 from kafa.envs.engine.episodes import close_hand, dealer_of, start_episode, start_next_hand
 from kafa.envs.engine.hand import apply_card
 from kafa.envs.engine.jit import kernel, large_kernel
-from kafa.envs.engine.rng import Stream, derive
+from kafa.envs.engine.rng import Key, Stream, derive
 from kafa.envs.engine.scoring import MAX_HANDS_PER_MATCH, sweeper, win_share
 from kafa.envs.engine.table import (
     HAND_OVER,
@@ -168,6 +170,7 @@ def read_position(address: int) -> int:
     refusal = check_position(call.position, call.argument, tables[0])
     call.info = tables[0]
     _write_list(call.info.legal, call.cards)
+    call.is_passing = call.info.phase == PASSING
     return _answer(call, refusal)
 
 
@@ -258,6 +261,21 @@ def _note_choice(call: Any, card: int) -> None:
     call.card, call.choices_left = card, count(info.legal)
 
 
+@kernel
+def explain(address: int) -> int:
+    """From `info`, its `probabilities` and the move in `cards`, to `advice`."""
+    call, moves = _call_at(address), np.zeros(1, np.int64)
+    for place in range(call.cards[0]):
+        moves[0] |= only(call.cards[1 + place])
+    forecasts = np.full(NO_FORECASTS.shape, np.nan)  # A constant would be of another type.
+    write_clauses(_alone(call.info), moves, forecasts, 0, NO_CAUSE, call.advice.purpose[:])
+    left = call.info.legal
+    for place in range(count(left)):
+        cards, card = call.advice.options[place].cards, likeliest(left, call.probabilities)
+        cards[0], cards[1], left = 1, card, left & ~only(card)
+    return 0
+
+
 # The expert.
 
 _SEARCH_MEMORY = np.dtype(
@@ -286,26 +304,53 @@ def _seed(words: Any) -> int:
 def search(address: int) -> int:
     """As `choose`, by the expert: from `info`, `seed`, and the number of deals in `argument`."""
     call = _call_at(address)
+    root, memory = _alone(call.info), _memory(call)
+    models = _models(call, memory, root, plays_for_match(root[0]))
+    card = best_card(models, root, _key(call, root), int(call.argument), memory.passes[:])
+    _note_choice(call, card)
+    return 0
+
+
+@kernel
+def appraise(address: int) -> int:
+    """From what `search` takes, to `advice`."""
+    call = _call_at(address)
+    root, memory, advice = _alone(call.info), _memory(call), call.advice
+    models, key = _models(call, memory, root, True), _key(call, root)
+    rollouts = roll_out_options(models, root, key, int(call.argument), memory.passes[:], 0)
+    advice.deals, advice.is_exact = len(rollouts.chances), rollouts.is_exact
+    advice.is_by_chance = write_options(
+        root, rollouts, models.paths, advice.purpose[:], advice.options[:]
+    )
+    return 0
+
+
+@kernel
+def _memory(call: Any) -> Any:
     call.search_memory = call.search_memory or _allocate(_FIXED_BYTES + _SUMS_BYTES)
     memory: Any = carray(_pointer(call.search_memory), 1, _SEARCH_MEMORY)[0]
     if memory.deals != call.argument:
         memory.deals, memory.passes[:] = call.argument, 0
+    return memory
 
+
+@kernel
+def _key(call: Any, root: InfoStates) -> Key:
+    return derive(derive(_seed(call.seed), _AGENT_STREAM), hash_of(root))
+
+
+@large_kernel
+def _models(call: Any, memory: Any, root: InfoStates, needs_paths: bool) -> Models:
     rollouts = _network(call, _ROLLOUT_POLICY), _network(call, _OPPONENT_MODEL)
     judges = Judges(rollouts, TEMPERATURES, PROPOSALS)
     players = Players(_network(call, _POLICY), rollouts, (0, 1), judges)
     pass_odds = _array(call, _PASS_ODDS).reshape(PASS_ODDS_SHAPE)
-    root = _alone(call.info)
-    models = Models(
-        players, HiddenWeights(_array(call, _HIDDEN_MODEL), pass_odds), _paths(call, memory, root)
-    )
-    key = derive(derive(_seed(call.seed), _AGENT_STREAM), hash_of(root))
-    _note_choice(call, best_card(models, root, key, int(call.argument), memory.passes[:]))
-    return 0
+    hidden = HiddenWeights(_array(call, _HIDDEN_MODEL), pass_odds)
+    return Models(players, hidden, _paths(call, memory, root, needs_paths))
 
 
 @large_kernel
-def _paths(call: Any, memory: Any, root: InfoStates) -> ScorePaths:
+def _paths(call: Any, memory: Any, root: InfoStates, is_needed: bool) -> ScorePaths:
     """They are made when they are first needed, and again when the rules change."""
     sums = carray(_pointer(call.search_memory + _FIXED_BYTES), _SUMS_SHAPE, np.int32)
     scores, shooters, cache, empty = (
@@ -315,7 +360,7 @@ def _paths(call: Any, memory: Any, root: InfoStates) -> ScorePaths:
         root.copy(),
     )
     _read_rules(call.rules, empty)
-    if plays_for_match(root[0]) and memory.rules_hash != hash_of(empty):
+    if is_needed and memory.rules_hash != hash_of(empty):
         takers = _array(call, _TAKERS).reshape(HANDS, NUM_CARDS)
         memory.stages = fill_paths(ScorePaths(scores, shooters, sums, cache), empty, takers)
         memory.rules_hash = hash_of(empty)
@@ -432,7 +477,7 @@ def write_position(address: int) -> int:
 
 
 RULES_ENTRIES = (
-    *(check_rules, read_position, remember, choose),
+    *(check_rules, read_position, remember, choose, explain),
     *(open_game, move, next_hand, write_position),
 )
 """Those that need no weights."""

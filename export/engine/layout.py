@@ -10,7 +10,9 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 import numpy as np
 from pydantic import TypeAdapter
 
+from kafa.agents.clauses import CLAUSE, MAX_CLAUSES
 from kafa.agents.onnx import INPUT_SHAPES
+from kafa.agents.search.options import MAX_OPTIONS, OPTION
 from kafa.envs.cards import HAND_SIZE, NUM_CARDS, NUM_SEATS, PASS_SIZE
 from kafa.envs.engine.table import TABLE, TABLE_RULES
 from kafa.envs.observation import LAYOUT
@@ -98,6 +100,18 @@ GRAPH_INPUTS = np.dtype(
     ]
 )
 
+ADVICE = np.dtype(
+    [
+        ("purpose", CLAUSE, MAX_CLAUSES),
+        ("options", OPTION, MAX_OPTIONS),  # A policy's have only their cards.
+        ("deals", "<i4"),
+        ("is_exact", "<i4"),
+        ("is_by_chance", "<i4"),
+    ],
+    align=True,
+)
+ADVICE_RECORDS = {"clause": CLAUSE, "option": OPTION, "reason": OPTION["reason"]}
+
 ARRAYS = ("policy", "rollout_policy", "opponent_model", "hidden_model", "pass_odds", "takers")
 """The arrays of floats that a host gives. A policy needs only the first."""
 
@@ -117,8 +131,10 @@ CALL = np.dtype(
         ("inputs", GRAPH_INPUTS),
         ("probabilities", "<f4", NUM_CARDS),
         ("cards", "<i4", 1 + HAND_SIZE),  # The legal ones: a count, and then the cards.
+        ("is_passing", "<i4"),
         ("card", "<i4"),
         ("choices_left", "<i4"),  # The legal cards for the next card of a pass.
+        ("advice", ADVICE),  # It is large, so a host clears and reads it only when it asks for it.
         # The rest belongs to one running engine, and stays from call to call.
         ("is_v2", "<i4"),
         ("arrays", "<i4", (len(ARRAYS), 2)),  # An address, and a number of floats.

@@ -5,6 +5,7 @@ import inspect
 import json
 import lzma
 from collections.abc import Callable, Iterable, Iterator
+from enum import EnumType
 from functools import cache
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -14,7 +15,7 @@ import numpy as np
 
 from kafa.agents.nets.compiled import NETWORKS
 from kafa.configs.errors import BadInput
-from kafa.export.engine.kernels import RULES_ENTRIES, run_network, search
+from kafa.export.engine.kernels import RULES_ENTRIES, appraise, run_network, search
 
 FOLDER = Path(__file__).parent
 BUILT = FOLDER / "built"
@@ -23,9 +24,9 @@ DIGESTS = BUILT / "digests.json"
 PARTS: dict[str, tuple[Callable[..., Any], ...]] = {
     "rules.js": RULES_ENTRIES,
     "policy.wasm": (run_network,),
-    "expert.wasm": (run_network, search),
+    "expert.wasm": (run_network, search, appraise),
     "policy.c": (*RULES_ENTRIES, run_network),
-    "expert.c": (*RULES_ENTRIES, run_network, search),
+    "expert.c": (*RULES_ENTRIES, run_network, search, appraise),
 }
 """Each built file, and its entries."""
 
@@ -87,6 +88,8 @@ def _constant(value: Any) -> Any:
         return value.descr
     if isinstance(value, np.ndarray | tuple):
         return [_constant(each) for each in (value if isinstance(value, tuple) else value.tolist())]
+    if isinstance(value, EnumType):
+        return [*value.__members__]
     if isinstance(value, float):
         return f"{value:.12g}"
     return value if isinstance(value, int | list) else getattr(value, "_fields", None)

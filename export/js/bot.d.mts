@@ -100,6 +100,44 @@ export interface Game {
   toJSON(): SavedGame;
 }
 
+/** The expert's figures for a move. A `ci95` is half the width of a 95% interval. */
+export interface Figures {
+  /** During the pass, all the cards of the move. */
+  pass: string[] | null;
+  /** The seat's own score for the whole hand. */
+  expected_points: number;
+  points_ci95: number;
+  win_chance: number;
+  win_chance_ci95: number;
+  /** The margin given up to the best move. */
+  loss: number;
+  loss_ci95: number;
+  is_worse: boolean;
+  /** What most sets it apart: a figure's `value`, and the `other` of the move `against`. */
+  reason: { code: string; value: number; other: number; against: string[]; text: string } | null;
+}
+
+/** As `kafa advise --json` gives it. The optional keys are the expert's. */
+export interface Advice {
+  format_version: 1;
+  card: string;
+  /** During the pass, all the cards still to give. */
+  pass: string[] | null;
+  purpose: { code: string; text: string };
+  agent: "hard" | "expert";
+  /** A preset's name, or "custom". */
+  rules: string;
+  seat: number;
+  /** Best first. */
+  ranking: ({ card: string; rank: number; probability: number | null } & Partial<Figures>)[];
+  deals?: number;
+  is_exact?: boolean;
+  passes?: Figures[] | null;
+  measure?: "points" | "win_chance";
+  /** The costliest move that is clearly worse. */
+  danger?: string[] | null;
+}
+
 export interface BotOptions extends MoveOptions {
   /** The same seed and calls give the same cards. By default one is drawn: see `Bot.seed`. */
   seed?: number;
@@ -120,9 +158,11 @@ export interface Bot {
   pass(position: Position, options?: MoveOptions): Promise<string[]>;
   /**
    * The policy's probability for each legal card, best first. In the pass it is that of being
-   * chosen first, so hint with `pass`.
+   * chosen first.
    */
   probabilities(position: Position): Promise<Record<string, number>>;
+  /** A hint: the expert's at that level, and otherwise the policy's own. It takes no random number. */
+  advise(position: Position, options?: MoveOptions & { language?: "en" | "tr" }): Promise<Advice>;
   /** A match under this bot's rules. Its deals follow from the seed, which is drawn by default. */
   newGame(options?: { seed?: number }): Game;
   /** From what `JSON.parse` makes of a saved game. */

@@ -54,8 +54,8 @@ function readStrength({ level, deals = levels.expert?.deals }) {
 }
 
 /**
- * `openNetwork(loaded)` gives `{ run, search, release }`. `run(call)` writes the probabilities
- * into a call, and `search(call)` makes the expert's choice.
+ * `openNetwork(loaded)` gives `{ run, search, appraise, release }`, each for a call. `run` writes
+ * the probabilities into it, `search` the expert's choice, and `appraise` its advice.
  */
 async function newBot(options, moreKeys, openNetwork) {
   checkOptions(options, ["level", "deals", "seed", "random", "rules", ...moreKeys]);
@@ -67,8 +67,8 @@ async function newBot(options, moreKeys, openNetwork) {
   const network = await openNetwork(loaded);
   const inTurn = newQueue(); // A seed's numbers must fall in the order of the calls.
 
-  function strengthIn(options = {}) {
-    checkOptions(options, levels.expert ? ["level", "deals"] : ["level"]);
+  function strengthIn(options = {}, ...moreKeys) {
+    checkOptions(options, [...(levels.expert ? ["level", "deals"] : ["level"]), ...moreKeys]);
     const { level: ownLevel = level, deals: ownDeals = deals } = options;
     return readStrength({ level: ownLevel, deals: ownDeals });
   }
@@ -86,15 +86,36 @@ async function newBot(options, moreKeys, openNetwork) {
   }
 
   /** One card, or what is left of a pass. */
+  async function chooseAll(call, strength) {
+    const chosen = [];
+    for (let choices = call[AT.cards]; choices; choices = call[AT.choices_left]) {
+      await chooseOne(call, choices, strength);
+      chosen.push(NAMES[call[AT.card]]);
+    }
+    return chosen;
+  }
+
   function choose(position, phase, options) {
     const [call, strength] = [readPosition(position, loaded, phase), strengthIn(options)];
+    return inTurn(() => chooseAll(call, strength));
+  }
+
+  /** Below the expert it is the policy's own, since a level's faults are no advice. */
+  async function advise(position, options) {
+    const [read, { deals }] = [readPosition(position, loaded, ANY_PHASE), strengthIn(options, "language")];
+    const language = readWord(RangeError, "bad_argument", "language", options?.language ?? "en", Object.keys(WORDS));
+    if (read[AT.is_passing]) readPosition(position, loaded, PASS_PHASE); // `legal` must hold a whole pass.
+    const call = new Int32Array(AT.is_v2);
+    call.set(read);
     return inTurn(async () => {
-      const chosen = [];
-      for (let choices = call[AT.cards]; choices; choices = call[AT.choices_left]) {
-        await chooseOne(call, choices, strength);
-        chosen.push(NAMES[call[AT.card]]);
+      if (deals) {
+        network.appraise(call.fill(deals, AT.argument, AT.argument + 1));
+        return adviceIn(call, loaded.named, language);
       }
-      return chosen;
+      const move = await chooseAll(read, { number: 1 });
+      await ask(call, 1);
+      write(call, AT.cards, [move.length, ...move.map(readCard)]);
+      return adviceIn(byRules("explain", call), loaded.named, language, move);
     });
   }
 
@@ -111,6 +132,7 @@ async function newBot(options, moreKeys, openNetwork) {
       const ranking = namesAt(call, AT.cards).map((name) => [name, byCard[IDS.get(name)]]);
       return Object.fromEntries(ranking.sort(([, a], [, b]) => b - a));
     },
+    advise,
     newGame: (options) => newGame(loaded, options),
     restoreGame: (saved) => restoreGame(loaded, saved),
     release: () => inTurn(() => network.release()),

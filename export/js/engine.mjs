@@ -16,8 +16,7 @@ function wordsFor(text, call) {
   let at = AT.refusal - 2;
   return text.replace(/%(.)/g, (_, mark) => {
     at += 2;
-    const isInSet = (_, card) => (call[at + (card >> 5)] >> card) & 1;
-    return { d: call[at], c: NAMES[call[at]], S: NAMES.filter(isInSet).join(" ") }[mark];
+    return { d: call[at], c: NAMES[call[at]], S: setAt(call, at).join(" ") }[mark];
   });
 }
 
@@ -48,6 +47,7 @@ const doublesAt = (call, at, size) => new Float64Array(call.buffer, 4 * at, size
 
 /** A list is a count, and then the cards. */
 const namesAt = (call, at) => numbersAt(call, at + 1, call[at]).map((card) => NAMES[card]);
+const setAt = (call, at) => NAMES.filter((_, card) => (call[at + (card >> 5)] >> card) & 1);
 const LIST_WORDS = 14;
 
 function writeSeed(call, at, seed) {

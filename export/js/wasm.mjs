@@ -82,6 +82,7 @@ export function loadBot(options = {}) {
     const network = {
       run: entering("run_network"),
       search: entering("search"),
+      appraise: entering("appraise"),
       release() {
         engine = undefined;
         if (users.delete(network) && !users.size) sharedEngine = undefined;

@@ -6,12 +6,12 @@ import re
 import pytest
 
 from helpers import cards
-from kafa.agents.clauses import CLAUSE
+from kafa.agents.clauses import CLAUSE, Figure
 from kafa.agents.purpose import Clause, purpose_of
 from kafa.agents.purpose_rules import Code
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
-from purpose_study import CLAIMS, PHRASES, faults_in
+from purpose_study import CLAIMS, PHRASES, SENTENCES, faults_in
 
 DEAL = [
     "2C 9C QS KS 3S 9D 4H 5H 6H JH QH KH AH",
@@ -19,7 +19,7 @@ DEAL = [
     "4C 8C JC TC 7S 8S 5D 6D 7D TD 8H 9H TH",
     "AC QC KC 5C AS 9S TS JS 8D JD QD KD AD",
 ]
-ONLY_IN_REVIEWS = {"avoid_points", "shed_higher", "plays_better", "moon_odds_against"}
+ONLY_IN_REVIEWS = {"avoid_points", "keep_exit", "shed_higher", "plays_better", "moon_odds_against"}
 FIRST_TRICK = "2C 3C 4C AC"
 
 
@@ -111,8 +111,9 @@ def test_the_check_finds_a_false_purpose(move, text):
 
 def test_each_sentence_is_checked_and_has_the_same_blanks_in_turkish():
     assert Code.__members__.keys() == PHRASES.keys() - {"words"}
-    assert CLAIMS.keys() == Code.__members__.keys() - ONLY_IN_REVIEWS
+    assert CLAIMS.keys() == SENTENCES.keys() - ONLY_IN_REVIEWS
     assert Clause._fields == CLAUSE.names
+    assert all(Code(Code.loses_match + it).name == it.name for it in Figure if it <= Figure.margin)
     assert Code.pass_spare < 63  # Up to there, a code is a bit of a set.
     for code in Code.__members__:
         english, turkish = (set(re.findall(r"{\w+}", PHRASES[code][each])) for each in ("en", "tr"))

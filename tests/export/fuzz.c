@@ -129,6 +129,10 @@ int main(int count, char **arguments) {
                 continue;
             for (int place = 0; place < chosen.count; place++)
                 assert(has_card(&legal, chosen.cards[place]));
+            KafaAdvice advice;
+            assert(is_refusal(kafa_advise(bot, &position, 1, "de", &advice, &error)));
+            require(kafa_advise(bot, &position, 0.3, played % 2 ? "en" : "tr", &advice, &error));
+            assert(advice.num_options == legal.count && has_card(&legal, advice.cards.cards[0]));
             played++;
         }
     }

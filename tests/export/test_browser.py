@@ -1,5 +1,6 @@
 """The exported files alone, in Chromium."""
 
+import re
 import shutil
 import threading
 from functools import partial
@@ -123,7 +124,7 @@ def test_the_example_page_plays_a_match_with_no_server(page, export_of):  # noqa
     page.get_by_text("Your turn.").wait_for()
     assert page.inner_text("#hand") == hand
     page.get_by_role("button", name="Hint").click()
-    assert "The bot would play" in page.inner_text("#news")
+    page.locator("#news", has_text=re.compile("[♣♦♥♠]")).wait_for()
 
     page.evaluate(PLAY_TO_THE_END)
     names = page.locator("#table b").all_inner_texts()

@@ -24,6 +24,8 @@ from export_parity import (
 )
 from helpers import ROOT
 from kafa.agents import load_agent
+from kafa.agents.advice import advise
+from kafa.agents.search.options import FIGURES
 from kafa.configs.errors import BadInput
 from kafa.envs import Game, Rules
 from kafa.envs.cards import card_names
@@ -57,15 +59,15 @@ def native(export_of, program, tmp_path_factory):
 
 
 def check_matches(game, rule_changes, *hosts):
-    """A match under each of the house rules, with moves by every level and by the expert."""
+    """A match under each of the house rules, with every level's moves, the expert's, and advice."""
     other_cards = searches = 0
     for seed, changes in enumerate(rule_changes):
         rules = Rules.load(game, **changes)
-        moves = python_moves(game, rules, [seed], 0.03, DEALS)
+        moves = python_moves(game, rules, [seed], 0.03 / len(hosts), DEALS)
         for lines_of, folder in hosts:
             found = differences(moves, lines_of(folder, rules, moves, DEALS))
-            assert (found.in_the_game, found.of_levels) == (0, 0)
-            other_cards += found.of_the_expert
+            assert (found.in_the_game, found.of_levels, found.purposes) == (0, 0, 0)
+            other_cards += found.of_the_expert + found.advised_moves
             searches += sum(move.level == EXPERT for move in moves)
     assert other_cards <= searches // 20 > 0
 
@@ -164,6 +166,40 @@ def test_the_manuals_c_and_csharp_play_the_same_match(native, example):
     assert run("mono", "Match.exe", cwd=native) == totals
 
 
+ADVICE_IN_CSHARP = """
+using System; using System.Globalization; using Kafa;
+class Hint {
+  static void Main() {
+    CultureInfo.CurrentCulture = CultureInfo.InvariantCulture;
+    Console.OutputEncoding = new System.Text.UTF8Encoding(false);
+    var bot = new Bot(0);
+    bot.SetDeals(8);
+    var position = bot.NewGame(3).Position();
+    foreach (var level in new[] { Level.Expert, Level.Easy })
+      foreach (var it in bot.Advise(position, level, "tr").Options)
+        Console.WriteLine(string.Join("|", string.Join(" ", it.Cards), it.Reason?.Text, it.IsWorse,
+          it.IsDanger, it.Probability, it.ExpectedPoints, it.PointsCi95, it.WinChance,
+          it.WinChanceCi95, it.Loss, it.LossCi95));
+  }
+}"""
+
+
+def test_c_and_csharp_give_pythons_options(native):
+    (native / "Hint.cs").write_text(ADVICE_IN_CSHARP)
+    run("mcs", "Hint.cs", "KafaBot.cs", cwd=native)
+    rows = [line.split("|") for line in run("mono", "Hint.exe", cwd=native).splitlines()]
+    view = Game("spot", 3, is_match=True).view()
+    appraisal, policy = advise("expert@8", view).appraisal, advise("pretrained", view)
+    assert len(rows) == len(appraisal.options) + len(policy.ranking)
+    for row, it in zip(rows, appraisal.options, strict=False):
+        words = it.reason.clause.sentence("tr"), str(it.is_worse), str(it == appraisal.danger)
+        assert row[:4] == [card_names(it.cards), *words]
+        figures = [0, *(getattr(it, name) for name in FIGURES)]
+        assert [*map(float, row[4:])] == pytest.approx(figures, abs=1e-4)
+    for row, card in zip(rows[len(appraisal.options) :], policy.ranking, strict=True):
+        assert float(row[4]) == pytest.approx(policy.probabilities[card], abs=1e-4)
+
+
 MISTAKES_IN_CSHARP = """
 using System; using Kafa;
 class Mistakes {
@@ -192,6 +228,7 @@ class Mistakes {
     var spelt = "3♣,♧9,k ♣️,4♦,J♢,2♥,7♡,♥10,AH,s3,5S,8♤,Q♠".Split(',');
     var position = new Position { Seat = 1, Hand = spelt, Plays = plays };
     Console.WriteLine(string.Join(" ", bot.Probabilities(position).Keys));
+    Try(() => bot.Advise(position, Level.Hard, null));
   }
 }"""
 
@@ -211,6 +248,7 @@ def test_csharp_throws_the_reason_and_plays_on(native):
         "bad_saved_game: That is not a whole saved game.",
         "True",
         "3C 9C KC",
+        'bad_argument: A language is "en" or "tr".',
     ]
 
 

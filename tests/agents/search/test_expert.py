@@ -190,9 +190,8 @@ def test_a_reason_names_the_queen(look):
     assert worst.loss > worst.loss_ci95 > 0
     assert (worst.reason.code, worst.reason.against) == ("takes_queen", best.cards)
     assert worst.reason.value > 0.5 > worst.reason.other
-    assert best.reason == replace(
-        worst.reason, value=worst.reason.other, other=worst.reason.value, against=worst.cards
-    )
+    assert (best.reason.code, best.reason.against) == ("takes_queen", worst.cards)
+    assert (best.reason.value, best.reason.other) == (worst.reason.other, worst.reason.value)
 
 
 @pytest.mark.parametrize("setting", ["0", "-1", "0.5", "many", "100001", "9" * 5000, ""])

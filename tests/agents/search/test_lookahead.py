@@ -107,7 +107,7 @@ def test_outcomes_in_the_one_deal_that_fits(look):
     moves = 1 << np.array(cards("2S 8H"))
     outcomes = look.roll_out(info_states, moves, 0, 1)
     assert outcomes.match().totals[:, 0].tolist() == [[99, 116, 101, 100], [99, 116, 98, 103]]
-    assert outcomes.points().ravel().tolist() == [2, 2]
+    assert outcomes.endings["scores"][..., outcomes.root["turn"][0]].ravel().tolist() == [2, 2]
     assert outcomes.margins().ravel().tolist() == [6, 6]
     assert outcomes.win_chances().ravel().tolist() == [1, 0]
     assert outcomes.loses_match().ravel().tolist() == [False, True]
