@@ -7,7 +7,6 @@ when it is called if that is slow to import, as the search, onnxruntime and Open
 import logging
 import os
 import re
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kafa.agents.baselines import DuckAgent, RandomAgent
-from kafa.agents.external.program import ProgramAgent
+from kafa.agents.external.program import ProgramAgent, split_command
 from kafa.agents.external.python_factory import find_factory, make_agent, split_factory
 from kafa.agents.heuristic.agent import HeuristicAgent, ShooterAgent
 from kafa.agents.levels import LEVELS, at_level, names_level
@@ -152,7 +151,7 @@ class AgentSpec(NamedTuple):
             return [code if _has_suffix(code) else code.replace(".", "/") + ".py"]
         if self.kind == PROGRAM:
             with suppress(ValueError):
-                return shlex.split(self.source)
+                return split_command(self.source)
         return [self.source] if self.kind == POLICY_FILE else []
 
     def load(self, rules: Rules, seed: int = 0, temperature: float = 0.0) -> Agent:
@@ -234,7 +233,11 @@ def _split_setting(text: str) -> tuple[str, str | None]:
 
 
 def _is_path(text: str) -> bool:
-    return _has_suffix(text) or _exists(text) or ("/" in text and ":" not in text)
+    return (
+        _has_suffix(text)
+        or _exists(text)
+        or (os.path.dirname(text) != "" and ":" not in os.path.splitdrive(text)[1])
+    )
 
 
 def _has_suffix(text: str) -> bool:

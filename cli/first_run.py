@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from kafa.configs.counts import torchrun_place, usable_cores
+from kafa.configs.errors import BadInput
 
 if TYPE_CHECKING:
     from kafa.configs.processes import Parent
@@ -33,7 +34,7 @@ def compiling_ahead(steps: Sequence[Step]) -> Iterator[None]:
         def on_start(self, started: Any) -> None:
             if self.is_wanted and is_ours(started) and started.data["dispatcher"].stats.cache_path:
                 self.is_wanted = False
-                with suppress(OSError):  # Without a worker, the command compiles them itself.
+                with suppress(OSError, BadInput):  # The command then compiles them itself.
                     cleanup.enter_context(Worker(_run, steps))
 
         def on_end(self, ended: Any) -> None:

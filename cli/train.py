@@ -1,6 +1,5 @@
 """`kafa train`."""
 
-import shlex
 import sys
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from kafa.cli import first_run
 from kafa.cli.options import STANDARD_OUTPUT, JsonOption, write_json
 from kafa.configs.errors import BadInput, choose, quote
 from kafa.configs.files import check_outputs
+from kafa.configs.processes import command_line
 
 if TYPE_CHECKING:
     from kafa.train.recipe import Recipe
@@ -103,7 +103,7 @@ def command(
     lines = [result.summary() for result in results]
     if not is_finished:
         flag = "" if seed_list is None else f" --seeds {','.join(map(str, seed_list))}"
-        path = shlex.quote(str(folder.path))
+        path = command_line([str(folder.path)])
         lines.append(f"Stopped early. To go on: kafa train --resume{flag} --out {path}")
     if json != STANDARD_OUTPUT:
         with suppress(OSError):  # The terminal may have hung up.

@@ -8,6 +8,7 @@ import gc
 import math
 import os
 import pickle
+import shlex
 import signal
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Self, TypeAlias, cast
+
+from kafa.configs.errors import BadInput
 
 MAX_WORKERS = 256
 
@@ -34,6 +37,11 @@ _WORKER_MAIN = (
 )
 
 Child: TypeAlias = "subprocess.Popen[bytes]"
+
+
+def command_line(words: Sequence[str]) -> str:
+    """For a user to type into this system's shell."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 class ProcessEnded(EOFError):
@@ -91,7 +99,10 @@ class Process:
         return data
 
     def terminate(self) -> None:
-        """Send SIGTERM, for a child that is busy and can wind up before `close` ends it."""
+        """Send SIGTERM, for a child that is busy and can wind up before `close` ends it.
+
+        Windows has no such request, and ends the child at once.
+        """
         self._child.terminate()
 
     def close(self, patience: float = 0.0) -> None:
@@ -197,6 +208,8 @@ class Worker(Process):
     """
 
     def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        if getattr(sys, "frozen", False):  # Its executable would run the whole app again.
+            raise BadInput("A frozen app has no Python to start workers with.")
         task = _frame((function, arguments))
         defaults = {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
         super().__init__(

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from kafa.agents.external.program import interpreter_of
+from kafa.agents.external.program import WINDOWS_SUFFIXES, interpreter_of, is_executable
 from kafa.agents.registry import POLICY_SUFFIXES, PROGRAM_PREFIX
 from kafa.configs.errors import BadInput
 from kafa.envs.protocols import AGENT_METHODS
@@ -58,7 +58,7 @@ def agent_at(path: Path) -> str | None:
     if suffix in POLICY_SUFFIXES or (suffix == ".py" and _may_hold_agent(path)):
         return str(path)
     # Any two of these make a program. A script that came from Windows has lost its mode.
-    if os.access(path, os.X_OK) + bool(interpreter_of(path)) + (not suffix) >= 2:
+    if is_executable(path) + bool(interpreter_of(path)) + (suffix in ("", *WINDOWS_SUFFIXES)) >= 2:
         return PROGRAM_PREFIX + shlex.quote(local)
     if suffix in _INTERPRETERS:
         return PROGRAM_PREFIX + shlex.join([_INTERPRETERS[suffix], local])
@@ -92,7 +92,7 @@ def _may_hold_agent(path: Path) -> bool:
     nodes = _syntax(path)
     if nodes is None or _defines_act(path):
         return True
-    if interpreter_of(path) and os.access(path, os.X_OK):
+    if interpreter_of(path) and is_executable(path):
         return False
     # It may inherit `act`, or take its agent class from a module beside it.
     has_class = any(isinstance(node, ast.ClassDef) for node in nodes)

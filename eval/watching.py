@@ -35,7 +35,10 @@ CHANGED = "changed"
 OUTPUT_SUFFIXES = (".log", ".out", ".tmp")
 """Such a file counts only if the bot is seen to read it."""
 
-_STARTS_PROCESS = ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.posix_spawn")
+_STARTS_PROCESS = (
+    *("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.posix_spawn"),
+    *("os.spawn", "os.startfile", "_winapi.CreateProcess"),
+)
 _READS_NATIVELY = ("ctypes.dlopen", "sqlite3.connect")
 _INSTALLED = tuple(
     os.path.join(folder, "")
@@ -44,6 +47,9 @@ _INSTALLED = tuple(
 )
 _SEEN_NATIVES = {*sys.stdlib_module_names, "numpy"}  # They open files through Python.
 _NO_INPUTS = ("/proc/", "/sys/", "/dev/")
+_OURS = tuple(
+    os.path.join(kafa.__path__[0], name, "") for name in ("agents", "configs", "envs", "eval")
+)
 _NUMBA_CACHE = (".nbi", ".nbc", ".lock")
 
 
@@ -96,12 +102,10 @@ class FileWatcher:
         self._busy = threading.local()
         sys.addaudithook(self._on_event)
         sys.meta_path.insert(0, self)
-        for name in (
-            "stat",
-            "lstat",
-            "access",
-        ):  # These raise no audit event, and `exists` calls them.
-            setattr(os, name, partial(self._on_test, getattr(os, name)))
+        # These raise no audit event. On Windows, those of `os.path` do not call the others.
+        for owner, names in ((os, "stat lstat access"), (os.path, "exists lexists isfile isdir")):
+            for name in names.split():
+                setattr(owner, name, partial(self._on_test, getattr(owner, name)))
         # Nor does importing a native library that kafa has loaded already, such as safetensors.
         self._loaded = {_package(name) for name in sys.modules} - {"__main__"}
         self._loaded_natives = {
@@ -177,7 +181,7 @@ class FileWatcher:
             return  # `resolve` looks at each folder above, and those change when the bot is moved.
         else:
             names = [path]
-            if not path.startswith(kafa.__path__[0]):  # It may move with the bot's folder, or stay.
+            if not path.startswith(_OURS):  # It may move with the bot's folder, or stay.
                 with suppress(ValueError):
                     names.append(os.path.relpath(path, self._folder))
         for name in names:

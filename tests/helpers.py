@@ -1,13 +1,61 @@
 """Small tools that tests in several folders share."""
 
 import random
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
+import pytest
 
 from kafa.envs import Game
 from kafa.envs.cards import parse_card
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
+IS_WINDOWS = sys.platform == "win32"
+
+SHEBANG = f"#!{'/usr/bin/env python3' if IS_WINDOWS else sys.executable} -S\n"
+PROGRAM = f"""{SHEBANG}import sys
+for line in sys.stdin:
+    print(line.partition('"legal": ["')[2][:2], flush=True)
+"""
+"""A program that plays its first legal card."""
+
+START_A_CHILD = """
+import os, signal, subprocess, sys
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+sleep = [sys.executable, "-S", "-c", "import time; time.sleep(600)"]
+for pid in os.getpid(), subprocess.Popen(sleep, stdout=subprocess.DEVNULL).pid:
+    open(f"{pid}.pid", "w").close()
+"""
+"""Code that leaves a process behind, and notes both for `running_processes`."""
+
+
+def not_on_windows(reason):
+    return pytest.mark.skipif(IS_WINDOWS, reason=f"Windows has no {reason}")
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def running_processes(folder="."):
+    noted, running = [int(path.stem) for path in Path(folder).rglob("*.pid")], []
+    assert noted
+    for pid in noted:
+        with suppress(psutil.NoSuchProcess):
+            if psutil.pid_exists(pid) and (IS_WINDOWS or psutil.Process(pid).status() != "zombie"):
+                running.append(pid)
+    return running
+
+
+def assert_no_process_is_left(folder="."):
+    wait_until(lambda: not running_processes(folder), seconds=10)
 
 
 def cards(text):

@@ -8,10 +8,10 @@ followers, unless torchrun has.
 import logging
 import os
 import pickle
-import socket
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,6 @@ from kafa.configs.processes import MAX_WORKERS, Parent, ProcessEnded, Worker
 DEVICES = ("auto", "cpu", "cuda")
 
 _MOST_WORKERS_BY_DEFAULT = 4  # Each holds its own copy of torch, so more is for the user to ask.
-_INTERFACE_VARIABLE = "GLOO_SOCKET_IFNAME"
 _SECONDS_FOR_A_CAUSE = 2.0
 
 
@@ -62,8 +61,14 @@ class WorkerStopped(BadInput):
 class ProcessGroup:
     """One worker's end of the group. With a size of one, nothing is sent anywhere."""
 
-    def __init__(self, rank: int = 0, size: int = 1, followers: Sequence[Worker] = ()) -> None:
-        self.rank, self.size, self._followers = rank, size, followers
+    def __init__(
+        self,
+        rank: int = 0,
+        size: int = 1,
+        followers: Sequence[Worker] = (),
+        leader: Parent | None = None,
+    ) -> None:
+        self.rank, self.size, self._followers, self._leader = rank, size, followers, leader
 
     @property
     def is_leader(self) -> bool:
@@ -99,6 +104,12 @@ class ProcessGroup:
 
     @contextmanager
     def _connection(self) -> Iterator[None]:
+        # Ctrl-C cannot end a wait in gloo, and on Windows nor does a worker's death. So the leader
+        # does its waiting on the followers' pipes.
+        if self._leader:
+            self._leader.send(None)
+        if cause := _first_failure(self._followers, timeout=None):
+            raise WorkerStopped(cause)
         try:
             yield
         except RuntimeError as error:
@@ -108,7 +119,7 @@ class ProcessGroup:
 
 @contextmanager
 def torchrun_group() -> Iterator[ProcessGroup]:
-    with _starting_gloo():
+    with _starting_gloo(" Check GLOO_SOCKET_IFNAME, if it is set."):
         dist.init_process_group("gloo")
     try:
         yield ProcessGroup(dist.get_rank(), dist.get_world_size())
@@ -197,7 +208,7 @@ def _run_follower(
             arguments: list[Any] = [pickle.loads(each) for each in pickled]  # From the leader.
         leader.send(None)
         _meet_locally(rank, size, meeting_place)
-        follow(ProcessGroup(rank, size), device, *arguments)
+        follow(ProcessGroup(rank, size, leader=leader), device, *arguments)
     except BadInput as error:
         leader.send(None if isinstance(error, WorkerStopped) else str(error))
         os._exit(1)  # At once, since the others learn of it by the broken connection.
@@ -206,17 +217,23 @@ def _run_follower(
 
 def _meet_locally(rank: int, size: int, meeting_place: Path) -> None:
     """Meet through a file and talk over loopback, so that no port faces the network."""
-    with _starting_gloo(), ExitStack() as cleanup:
-        loopbacks = [name for _, name in socket.if_nameindex() if name in ("lo", "lo0")]
-        if loopbacks and _INTERFACE_VARIABLE not in os.environ:
-            os.environ[_INTERFACE_VARIABLE] = loopbacks[0]
-            cleanup.callback(os.environ.pop, _INTERFACE_VARIABLE)
+    with _starting_gloo():
+        if not hasattr(dist.Backend, "LOOPBACK"):
+            dist.Backend.register_backend("loopback", _gloo_on_loopback, devices=["cpu", "cuda"])
         store = dist.FileStore(str(meeting_place), size)  # type: ignore[attr-defined]
-        dist.init_process_group("gloo", store=store, rank=rank, world_size=size)
+        dist.init_process_group("loopback", store=store, rank=rank, world_size=size)
+
+
+def _gloo_on_loopback(store: Any, rank: int, size: int, timeout: timedelta) -> Any:
+    """By its address, since each system has another name for that interface."""
+    gloo: Any = vars(dist)["ProcessGroupGloo"]
+    options = gloo._Options()
+    options._devices, options._timeout = [gloo.create_device(hostname="127.0.0.1")], timeout
+    return gloo(store, rank, size, options)
 
 
 @contextmanager
-def _starting_gloo() -> Iterator[None]:
+def _starting_gloo(advice: str = "") -> Iterator[None]:
     try:
         if not (dist.is_available() and dist.is_gloo_available()):
             raise RuntimeError("this torch is built without it")
@@ -224,7 +241,7 @@ def _starting_gloo() -> Iterator[None]:
     except (OSError, RuntimeError, ValueError) as error:
         raise BadInput(
             f"The training processes cannot talk to each other, as gloo failed to start: "
-            f"{_first_line(error)}. Check {_INTERFACE_VARIABLE}, if it is set."
+            f"{_first_line(error)}.{advice}"
         ) from error
 
 

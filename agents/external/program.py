@@ -4,8 +4,10 @@ import codecs
 import json
 import math
 import os
+import re
 import shlex
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,6 +32,8 @@ SEED_VARIABLE = "KAFA_SEED"
 SEED_LIMIT = 2**31
 """Any language's generator takes a seed below this."""
 
+WINDOWS_SUFFIXES = (".exe", ".com", ".bat", ".cmd") if sys.platform == "win32" else ()
+
 _SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 
 
@@ -48,7 +52,7 @@ class ProgramAgent(ViewAgent):
         seed: int = 0,
         folder: Path | None = None,
     ) -> None:
-        self.arguments, self.folder = _split_command(command), folder
+        self.arguments, self.folder = _runnable(command), folder
         self.move_timeout = move_timeout
         """Seconds for one move; `None` waits for ever."""
         self.seed = seed
@@ -129,32 +133,51 @@ class ProgramAgent(ViewAgent):
             process.close(patience)
 
 
-def _split_command(command: str) -> list[str]:
-    if os.name != "posix":
-        raise BadInput("exec: agents need Linux or macOS. On Windows, run kafa under WSL.")
+def split_command(command: str) -> list[str]:
+    """As a POSIX shell would, except that on Windows a backslash is part of a path."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    words.escape = "" if sys.platform == "win32" else "\\"
+    return list(words)
+
+
+def _runnable(command: str) -> list[str]:
     try:
-        arguments = shlex.split(command)
+        arguments = split_command(command)
     except ValueError as error:
         raise BadInput(f"Cannot read the command {quote(command)}: {error}.") from None
     if not arguments:
         raise BadInput("exec: needs a command, as in 'exec:node bot.js'.")
     arguments[0] = os.path.expanduser(arguments[0])
-    # The system would refuse a script from Windows, for its BOM, its CR or its mode.
+    # Windows reads no `#!` line, and other systems refuse one for its BOM, its CR or its mode.
     if os.path.dirname(arguments[0]):
         arguments = interpreter_of(Path(arguments[0])) + arguments
-    program = arguments[0]
-    if shutil.which(program):
-        return arguments
-    if os.path.isfile(program):
-        advice = f"write ./{program}" if os.access(program, os.X_OK) else "make it executable"
-        raise BadInput(f"Cannot run {program}: {advice}, or name its interpreter before it.")
-    raise BadInput(f"Cannot run {quote(program)}: there is no such program.")
+    program, *rest = arguments
+    if (found := shutil.which(program)) and is_executable(found):
+        return [os.path.abspath(found), *rest]  # By a bare name, Windows would find no `.cmd`.
+    if not os.path.isfile(program):
+        raise BadInput(f"Cannot run {quote(program)}: there is no such program.")
+    advice = f"write ./{program}" if is_executable(program) else "make it executable"
+    raise BadInput(f"Cannot run {program}: {advice}, or name its interpreter before it.")
+
+
+def is_executable(path: str | Path) -> bool:
+    if sys.platform == "win32":
+        return str(path).lower().endswith(WINDOWS_SUFFIXES) or bool(interpreter_of(Path(path)))
+    return os.access(path, os.X_OK)
 
 
 def interpreter_of(script: Path) -> list[str]:
     """The command on a script's `#!` line, if it has one."""
     line = _start_of(script).removeprefix(codecs.BOM_UTF8).partition(b"\n")[0]
-    return os.fsdecode(line[2:]).strip().split(None, 1) if line.startswith(b"#!") else []
+    if not line.startswith(b"#!"):
+        return []
+    command = line[2:].decode(errors="surrogateescape").strip()
+    if sys.platform == "win32" and command.startswith("/"):
+        # There is no /usr/bin, and `python3` may only open the Store.
+        name, *options = re.sub(r"^\S*/(env\s+(-S\s+)?)?", "", command).split() or [command]
+        return [sys.executable if name.startswith("python") else name, *options]
+    return command.split(None, 1)
 
 
 def _start_of(path: Path) -> bytes:
@@ -167,7 +190,7 @@ def _start_of(path: Path) -> bytes:
 
 def _advice_on_line_endings(arguments: list[str]) -> str:
     """Other interpreters take CRLF. A shell fails on it in ways that never name the cause."""
-    if any(Path(word).name in _SHELLS for word in arguments[:2]):
+    if any(Path(word).stem in _SHELLS for word in arguments[:2]):
         for script in map(Path, arguments[1:]):
             if b"\r\n" in _start_of(script):
                 return f" {script.name} has Windows line endings (CRLF). Save it with LF."

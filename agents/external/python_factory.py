@@ -14,12 +14,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-import kafa
 from kafa.configs.errors import BadInput, quote, unknown_name
 from kafa.configs.files import user_path
 from kafa.envs.protocols import AGENT_METHODS, Agent, check_agent
 
 Factory = Callable[[], Any]
+
+_NOT_THE_USERS = ("kafa", "importlib", "contextlib")
 
 
 def split_factory(name: str) -> tuple[str, str | None]:
@@ -74,15 +75,13 @@ def users_code(doing: str) -> Iterator[None]:
 
 def raised_at(error: BaseException) -> str:
     """The user's line at which an error was raised, as ` (bot.py, line 12)`, or nothing."""
-    ours = Path(kafa.__file__).parent
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not Path(frame.filename).is_relative_to(ours)
-        and not any(part in frame.filename for part in ("importlib", "contextlib"))
+    places = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _NOT_THE_USERS
     ]
-    frames = [frame for frame in frames if "site-packages" not in frame.filename] or frames
-    return f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    places = [place for place in places if "site-packages" not in place[0]] or places
+    return " ({}, line {})".format(*places[-1]) if places else ""
 
 
 def _find(module: ModuleType, attribute: str, source: str) -> Any:

@@ -1,10 +1,10 @@
 """Results as JSON. docs/benchmark.md explains the fields."""
 
 import math
-import shlex
 from dataclasses import asdict, fields
 from typing import Any
 
+from kafa.configs.processes import command_line
 from kafa.envs.cards import card_name
 from kafa.envs.observation import ENV_VERSION
 from kafa.envs.position import position_of
@@ -65,7 +65,7 @@ def repeat_command(result: Result, *, is_public: bool = False) -> str:
     words += ["--batch", str(setup.batch)] if setup.batch else []
     if setup.keep_going:
         words += ["--keep-going", "--move-timeout", f"{setup.move_timeout or math.inf:g}"]
-    return shlex.join(["kafa", *words])
+    return command_line(["kafa", *words])
 
 
 def setup_fields(setup: Setup) -> dict[str, Any]:

@@ -1,13 +1,15 @@
-import fcntl
 import os
-import resource
 import signal
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
+from helpers import IS_WINDOWS, not_on_windows
 from kafa.configs.errors import BadInput, require_extra
 from kafa.configs.files import atomic_file, check_outputs, open_text, read_text, write_atomically
+
+NEEDS_LINKS = not_on_windows("symbolic links for ordinary users")
 
 
 @pytest.mark.parametrize(
@@ -60,6 +62,7 @@ def test_a_write_waits_for_a_virus_scanner_but_not_for_ever(
     assert 0 < sum(waits) < 15
 
 
+@NEEDS_LINKS
 def test_writing_goes_through_a_link_and_never_replaces_a_special_file(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "file")
     write_atomically(tmp_path / "link", "new")
@@ -86,15 +89,18 @@ def test_replacing_a_file_respects_its_mode(tmp_path):
     path = tmp_path / "file"
     path.touch(0o600)
     write_atomically(path, "private")
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == (0o666 if IS_WINDOWS else 0o600)
     path.chmod(0o444)
     with pytest.raises(BadInput, match="read-only"):
         write_atomically(path, "new")
     assert path.read_text() == "private"
 
 
+@not_on_windows("limit on the size of a process's files")
 @pytest.mark.parametrize("size", [2_000, 100_000])
 def test_a_write_that_finds_no_room_names_the_file(tmp_path, size):
+    import resource
+
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.getsignal(signal.SIGXFSZ)
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, limits[1]))
@@ -119,9 +125,10 @@ def test_a_killed_runs_unfinished_file_is_swept_and_a_live_ones_is_not(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"live", "other", ".film.1.partial"}
 
 
+@not_on_windows("flock")
 def test_a_file_is_written_through_the_descriptor_that_locks_it(tmp_path, monkeypatch):
     locked = []
-    monkeypatch.setattr(fcntl, "flock", lambda file, _: locked.append(file.fileno()))
+    monkeypatch.setattr("fcntl.flock", lambda file, _: locked.append(file.fileno()))
     with atomic_file(tmp_path / "file") as file:
         assert locked == [file.fileno()]
 
@@ -132,7 +139,7 @@ def test_a_file_is_written_through_the_descriptor_that_locks_it(tmp_path, monkey
 def test_an_output_never_takes_an_inputs_place(tmp_path, monkeypatch, output):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "rules.toml").touch()
-    (tmp_path / "link").symlink_to("rules.toml")
+    (Path.hardlink_to if IS_WINDOWS else Path.symlink_to)(tmp_path / "link", "rules.toml")
     check_outputs(["run/result.json", "-", None], ["run", "rules.toml"])
     with pytest.raises(BadInput, match="another use"):
         check_outputs([output], ["run", "rules.toml"])
@@ -140,11 +147,14 @@ def test_an_output_never_takes_an_inputs_place(tmp_path, monkeypatch, output):
 
 @pytest.mark.parametrize(
     ("path", "message"),
-    [("~nouser/run", "no such user"), ("loop/out", "symbolic links"), ("x" * 300, "too long")],
+    [("out?", "Cannot use")]
+    if IS_WINDOWS
+    else [("~nouser/run", "no such user"), ("loop/out", "symbolic links"), ("x" * 300, "too long")],
 )
 def test_an_impossible_path_names_its_fault(tmp_path, monkeypatch, path, message):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "loop").symlink_to("loop")
+    if "loop" in path:
+        (tmp_path / "loop").symlink_to("loop")
     for use in (read_text, lambda path: check_outputs([path])):
         with pytest.raises(BadInput, match=message):
             use(path)

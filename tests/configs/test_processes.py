@@ -1,15 +1,18 @@
 import os
-import select
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
+from helpers import START_A_CHILD, assert_no_process_is_left, running_processes
+from kafa.configs.errors import BadInput
 from kafa.configs.processes import Process, ProcessEnded, Worker
 
-WORK = """
-import os, signal, subprocess, sys
+WORK = f"""
+import os, sys
 
 def echo(parent, greeting):
     print("noise", sys.stdin.read())
@@ -21,9 +24,8 @@ def leave(parent, status):
     os._exit(status)
 
 def spin(parent):
-    "Starts a child that holds the FIFO open, and never lets go of the interpreter's lock."
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    subprocess.Popen(["sleep", "60"], stdout=open("alive", "w"))
+    "Starts a child, and never lets go of the interpreter's lock."
+    exec({START_A_CHILD!r})
     parent.send("spinning")
     sum(range(10**15))
 
@@ -44,15 +46,6 @@ def work(tmp_path, monkeypatch):
     del sys.modules["work"]
 
 
-@pytest.fixture
-def have_all_ended(work):
-    """Whether all that opened the FIFO `alive` have gone, within so many seconds."""
-    os.mkfifo("alive")
-    reader = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
-    yield lambda seconds: bool(select.select([reader], [], [], seconds)[0])
-    os.close(reader)
-
-
 def test_messages_of_any_size_pass_whatever_the_worker_prints(work, capfd):
     with Worker(work.echo, "hello") as worker:
         assert worker.receive() == "hello"
@@ -62,7 +55,7 @@ def test_messages_of_any_size_pass_whatever_the_worker_prints(work, capfd):
             worker.send(message)
             assert worker.receive() == message
         worker.close(60)
-    assert capfd.readouterr() == ("", "noise \n")
+    assert [*map(str.split, capfd.readouterr())] == [[], ["noise"]]
 
 
 def test_what_python_prints_as_it_starts_is_no_message(work, tmp_path, monkeypatch, capfd):
@@ -79,19 +72,29 @@ def test_a_worker_that_has_gone_says_how(work):
 
 
 def test_a_command_gets_its_environment():
-    with Process(["sh", "-c", "read word; echo $word $NAME"], {"NAME": "kafa"}) as process:
-        process.write(b"hello\n")
-        assert process.read() == b"hello kafa\n"
+    code = "import os; os.write(1, (input() + os.environ['NAME']).encode())"
+    with Process([sys.executable, "-c", code], {"NAME": "kafa"}) as process:
+        process.write(b"hello \n")
+        assert process.read() == b"hello kafa"
 
 
-def test_closing_a_worker_ends_all_that_it_started(work, have_all_ended):
+def test_a_frozen_app_is_not_started_again_as_a_worker(work, monkeypatch):
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    with pytest.raises(BadInput, match="frozen app"):
+        Worker(work.leave, 0)
+
+
+def test_ctrl_c_ends_a_wait_and_closing_a_worker_ends_all_that_it_started(work):
     with Worker(work.nest) as worker:
         worker.receive()
-        assert not have_all_ended(0)
-    assert have_all_ended(10)
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            worker.receive()
+        assert len(running_processes()) == 2
+    assert_no_process_is_left()
 
 
-def test_nothing_outlives_a_killed_script_which_needs_no_main_guard(have_all_ended):
+def test_nothing_outlives_a_killed_script_which_needs_no_main_guard(work):
     Path("script.py").write_text(
         "import work\n"
         "from kafa.configs.processes import Worker\n"
@@ -101,8 +104,8 @@ def test_nothing_outlives_a_killed_script_which_needs_no_main_guard(have_all_end
     )
     with subprocess.Popen([sys.executable, "script.py"], stdout=subprocess.PIPE) as script:
         try:
-            assert script.stdout.readline() == b"spinning\n"
-            assert not have_all_ended(0)
+            assert script.stdout.readline().strip() == b"spinning"
+            assert len(running_processes()) == 2
         finally:
             script.kill()
-    assert have_all_ended(10)
+    assert_no_process_is_left()

@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from helpers import not_on_windows
 from kafa.configs.errors import BadInput
 from kafa.configs.signals import stop_requests
 from kafa.envs import Rules
@@ -30,6 +31,7 @@ def test_a_bad_settings_file_gets_its_cause(tmp_path, text, message):
         Rules.load(tmp_path / "rules.toml")
 
 
+@not_on_windows("symbolic links for ordinary users")
 def test_a_loop_of_links_is_not_taken_for_a_presets_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     os.symlink("loop", "loop")
@@ -37,9 +39,8 @@ def test_a_loop_of_links_is_not_taken_for_a_presets_name(tmp_path, monkeypatch):
         Rules.load("loop")
 
 
-@pytest.mark.parametrize(
-    ("before", "heard"), [(signal.SIG_DFL, signal.SIGHUP), (signal.SIG_IGN, None)]
-)
+@not_on_windows("SIGHUP")
+@pytest.mark.parametrize(("before", "heard"), [(signal.SIG_DFL, 1), (signal.SIG_IGN, None)])
 def test_a_hang_up_asks_to_stop_except_under_nohup(before, heard):
     original = signal.signal(signal.SIGHUP, before)
     try:

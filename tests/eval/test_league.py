@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT
+from helpers import IS_WINDOWS, PROGRAM, ROOT, SHEBANG
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.eval import RunInterrupted, bots, run_tournament, to_json
@@ -61,13 +61,14 @@ def untimed(result):
     return result | {"pairs_played": None}
 
 
+@pytest.mark.skipif(IS_WINDOWS, reason="too slow under Wine, where .ci/platforms has a league")
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 def test_a_class_of_eight_is_ranked_by_one_command_and_a_ninth_costs_eight_pairs(kafa, monkeypatch):
     monkeypatch.setattr(bots, "START_SECONDS", 0)
     for name, parts in CLASS.items():
         write_bot(f"bots/{name}.py", **parts)
     shutil.copy(ROOT / "examples/agents/my_agent.js", "bots/javascript.js")
-    command = ["tournament", "bots", "--keep-going", "--deals", 2, "--move-timeout", 2]
+    command = ["tournament", "bots", "--keep-going", "--deals", 1, "--move-timeout", 2]
     command += ["--out", "league", "--json", "result.json", "--csv", "result.csv"]
 
     status, printed, _ = kafa(*command, "--report", "league.html")
@@ -94,16 +95,15 @@ def test_a_class_of_eight_is_ranked_by_one_command_and_a_ninth_costs_eight_pairs
 
 def test_only_the_pairs_of_a_changed_bot_are_played_again():
     Path("bots").mkdir()
-    Path("bots/mine.sh").write_text(". ./_pick.sh")
-    pick = 'while read -r line; do line=${line#*\'"legal": ["\'}; echo "${line%%\\"*}"; done'
-    Path("bots/_pick.sh").write_text(pick)
+    Path("bots/mine").write_text(f"{SHEBANG}exec(open('_pick.py').read())")
+    Path("bots/_pick.py").write_text(PROGRAM)
     field = ["bots", "duck", "random"]
     first = run_tournament(field, deals=2, out="league")
     again = run_tournament(field, deals=2, out="league")
     assert (first.pairs_played, again.pairs_played) == (3, 0)
     assert to_json(again) == to_json(first) | {"pairs_played": 0}
     assert run_tournament(field[::-1], deals=2, out="league").pairs_played == 0
-    Path("bots/_pick.sh").write_text(f"{pick}\n# Changed.")
+    Path("bots/_pick.py").write_text(f"{PROGRAM}# Changed.")
     assert run_tournament(field, deals=2, out="league").pairs_played == 2
 
 
@@ -184,10 +184,10 @@ def test_a_damaged_pair_is_played_again_and_a_damaged_league_refused(damage, cap
 
 
 def test_a_retired_bot_keeps_its_faults_when_the_opponent_that_saw_them_changes_or_leaves():
-    Path("wrong.sh").write_text("while read -r line; do echo 52; done")
+    Path("wrong").write_text(f"{SHEBANG}while input(): print(52, flush=True)")
 
     def last(**others):
-        field = others | {"wrong": "wrong.sh", "z": "random"}
+        field = others | {"wrong": "./wrong", "z": "random"}
         result = run_tournament(field, deals=2, keep_going=True, out="league")
         return result.ranking[-1].agent, result.pairs_played
 

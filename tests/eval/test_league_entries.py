@@ -4,13 +4,12 @@ import json
 import os
 import re
 import shutil
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from helpers import DATA
+from helpers import DATA, PROGRAM, SHEBANG, not_on_windows
 from kafa.configs.errors import BadInput
 from kafa.eval import RunFailed, bot_versions, run_tournament, to_html, to_json
 from kafa.eval.league import League
@@ -18,10 +17,8 @@ from kafa.eval.tournament import TournamentRun
 
 BOT = "class Bot:\n    def act(self, view): return view.legal[0]\n"
 SHELL_BOT = 'while read -r line; do line=${line#*\'"legal": ["\'}; echo "${line%%\\"*}"; done\n'
-PROGRAM = """import json, sys
-for line in sys.stdin:
-    print(json.loads(line)["legal"][0], flush=True)
-"""
+NO_CARD = f"{SHEBANG}import sys\nfor line in sys.stdin: print('pass', flush=True)"
+NEEDS_SH = not_on_windows("sh")
 
 
 @pytest.fixture(autouse=True)
@@ -108,11 +105,11 @@ def test_a_python_bot_changes_with_whatever_it_read_or_looked_for(monkeypatch):
 
 def test_a_bot_with_a_native_library_changes_with_any_data_in_its_folder():
     start = "import os, safetensors\nos.path.exists('optional')\nopen('moves.csv', 'a').close()\n"
-    write({"bots/ada.py": start + BOT, "bots/bob.sh": SHELL_BOT, "bots/data/.weights": ""})
+    write({"bots/ada.py": start + BOT, "bots/bob.py": BOT, "bots/data/.weights": ""})
     play()
     doubtful = ["bots/data/.weights", "bots/new.bin", "bots/late.py+bots/optional"]
     harmless = [
-        "bots/bob.sh",
+        "bots/bob.py",
         "bots/late.py+bots/w9.npy",
         "bots/moves.log",
         "bots/moves.csv",
@@ -125,25 +122,25 @@ def test_a_bot_with_a_native_library_changes_with_any_data_in_its_folder():
     ("script", "doubtful", "harmless"),
     [
         (
-            "bots/ada.sh",
-            ["bots/my weights", "bots/bob.sh", "bots/late.py+bots/w9.npy"],
+            "bots/ada",
+            ["bots/my weights", "bots/bob", "bots/late.py+bots/w9.npy"],
             ["bots/late.py", "bots/late.py+bots/late-weights.npy", "bots/late/bot.py"],
         ),
         (
-            "bots/ada/bot.sh",
+            "bots/ada/bot",
             ["bots/ada/my weights", "bots/ada/new+bots/late.py"],
-            ["bots/bob.sh", "bots/late.py+bots/w9.npy", "bots/ada/moves.log"],
+            ["bots/bob", "bots/late.py+bots/w9.npy", "bots/ada/moves.log"],
         ),
     ],
 )
 def test_a_program_changes_with_any_file_in_its_folder(script, doubtful, harmless):
-    write({script: SHELL_BOT, "bots/bob.sh": SHELL_BOT, doubtful[0]: ""})
+    write({script: PROGRAM, "bots/bob": PROGRAM, doubtful[0]: ""})
     play()
     assert outdating(*doubtful, *harmless) == doubtful
 
 
 def test_files_that_swap_contents_or_change_during_play_are_not_the_same():
-    write({"bots/ada.sh": SHELL_BOT, "bots/a": "0", "bots/b": "1"})
+    write({"bots/ada": PROGRAM, "bots/a": "0", "bots/b": "1"})
     play()
     write({"bots/a": "1", "bots/b": "0"})
     assert not is_kept()
@@ -155,8 +152,8 @@ def test_files_that_swap_contents_or_change_during_play_are_not_the_same():
 
 
 def test_the_runs_own_files_change_no_bot_and_too_many_files_keep_no_pair(kafa, monkeypatch):
-    write({"ada.sh": SHELL_BOT})
-    command = ["tournament", "ada.sh", "duck", "--deals", 1, "--out", "league", "--json", "r.json"]
+    write({"ada": PROGRAM})
+    command = ["tournament", "./ada", "duck", "--deals", 1, "--out", "league", "--json", "r.json"]
     for played in (1, 0):
         kafa(*command)
         assert json.loads(Path("r.json").read_text())["pairs_played"] == played
@@ -168,7 +165,7 @@ def test_the_runs_own_files_change_no_bot_and_too_many_files_keep_no_pair(kafa, 
 
 
 def test_a_pair_with_faults_is_not_clean_without_keep_going():
-    write({"bots/ada.sh": "while read -r line; do echo pass; done"})
+    write({"bots/ada": NO_CARD})
     assert play(keep_going=True).ranking[-1].agent.faults
     with pytest.raises(RunFailed, match=r"failed in deal 0 \(seating") as failure:
         play()
@@ -177,14 +174,17 @@ def test_a_pair_with_faults_is_not_clean_without_keep_going():
 
 @pytest.mark.parametrize(
     ("name", "code"),
-    [("ada.py", f"import os\nos.environ['KEY']\n{BOT}"), ("ada.sh", f': "${{KEY?}}"\n{SHELL_BOT}')],
+    [
+        ("ada.py", f"import os\nos.environ['KEY']\n{BOT}"),
+        ("ada", f"{SHEBANG}import os\nos.environ['KEY']\n{PROGRAM}"),
+    ],
     ids=["python", "program"],
 )
 def test_a_bot_that_failed_to_start_is_tried_again(name, code, monkeypatch):
     write({f"bots/{name}": code})
     field, options = ["bots", "duck", "random"], {"deals": 1, "keep_going": True, "out": "league"}
     assert run_tournament(field, **options).ranking[-1].agent.retired
-    if name == "ada.sh":
+    if name == "ada":
         assert run_tournament(field, **options).pairs_played == 0
     monkeypatch.setenv("KEY", "")
     result = run_tournament(field, **options)
@@ -192,20 +192,20 @@ def test_a_bot_that_failed_to_start_is_tried_again(name, code, monkeypatch):
 
 
 def test_a_missing_interpreter_costs_only_its_own_entry():
-    write({"bots/ada": "#!/no/such/python\n", "bots/bob.sh": SHELL_BOT})
+    write({"bots/ada": "#!/no/such/lisp\n", "bots/bob": PROGRAM})
     ada = play(keep_going=True).ranking[-1].agent
     assert (ada.name, ada.retired) == ("ada", True)
-    assert "'/no/such/python': there is no such program" in ada.first_fault.reason
+    assert "lisp': there is no such program" in ada.first_fault.reason
 
 
 def test_a_tighter_time_limit_plays_again_the_pairs_that_might_break_it():
-    write({"bots/ada.sh": f"sleep 0.1\n{SHELL_BOT}"})
+    write({"bots/ada": f"{SHEBANG}import time\ntime.sleep(0.1)\n{PROGRAM}"})
     assert [play(move_timeout=limit).pairs_played for limit in (600, 300, 1)] == [1, 0, 1]
 
 
 @pytest.mark.parametrize("seed", [None, 918273645])
 def test_a_league_keeps_its_seed_and_its_report_shows_no_deal(kafa, seed):
-    write({"bots/ada.sh": "while read -r line; do echo pass; done"})
+    write({"bots/ada": NO_CARD})
     first = play(seed=seed, keep_going=True)
     assert first.setup.seed == seed or first.setup.seed > 2**20
     assert to_json(first)["seed"] == first.setup.seed
@@ -219,8 +219,8 @@ def test_a_league_keeps_its_seed_and_its_report_shows_no_deal(kafa, seed):
 
 
 def test_other_peoples_bots_get_a_drawn_seed_that_the_command_repeats():
-    write({"bots/ada.sh": SHELL_BOT})
-    drawn = [play(out=None), play(out=None), play("bots/ada.sh")]
+    write({"bots/ada": PROGRAM})
+    drawn = [play(out=None), play(out=None), play("bots/ada")]
     assert len({0, *(each.setup.seed for each in drawn)}) == 4
     assert f"tournament bots duck --rules maca-kizi --deals 1 --seed {drawn[0].setup.seed}" in (
         to_html(drawn[0])
@@ -230,12 +230,13 @@ def test_other_peoples_bots_get_a_drawn_seed_that_the_command_repeats():
 
 def test_entries_run_in_their_own_folders_however_windows_saved_them():
     reads = "open('weights').close()\n"
-    program = f"\ufeff#!{sys.executable} -S\n{reads}{PROGRAM}".replace("\n", "\r\n")
+    program = f"\ufeff{SHEBANG}{reads}{PROGRAM}".replace("\n", "\r\n")
     write({"bots/ada/bot.py": reads + BOT, "bots/ada/weights": ""})
     write({"bots/bob/bot": program, "bots/bob/weights": ""})
     assert len(play().ranking) == 3
 
 
+@NEEDS_SH
 @pytest.mark.parametrize("start", ["", "#!/bin/sh\n", "#!/usr/bin/env bash\n"])
 def test_a_shell_script_from_windows_has_its_line_endings_named(start):
     write({"bots/ada.sh": (start + SHELL_BOT).replace("\n", "\r\n")})
@@ -244,6 +245,7 @@ def test_a_shell_script_from_windows_has_its_line_endings_named(start):
         play()
 
 
+@NEEDS_SH
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_league_opens_whole_and_takes_a_late_entry(version):
     shutil.copytree(DATA / f"league-v{version}", "league")

@@ -9,18 +9,18 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
 
+from helpers import IS_WINDOWS, START_A_CHILD, assert_no_process_is_left, not_on_windows, wait_until
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.position import parse_position
 from kafa.eval import evaluate, to_json
 
-BOTS = """
-import os, random, re, signal, subprocess, sys, time
+BOTS = f"""
+import os, random, time
 
 class Wanderer:
     "Draws from the global generator, and prints."
@@ -32,9 +32,7 @@ class Wanderer:
 class Faulty:
     "Starts a child, and fails in the second deal, which passes to the right."
     def __init__(self):
-        child = subprocess.Popen(["sleep", "60"])
-        with open("pids", "a") as file:
-            print(os.getpid(), child.pid, file=file)
+        exec({START_A_CHILD!r})
     def act(self, view):
         is_due = view.pass_direction == "right" and self.is_due(view)
         return self.fail(view) if is_due else view.legal[0]
@@ -45,7 +43,7 @@ class Raises(Faulty):
 class Quits(Faulty):
     def fail(self, view): os._exit(3)
 class Crashes(Faulty):
-    def fail(self, view): os.kill(os.getpid(), signal.SIGKILL)
+    def fail(self, view): os.kill(os.getpid(), 9)
 class Sleeps(Faulty):
     def is_due(self, view): return True
     def fail(self, view):
@@ -53,25 +51,24 @@ class Sleeps(Faulty):
         time.sleep(60)
 class Spins(Faulty):
     def fail(self, view):
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         return sum(range(10**15))  # Never lets go of the interpreter's lock.
 """
 
 PROGRAM = """
 import json, os, sys, time
-with open("pids", "a") as file:
-    print(os.getpid(), file=file)
+open(f"{os.getpid()}.pid", "w").close()
 for position in map(json.loads, sys.stdin):
     if position["pass_direction"] == "right" and position["plays"]:
         time.sleep(60)
     print(position["legal"][0], flush=True)
 """
+NEEDS_RANKS = not_on_windows("libuv in its torch, which torchrun needs")
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     """A user's project, with an `envs` and a `train` of its own."""
-    (tmp_path / "bots.py").write_text(BOTS)
+    (tmp_path / "bots.py").write_bytes(BOTS.encode())
     (tmp_path / "program.py").write_text(PROGRAM)
     (tmp_path / "envs").mkdir()
     for name in ("envs/__init__.py", "train.py"):
@@ -83,25 +80,6 @@ def untimed(result):
     for agent in result["agents"]:
         del agent["ms_per_decision"]
     return result
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def assert_no_process_is_left():
-    def is_running(pid):
-        try:
-            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-        except OSError:
-            return False
-
-    pids = Path("pids").read_text().split()
-    assert pids
-    wait_until(lambda: not any(map(is_running, pids)), seconds=10)
 
 
 def free_port():
@@ -120,6 +98,7 @@ def torchrun(*arguments):
     )
 
 
+@NEEDS_RANKS
 def test_one_worker_two_workers_and_two_ranks_agree_for_a_bot_that_plays_at_random(kafa):
     command = ["eval", "bots.py:Wanderer", "--vs", "random", "--deals", "20", "--json", "-"]
     one = kafa(*command, "--record", "one.jsonl")[1]
@@ -169,7 +148,7 @@ def test_an_object_that_cannot_be_copied_says_what_to_do():
     [
         ("bots.py:Raises", r"ZeroDivisionError: division by zero \(.*bots.py, line \d+\)"),
         ("bots.py:Quits", "exited with status 3"),
-        ("bots.py:Crashes", "signal 9"),
+        ("bots.py:Crashes", "status 9" if IS_WINDOWS else "signal 9"),
         ("bots.py:Spins", "move timeout of 1 s"),
         (f"exec:{sys.executable} program.py", "move timeout of 1 s"),
     ],
@@ -201,6 +180,7 @@ def test_an_agent_that_cannot_start_replaces_no_file(kafa):
     assert Path("hands.jsonl").read_text() == "precious"
 
 
+@NEEDS_RANKS
 def test_a_failure_on_another_rank_is_reported_by_rank_0(kafa, monkeypatch):
     Path("ranked.py").write_text(
         "import os\n"

@@ -7,9 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 
+from helpers import IS_WINDOWS, not_on_windows
 from kafa.configs.errors import BadInput
 from kafa.train import distributed, ppo_loss, train
 from kafa.train.distributed import choose_device
@@ -51,9 +53,9 @@ def test_each_rank_makes_its_own_card_current(two_cards, monkeypatch):
 def test_without_gloo_the_default_is_one_worker_and_more_are_refused(
     tmp_path, tiny, monkeypatch, caplog
 ):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "nosuch")
+    monkeypatch.setattr(torch.distributed, "is_gloo_available", lambda: False)
     monkeypatch.setattr(distributed, "usable_cores", lambda: 2)
-    with pytest.raises(BadInput, match=r"nosuch.* --workers 1"):
+    with pytest.raises(BadInput, match=r"built without it.* --workers 1"):
         train(tiny, out=tmp_path / "run", workers=2)
     assert not (tmp_path / "run").exists()
     result = train(tiny, out=tmp_path / "run", updates=1)
@@ -70,7 +72,7 @@ def test_code_that_cannot_reach_workers_is_refused_first(tmp_path, tiny, name):
     assert not (tmp_path / "run").exists()
 
 
-def test_workers_get_a_notebooks_code_and_report_what_it_raises(tmp_path, tiny):
+def test_workers_keep_to_loopback_get_a_notebooks_code_and_report_what_it_raises(tmp_path, tiny):
     class Local(Awkward):
         def forward(self, observation):
             is_self_play = not self.training and self.logits.weight.requires_grad
@@ -89,11 +91,16 @@ def test_workers_get_a_notebooks_code_and_report_what_it_raises(tmp_path, tiny):
         def act(self, view):
             return min(view.legal)
 
-    rows, run = [], tmp_path / "run"
+    def note(row):
+        rows.append(row)
+        addresses.update(each.laddr.ip for each in psutil.Process().net_connections("tcp"))
+
+    rows, addresses, run = [], set(), tmp_path / "run"
     code = {"network": Local, "loss": loss, "yardstick": Lowest()}
     with pytest.raises(BadInput, match="In worker 1: The loss raised AssertionError: too far"):
-        train(tiny, on_update=rows.append, out=run, workers=2, **code)
+        train(tiny, on_update=note, out=run, workers=2, **code)
     assert [row["update"] for row in rows] == [1, 2]
+    assert addresses == {"127.0.0.1"} or (IS_WINDOWS and not addresses)  # Wine lists none.
     assert (tmp_path / "rank-0").read_text() == (tmp_path / "rank-1").read_text() != str([0.0] * 8)
     with pytest.raises(BadInput, match="Give it again: network=Local"):
         train(out=run, resume=True, workers=1)
@@ -118,6 +125,7 @@ train(out="run", updates=24, tables=128, minibatch=512, focus=1, yardstick="rand
 """
 
 
+@not_on_windows("libuv in its torch, which torchrun needs")
 def test_torchrun_ranks_keep_the_same_weights_learn_and_stop_together(tmp_path):
     (tmp_path / "rank.py").write_text(RANK_SCRIPT)
     with socket.socket() as probe:

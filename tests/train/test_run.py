@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from helpers import not_on_windows
 from kafa.agents import load_agent
 from kafa.agents.nets.policy_file import load_policy
 from kafa.configs.errors import BadInput
@@ -174,7 +175,7 @@ def test_a_loss_that_is_not_finite_is_never_saved(tmp_path, tiny, monkeypatch):
     assert load_policy(folder.latest_policy).training["update"] == 2
 
 
-@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="needs SIGHUP")
+@not_on_windows("SIGHUP")
 @pytest.mark.parametrize("number", [errno.EIO, errno.EPIPE], ids=["terminal", "pipe"])
 def test_a_hang_up_saves_a_checkpoint_though_nothing_can_be_shown(train_tiny, monkeypatch, number):
     class Gone(io.StringIO):
@@ -242,6 +243,7 @@ def test_a_lease_that_a_dead_process_left_on_another_host_runs_out(stored, monke
     assert train(out=stored, resume=True, updates=3, workers=1).is_finished
 
 
+@not_on_windows("way to remove a file that is open")
 def test_a_trainer_that_has_lost_its_lease_writes_no_more(tmp_path, tiny, monkeypatch):
     monkeypatch.setattr("kafa.train.folder._LEASE_SECONDS", 0.1)
 
@@ -257,9 +259,9 @@ def test_a_trainer_that_has_lost_its_lease_writes_no_more(tmp_path, tiny, monkey
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--out", "~nouser/run"], "no such user"),
-        (["--out", "loop/run"], "Cannot use 'loop/run'"),
-        (["--init", "~nouser/run"], "no such user"),
+        pytest.param(["--out", "~nouser/run"], "no such user", marks=not_on_windows("~user")),
+        pytest.param(["--out", "loop/run"], "Cannot use 'loop/run'", marks=not_on_windows("links")),
+        pytest.param(["--init", "~nouser/run"], "no such user", marks=not_on_windows("~user")),
         (["--out", "run", "--json", "run/policy.safetensors"], "another use"),
         (["--json", "runs/maca-kizi-1/config.toml"], "another use"),
         (["--seeds", "0,1", "--out", "run", "--json", "run/seed-1/config.toml"], "another use"),
@@ -271,7 +273,8 @@ def test_a_trainer_that_has_lost_its_lease_writes_no_more(tmp_path, tiny, monkey
     ],
 )
 def test_a_bad_path_is_refused_and_changes_nothing(train_tiny, flags, cause):
-    Path("loop").symlink_to("loop")
+    if "loop" in cause:
+        Path("loop").symlink_to("loop")
     for name in ("mine.safetensors", "mine.py", "mine.toml"):
         Path(name).write_text("queen_points = 20")
     before = sorted(os.listdir())

@@ -1,15 +1,24 @@
 import copy
 import os
-import select
+import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, random_views
+from helpers import (
+    IS_WINDOWS,
+    ROOT,
+    SHEBANG,
+    START_A_CHILD,
+    assert_no_process_is_left,
+    random_views,
+    running_processes,
+    wait_until,
+)
 from kafa.agents import load_agent
 from kafa.agents.external import program
 from kafa.configs.errors import BadInput
@@ -25,114 +34,120 @@ def view():
 
 
 @pytest.fixture(autouse=True)
-def little_patience(monkeypatch):
+def little_patience(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(program, "START_SECONDS", 0)
     monkeypatch.setattr(program, "EXIT_SECONDS", 0.3)
 
 
-@pytest.fixture
-def witness(tmp_path):
-    """Shell text that starts a lingering child, and a check that all its holders have gone."""
-    pipe = tmp_path / "alive"
-    os.mkfifo(pipe)
-    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
-
-    def have_all_ended(seconds=10):
-        return bool(select.select([reader], [], [], seconds)[0]) and os.read(reader, 1) == b""
-
-    yield f"exec 3>{shlex.quote(str(pipe))}; trap '' TERM; sleep 60 >/dev/null & ", have_all_ended
-    os.close(reader)
-
-
-def shell_name(script):
-    return f"exec:sh -c {shlex.quote(script)}"
+def name_of(code):
+    """Of a program that runs this code, in which `say` writes bytes."""
+    start = f"{SHEBANG}import os, sys, time\ndef say(data): return os.write(1, data)\n"
+    Path("my bot").write_text(start + code, "utf-8")
+    return f"exec:'{Path.cwd() / 'my bot'}'"
 
 
 @pytest.mark.parametrize(
-    "answer",
-    ["QS", "qs", "43", " Q♠ \\r", "\\n\\nQS", '"QS"', '{"card": "QS"}', "\\357\\273\\277QS"],
+    "answer", ["QS", "qs", "43", " Q♠ \r", "\n\nQS", '"QS"', '{"card": "QS"}', "\ufeffQS"]
 )
 def test_reads_a_card_however_it_is_printed(view, answer):
-    with load_agent(shell_name(f"while read line; do printf '{answer}\\n'; done")) as agent:
+    with load_agent(name_of(f"for line in sys.stdin: say({answer.encode()} + b'\\n')")) as agent:
         assert [agent.act(view), agent.act(view)] == [43, 43]
 
 
-def test_one_process_gets_every_position_and_then_the_end_of_input(tmp_path):
-    log, views = tmp_path / "log", list(random_views("spot"))
-    script = f'while read -r line; do echo "$line" >&3; echo 2C; done 3>{log}; echo end >>{log}'
-    with load_agent(shell_name(script)) as agent:
+def test_one_process_gets_every_position_and_then_the_end_of_input(monkeypatch):
+    monkeypatch.setattr(program, "EXIT_SECONDS", 60)
+    views = list(random_views("spot"))
+    code = (
+        "lines = [say(b'2C\\n') and line for line in sys.stdin]\nopen('log', 'w').writelines(lines)"
+    )
+    with load_agent(name_of(code)) as agent:
         for view in views:
             agent.act(view)
-    *lines, last = log.read_text().splitlines()
-    assert [parse_position(line) for line in lines] == views
-    assert last == "end"
+    assert [parse_position(line) for line in Path("log").read_text().splitlines()] == views
 
 
 @pytest.mark.parametrize(
-    ("script", "message"),
+    ("code", "message"),
     [
-        ("echo hello; sleep 60", "printed 'hello', which is not a card"),
-        ("printf '\\377\\376\\n'; sleep 60", "not a card"),
-        ("printf '2C\\n3C\\n'; sleep 60", "one line a move"),
-        ("yes", "not a card|more than 4,096 bytes"),
-        ("yes ''", "more than 4,096 bytes"),
-        ("cat /dev/zero", "more than 4,096 bytes"),
-        ("exit 3", "exited with status 3"),
-        ("sleep 60 & exit 4", "exited with status 4"),
-        ("kill -9 $$", "ended by signal 9"),
-        ("exec >&-; sleep 60", "closed its output"),
-        ("sleep 60", "no answer within the move timeout of 1 s"),
-        ("printf 2C; sleep 60", "newline and flush"),
+        (r"say(b'hello\n')", "printed 'hello', which is not a card"),
+        (r"say(b'\377\376\n')", "not a card"),
+        (r"say(b'2C\n3C\n')", "one line a move"),
+        (r"while True: say(b'y\n')", "not a card|more than 4,096 bytes"),
+        (r"while True: say(b'\n' * 99)", "more than 4,096 bytes"),
+        ("while True: say(bytes(999))", "more than 4,096 bytes"),
+        ("sys.exit(3)", "exited with status 3"),
+        ("subprocess.Popen(sleep); sys.exit(4)", "exited with status 4"),
+        ("os.kill(os.getpid(), 9)", "with status 9" if IS_WINDOWS else "ended by signal 9"),
+        ("os.close(1)", "closed its output"),
+        ("", "no answer within the move timeout of"),
+        ("say(b'2C')", "newline and flush"),
     ],
 )
-def test_a_failing_program_is_explained_and_ended(view, witness, script, message):
-    start_child, have_all_ended = witness
-    agent = load_agent(shell_name(start_child + script))
-    agent.move_timeout = 1
+def test_a_failing_program_is_explained_and_ended(view, code, message):
+    agent = load_agent(name_of(f"{START_A_CHILD}{code}\ntime.sleep(600)"))
+    agent.move_timeout = (5 if IS_WINDOWS else 1) if re.search("timeout|flush", message) else 60
     with pytest.raises(BadInput, match=message):
         agent.act(view)
-    assert have_all_ended()
+    assert_no_process_is_left()
 
 
 @pytest.mark.parametrize("ending", ["close", "forget"])
-def test_no_child_outlives_the_agent(view, witness, ending):
-    start_child, have_all_ended = witness
-    agent = load_agent(shell_name(start_child + "echo 2C; sleep 60"))
+def test_no_child_outlives_the_agent(view, ending):
+    agent = load_agent(name_of(rf"{START_A_CHILD}say(b'2C\n'); time.sleep(600)"))
     agent.act(view)
-    assert not have_all_ended(0)
+    assert len(running_processes()) == 2
     if ending == "close":
         agent.close()
         agent.close()
     else:
         del agent
-    assert have_all_ended()
+    assert_no_process_is_left()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
-def test_no_child_outlives_kafa(witness, ending):
-    start_child, have_all_ended = witness
-    name = shell_name(start_child + "read line; echo thinking >&2; sleep 60")
-    code = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from kafa.agents import load_agent; from kafa.envs import Game\n"
-        f"load_agent({name!r}).act(Game().view())"
-    )
-    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as kafa:
-        assert kafa.stderr.readline() == b"thinking\n"
-        kafa.send_signal(ending)
-        assert have_all_ended()
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
+def test_no_child_outlives_kafa(ending):
+    name = name_of(f"{START_A_CHILD}input(); open('thinking', 'w'); time.sleep(600)")
+    code = f"""if True:
+        import os, signal, threading, time
+        from kafa.agents import load_agent
+        from kafa.envs import Game
+        def press_ctrl_c():
+            while not os.path.exists("ctrl-c"): time.sleep(0.02)
+            signal.raise_signal(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=press_ctrl_c, daemon=True).start()
+        load_agent({name!r}).act(Game().view())"""
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as kafa:
+        try:
+            wait_until(Path("thinking").exists)
+            kafa.kill() if ending == "kill" else Path("ctrl-c").touch()
+            assert_no_process_is_left()
+        finally:
+            kafa.kill()
 
 
 def test_a_program_gets_the_seed(view):
-    with load_agent(shell_name("read line; echo $KAFA_SEED"), seed=17) as agent:
+    with load_agent(name_of("input(); print(os.environ['KAFA_SEED'])"), seed=17) as agent:
         assert agent.act(view) == 17
 
 
 def test_a_copy_has_its_own_process(view):
-    with load_agent(shell_name("n=0; while read line; do echo $n; n=$((n+1)); done")) as agent:
+    with load_agent(name_of("for n, _ in enumerate(sys.stdin): print(n, flush=True)")) as agent:
         assert [agent.act(view), agent.act(view)] == [0, 1]
         with copy.deepcopy(agent) as twin:
             assert [twin.act(view), agent.act(view)] == [0, 2]
+
+
+def test_a_program_is_found_on_the_path_as_the_system_names_it(view, monkeypatch):
+    name, text = ("mine.cmd", "@echo QS") if IS_WINDOWS else ("mine", "#!/bin/sh\necho QS")
+    Path("tools").mkdir()
+    Path("tools", name).write_text(text)
+    Path("tools", name).chmod(0o755)
+    monkeypatch.setenv("PATH", os.path.abspath("tools"), prepend=os.pathsep)
+    for command in ("mine", os.path.join("tools", name)):
+        with load_agent(f"exec:{command}") as agent:
+            assert agent.act(view) == 43
 
 
 @pytest.mark.parametrize(
