@@ -82,7 +82,7 @@ def template_of(config: NetworkConfig | None) -> bytes:
 
 def cache_path(config: NetworkConfig | None) -> Path:
     """Named after all that a trace depends on, so that it cannot go stale."""
-    root = Path(kafa.__file__).parent
+    root = Path(kafa.__path__[0])
     parts = [path.read_bytes() for pattern in _SOURCES for path in root.glob(pattern)]
     parts.append(repr([config, *map(version, _LIBRARIES)]).encode())
     digest = hashlib.sha256(b"\0".join(sorted(parts))).hexdigest()

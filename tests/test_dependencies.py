@@ -16,6 +16,7 @@ REQUIRED = [
     Requirement(line) for lines in (SETTINGS["project"]["dependencies"], *EXTRAS) for line in lines
 ]
 PARTS_OF_OTHERS = {"llvmlite", "pydantic_core"}  # numba and pydantic choose their versions.
+PARTS_OF_OTHERS |= {"PyInstaller"}  # Only it imports our hooks.
 
 
 def test_every_requirement_is_pinned_within_its_range():

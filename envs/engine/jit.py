@@ -5,6 +5,7 @@ import gc
 import hashlib
 import logging
 import re
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache, partial, update_wrapper
@@ -28,7 +29,7 @@ if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE_ROOT = Path(kafa.__file__).parent
+_PACKAGE_ROOT = Path(kafa.__path__[0])
 # `kafa.configs` reads files and words messages. It holds nothing that a kernel compiles in.
 _KAFA_IMPORT = re.compile(rb"^(?:from|import) (kafa\.(?!configs\b)[\w.]+)", re.MULTILINE)
 _LOCK_SECONDS = 30  # Longer than any kernel takes. The holder may have been suspended.
@@ -127,8 +128,12 @@ def _cache_name(function: Callable[..., Any]) -> str:
 
 def _dispatcher(function: Any, name: str, options: dict[str, Any]) -> Any:
     """`name` is that of its files in the cache."""
+    code = function.__code__
+    if getattr(sys, "frozen", False):
+        # numba names a cache after the source's folder, which in a frozen app is new at each run.
+        code = code.replace(co_filename=str(Path(sys.executable, f"{function.__module__}.py")))
     renamed = FunctionType(
-        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+        code, function.__globals__, None, function.__defaults__, function.__closure__
     )
     update_wrapper(renamed, function).__qualname__ = name
     dispatcher: Any = numba.njit(**options)(renamed)

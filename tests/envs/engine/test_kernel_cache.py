@@ -80,6 +80,16 @@ def test_a_change_two_files_away_is_never_served_stale(package, tmp_path):
     assert run(tmp_path).stdout == "2 compiled\n" * 3
 
 
+def test_a_clone_whose_links_git_left_as_text_finds_its_packages_and_their_edits(package, tmp_path):
+    clone, source = package.parent, package.parent / "src" / "kafa"
+    source.mkdir(parents=True)
+    (clone / "__init__.py").rename(source / "__init__.py")
+    (source / "envs").write_text("../../envs")
+    assert run(source.parent).stdout == "1 compiled\n" * 3
+    (package / "amount.py").write_text("AMOUNT = 2")
+    assert run(source.parent).stdout.startswith("2 compiled")
+
+
 def test_a_kernel_that_is_given_its_callee_follows_that_callee(package, tmp_path):
     (package / "caller.py").write_text("def caller(): return 10 + given()")
     program = """
