@@ -11,11 +11,11 @@ from helpers import PROGRAM, ROOT, SHEBANG, START_A_CHILD, assert_no_process_is_
 from kafa.envs import Game
 from kafa.eval import run_tournament
 
-BOT = START_A_CHILD + "import time\nclass Bot:\n    def act(self, view):\n        {}\n"
+BOT = START_A_CHILD + "import time\nclass Bot:\n    def act(self, view):\n        "
 BOTS = {
-    "highest.py": BOT.format("return view.legal[-1]"),
-    "hangs.py": BOT.format("time.sleep(600)"),
-    "crashes.py": BOT.format("return os._exit(3) if view.legal == (0,) else view.legal[0]"),
+    "highest.py": BOT + "return view.legal[-1]",
+    "hangs.py": BOT + "time.sleep(600)",
+    "crashes.py": BOT + "return os._exit(3) if view.legal == (0,) else view.legal[0]",
     "lowest/bot": PROGRAM,
     "hanging-program/bot": f"{SHEBANG}{START_A_CHILD}import time; time.sleep(600)",
 }
