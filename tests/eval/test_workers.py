@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import IS_WINDOWS, START_A_CHILD, assert_no_process_is_left, not_on_windows, wait_until
+from helpers import IS_WINDOWS, START_A_CHILD, assert_no_process_is_left, wait_until
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.position import parse_position
@@ -62,7 +62,7 @@ for position in map(json.loads, sys.stdin):
         time.sleep(60)
     print(position["legal"][0], flush=True)
 """
-NEEDS_RANKS = not_on_windows("libuv in its torch, which torchrun needs")
+NEEDS_RANKS = pytest.mark.skipif(IS_WINDOWS, reason="torchrun is untried on Windows")
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import torch
 
-from helpers import IS_WINDOWS, not_on_windows
+from helpers import IS_WINDOWS
 from kafa.configs.errors import BadInput
 from kafa.train import distributed, ppo_loss, train
 from kafa.train.distributed import choose_device
@@ -125,7 +125,7 @@ train(out="run", updates=24, tables=128, minibatch=512, focus=1, yardstick="rand
 """
 
 
-@not_on_windows("libuv in its torch, which torchrun needs")
+@pytest.mark.skipif(IS_WINDOWS, reason="torchrun is untried on Windows")
 def test_torchrun_ranks_keep_the_same_weights_learn_and_stop_together(tmp_path):
     (tmp_path / "rank.py").write_text(RANK_SCRIPT)
     with socket.socket() as probe:

@@ -79,7 +79,11 @@ def test_one_process_gets_every_position_and_then_the_end_of_input(monkeypatch):
         ("sys.exit(3)", "exited with status 3"),
         ("subprocess.Popen(sleep); sys.exit(4)", "exited with status 4"),
         ("os.kill(os.getpid(), 9)", "with status 9" if IS_WINDOWS else "ended by signal 9"),
-        ("os.close(1)", "closed its output"),
+        pytest.param(
+            "os.close(1)",
+            "closed its output",
+            marks=pytest.mark.skipif(IS_WINDOWS, reason="a venv's launcher holds the pipe open"),
+        ),
         ("", "no answer within the move timeout of"),
         ("say(b'2C')", "newline and flush"),
     ],
