@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from kafa.agents.nets.policy_file import Policy
 
 _SAMPLE_SIZE = 2_000
-_ROUNDED_BITS = np.arange(20, 15.9, -0.25).tolist()
+_MOST_BITS, _LEAST_BITS = 20.0, 16.0
 _TRIAL_POSITIONS = 200
 # Of the search's other networks in a download. Fewer would turn rollouts, and so change a hint.
 _SEARCH_BITS = 17
@@ -221,9 +221,12 @@ def _compiled_target(
         arrays = None
         if target == "wasm":
             extras = extra_bits(network.tensors, run)
-            with suppress(ExportMismatch):  # Past the first failure, fewer bits pass only by luck.
-                for bits in _ROUNDED_BITS:
-                    arrays = checked((bits + it for it in extras), TOLERANCE * 0.4)
+            bits = _MOST_BITS + 1
+            for step in (1, 0.25):  # Past the first failure, fewer bits would pass only by luck.
+                with suppress(ExportMismatch):
+                    while bits - step >= _LEAST_BITS:
+                        arrays = checked((bits - step + it for it in extras), TOLERANCE * 0.4)
+                        bits -= step
         arrays = arrays or checked(repeat(None), TOLERANCE)
         if expert_deals:
             engine.set_arrays([*map(_joined, arrays)])

@@ -48,7 +48,7 @@ def test_an_edit_to_any_file_that_a_trace_runs_is_traced_anew(tmp_path, monkeypa
     shutil.copytree(
         root, tmp_path / "kafa", ignore=shutil.ignore_patterns("__pycache__", "weights")
     )
-    monkeypatch.setattr(kafa, "__file__", str(tmp_path / "kafa" / "__init__.py"))
+    monkeypatch.setattr(kafa, "__path__", [str(tmp_path / "kafa")])
     paths = {traces.cache_path(None)}
     for callee in callees:
         with (tmp_path / "kafa" / callee).open("a") as source:
