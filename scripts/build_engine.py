@@ -24,6 +24,7 @@ from kafa.agents.logits import SIGNATURE
 from kafa.agents.nets import linear
 from kafa.agents.nets.compiled import NETWORKS
 from kafa.envs.engine.jit import _LINKERS, lean_kernel
+from kafa.envs.engine.lifetimes import Pipeline
 from kafa.export.engine.layout import CALL
 from kafa.export.engine.parts import BUILT, DIGESTS, FOLDER, PARTS, digest_of
 
@@ -58,9 +59,9 @@ def kernels_as_ir() -> str:
         binding.add_symbol(name, 1)  # numba links what it compiles, though it never runs here.
     wanted = {entry.__name__: (entry.py_func, (types.int64,)) for entry in PARTS["expert.c"]}
     wanted |= {name: (function, SIGNATURE.args) for name, function in NETWORKS.items()}
-    results = {}
+    results, options = {}, {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     for name, (function, arguments) in wanted.items():
-        compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+        compiled = numba.njit(pipeline_class=Pipeline, **options)(function)
         compiled.compile(arguments)
         results[f"kernel_{name}"] = compiled.overloads[arguments]
     for symbol, linker in _LINKERS.items():  # The large kernels, which the others only name.

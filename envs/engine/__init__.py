@@ -6,5 +6,6 @@ scoring   the scores of a hand and the totals of a match
 episodes  one hand or a match as an episode, and its rewards
 sampling  deals of the hidden cards that fit what a seat has seen
 
-Under them lie bitboards (card sets), rng (random keys), jit (compiling) and simd (intrinsics).
+Under them lie bitboards (card sets), rng (random keys), jit and lifetimes (compiling) and simd
+(intrinsics).
 """

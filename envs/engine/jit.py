@@ -23,6 +23,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 import kafa
 from kafa.configs.errors import BadInput
+from kafa.envs.engine.lifetimes import Pipeline
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
     raise BadInput("kafa's engine runs only as compiled code: unset NUMBA_DISABLE_JIT.")
@@ -136,7 +137,7 @@ def _dispatcher(function: Any, name: str, options: dict[str, Any]) -> Any:
         code, function.__globals__, None, function.__defaults__, function.__closure__
     )
     update_wrapper(renamed, function).__qualname__ = name
-    dispatcher: Any = numba.njit(**options)(renamed)
+    dispatcher: Any = numba.njit(pipeline_class=Pipeline, **options)(renamed)
     try:
         dispatcher.enable_caching()
         _compile_in_one_process(dispatcher)
