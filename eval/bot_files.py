@@ -92,10 +92,11 @@ def _may_hold_agent(path: Path) -> bool:
     nodes = _syntax(path)
     if nodes is None or _defines_act(path):
         return True
-    if interpreter_of(path) and is_executable(path):
-        return False
     # It may inherit `act`, or take its agent class from a module beside it.
     has_class = any(isinstance(node, ast.ClassDef) for node in nodes)
+    # On Windows any `#!` line makes a file executable, so a program must also read its input.
+    if interpreter_of(path) and is_executable(path):
+        return has_class and not re.search(rb"stdin|input\(", _source(path))
     return has_class or (path.stem in ENTRY_POINTS and any(_imported_by(path)))
 
 

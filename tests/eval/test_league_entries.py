@@ -12,6 +12,7 @@ import pytest
 from helpers import DATA, PROGRAM, SHEBANG, not_on_windows
 from kafa.configs.errors import BadInput
 from kafa.eval import RunFailed, bot_versions, run_tournament, to_html, to_json
+from kafa.eval.bot_files import bots_in
 from kafa.eval.league import League
 from kafa.eval.tournament import TournamentRun
 
@@ -234,6 +235,14 @@ def test_entries_run_in_their_own_folders_however_windows_saved_them():
     write({"bots/ada/bot.py": reads + BOT, "bots/ada/weights": ""})
     write({"bots/bob/bot": program, "bots/bob/weights": ""})
     assert len(play().ranking) == 3
+
+
+def test_an_executable_python_file_is_a_program_only_if_it_reads_its_input():
+    heir = f"{SHEBANG}import _base\nclass Ada(_base.Bot): pass\n"
+    write({"bots/_base.py": BOT, "bots/ada.py": heir, "bots/bob.py": f"{PROGRAM}class B: pass\n"})
+    for name in ("ada", "bob"):
+        Path(f"bots/{name}.py").chmod(0o755)
+    assert [agent.startswith("exec:") for *_, agent in bots_in(Path("bots"))] == [False, True]
 
 
 @NEEDS_SH
