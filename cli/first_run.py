@@ -5,6 +5,7 @@ cache on disk, and neither compiles what the other has begun (see engine/jit.py)
 call their kernels on empty arrays where they can, so as to compile nothing that comes before them.
 """
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,7 @@ def compiling_ahead(steps: Sequence[Step]) -> Iterator[None]:
 
     with ExitStack() as cleanup, event.install_listener("numba:compile", StartsWorker()):
         derive(0, 0)  # Every command needs it, and so the worker starts at once.
+        gc.freeze()  # Collecting numba's objects would take a third of a second at exit.
         yield
 
 

@@ -11,6 +11,7 @@ import typer
 
 from kafa import __version__
 from kafa.configs.errors import BadInput
+from kafa.configs.processes import collect_garbage_rarely
 
 EXIT_BAD_INPUT = 2
 COMMANDS = (
@@ -69,6 +70,7 @@ class _Notices(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends in one message and exit status 2."""
+    collect_garbage_rarely()
     logger = logging.getLogger("kafa")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Notices()]

@@ -44,6 +44,11 @@ def command_line(words: Sequence[str]) -> str:
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
+def collect_garbage_rarely() -> None:
+    """For kafa's own processes. At Python's pace, collecting takes a tenth of their start."""
+    gc.set_threshold(20_000)
+
+
 class ProcessEnded(EOFError):
     """The child has gone. The message is a verb phrase, such as "exited with status 3"."""
 
@@ -267,6 +272,7 @@ def _frame(message: object) -> bytes:
 def _serve() -> None:
     """The main function of a worker."""
     del sys.argv[1:]
+    collect_garbage_rarely()
     parent = Parent()
     with suppress(EOFError, BrokenPipeError):
         function, arguments = parent.receive()

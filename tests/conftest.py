@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kafa.configs.processes import collect_garbage_rarely
+
+collect_garbage_rarely()
+
 # Seeded and quick. No deadline, since the first example may compile kernels.
 settings.register_profile(
     "kafa",

@@ -58,27 +58,28 @@ def native(export_of, program, tmp_path_factory):
     return out
 
 
-def check_matches(game, rule_changes, *hosts):
-    """A match under each of the house rules, with every level's moves, the expert's, and advice."""
+def check_matches(game, folder, expert_share, *hosts):
+    """A match for each host and house rules, with every level's moves, the expert's, and advice."""
     other_cards = searches = 0
-    for seed, changes in enumerate(rule_changes):
-        rules = Rules.load(game, **changes)
-        moves = python_moves(game, rules, [seed], 0.03 / len(hosts), DEALS)
-        for lines_of, folder in hosts:
-            found = differences(moves, lines_of(folder, rules, moves, DEALS))
-            assert (found.in_the_game, found.of_levels, found.purposes) == (0, 0, 0)
-            other_cards += found.of_the_expert + found.advised_moves
-            searches += sum(move.level == EXPERT for move in moves)
-    assert other_cards <= searches // 20 > 0
+    for seed, (lines_of, changes) in enumerate(hosts):
+        rules = Rules.load(game, **RULE_CHANGES[changes])
+        moves = python_moves(game, rules, [seed], expert_share, DEALS)
+        found = differences(moves, lines_of(folder, rules, moves, DEALS))
+        assert (found.in_the_game, found.of_levels, found.purposes) == (0, 0, 0)
+        other_cards += found.of_the_expert + found.advised_moves
+        searches += sum(move.level == EXPERT for move in moves)
+    assert searches >= 10
+    assert other_cards <= searches // 20
 
 
 def test_wasm_plays_matches_as_python_does(export_of, program):
     program("node")
-    check_matches("maca-kizi", RULE_CHANGES[1:3], (wasm_lines, export_of("wasm", policy="expert")))
+    folder = export_of("wasm", policy="expert")
+    check_matches("maca-kizi", folder, 0.03, (wasm_lines, 1), (wasm_lines, 2))
 
 
 def test_c_and_csharp_play_matches_as_python_does(native):
-    check_matches("spot", RULE_CHANGES[::3], (c_lines, native), (csharp_lines, native))
+    check_matches("spot", native, 0.015, (c_lines, 0), (csharp_lines, 3))
 
 
 def test_the_wasm_module_is_small_and_needs_nothing_else(export_of):

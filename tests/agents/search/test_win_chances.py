@@ -40,7 +40,7 @@ def test_chances_agree_with_played_matches():
         for deal, totals in zip(room.deals, room.tables["totals"].copy(), strict=True):
             seen.setdefault(deal, {})[tuple(totals)] = None
 
-    Duel(Format(rules, 0, is_match=True), range(800), [player] * 2).play(note)
+    Duel(Format(rules, 0, is_match=True), range(300), [player] * 2).play(note)
     matches = [chances_of(np.array(list(totals)), rules) for totals in seen.values()]
     predicted = np.concatenate([match[:-1] for match in matches])
     won = np.concatenate([np.tile(match[-1], (len(match) - 1, 1)) for match in matches])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import kafa.configs.errors
-import kafa.envs.engine.jit
+from kafa.envs.engine import jit, lifetimes
 
 # Each line that imports an amount, and the file that holds it.
 WAYS_IN = {
@@ -48,7 +48,8 @@ def package(tmp_path):
     folder = tmp_path / "kafa" / "envs"
     (folder / "engine").mkdir(parents=True)
     shutil.copy(kafa.__file__, folder.parent)
-    shutil.copy(kafa.envs.engine.jit.__file__, folder / "engine")
+    for module in (jit, lifetimes):
+        shutil.copy(module.__file__, folder / "engine")
     (folder.parent / "configs").mkdir()
     shutil.copy(kafa.configs.errors.__file__, folder.parent / "configs")
     (folder / "deep").mkdir()
