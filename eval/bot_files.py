@@ -92,12 +92,19 @@ def _may_hold_agent(path: Path) -> bool:
     nodes = _syntax(path)
     if nodes is None or _defines_act(path):
         return True
+    # One that only defines things is no program, though on Windows its `#!` line lets it run.
+    if interpreter_of(path) and is_executable(path) and _does_work(nodes[0]):
+        return False
     # It may inherit `act`, or take its agent class from a module beside it.
     has_class = any(isinstance(node, ast.ClassDef) for node in nodes)
-    # On Windows any `#!` line makes a file executable, so a program must also read its input.
-    if interpreter_of(path) and is_executable(path):
-        return has_class and not re.search(rb"stdin|input\(", _source(path))
     return has_class or (path.stem in ENTRY_POINTS and any(_imported_by(path)))
+
+
+def _does_work(module: ast.AST) -> bool:
+    """Whether it calls anything outside its classes and functions."""
+    definitions = ast.ClassDef | ast.FunctionDef
+    rest = (each for each in ast.iter_child_nodes(module) if not isinstance(each, definitions))
+    return any(isinstance(node, ast.Call) for each in rest for node in ast.walk(each))
 
 
 def _defines_act(path: Path) -> bool:

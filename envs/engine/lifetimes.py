@@ -7,6 +7,7 @@ numba frees an array after its last use, and a record is a bare pointer into it.
 from typing import Any
 
 from numba.core import ir, types
+from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.typed_passes import NoPythonSupportedFeatureValidation
@@ -25,7 +26,7 @@ class Pipeline(CompilerBase):
 
 @register_pass(mutates_CFG=False, analysis_only=False)
 class _KeepRecordArrays(FunctionPass):
-    """Each array of records that a kernel makes is used once more, just before it returns.
+    """Each array of records that a kernel makes is used once more, just before the kernel ends.
 
     One that is made in a loop lives until the loop makes the next. The caller keeps the arguments.
     """
@@ -36,20 +37,24 @@ class _KeepRecordArrays(FunctionPass):
         super().__init__()  # type: ignore[no-untyped-call]
 
     def run_pass(self, state: Any) -> bool:
-        blocks = state.func_ir.blocks.values()
-        made = {
-            assignment.target.name: assignment.target
-            for block in blocks
+        blocks, typemap = state.func_ir.blocks, state.typemap
+        made = [
+            (label, assignment)
+            for label, block in blocks.items()
             for assignment in block.find_insts(ir.Assign)
             if isinstance(assignment.value, ir.Expr)
-            and assignment.value.op in ("call", "getitem")
-            and _holds_records(state.typemap[assignment.target.name])
-        }
-        for block in blocks:
-            for name, array in made.items() if isinstance(block.terminator, ir.Return) else ():
-                kept = block.scope.redefine(f"{name}.kept", block.loc)
-                state.typemap[kept.name] = state.typemap[name]
-                block.insert_before_terminator(ir.Assign(array, kept, block.loc))
+            and assignment.value.op in ("call", "getitem", "static_getitem")
+            and _holds_records(typemap[assignment.target.name])
+        ]
+        flow = compute_cfg_from_blocks(blocks)
+        ends = [(label, blocks[label].terminator) for label in sorted(flow.exit_points())]
+        for label, assignment in made:
+            array, again = assignment.target, [(label, assignment)] if flow.in_loops(label) else []
+            for place, statement in ends + again:
+                block = blocks[place]
+                kept = block.scope.redefine(f"{array.name}.kept", block.loc)
+                typemap[kept.name] = typemap[array.name]
+                block.body.insert(block.body.index(statement), ir.Assign(array, kept, block.loc))
         return bool(made)
 
 

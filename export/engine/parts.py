@@ -15,6 +15,7 @@ import numpy as np
 
 from kafa.agents.nets.compiled import NETWORKS
 from kafa.configs.errors import BadInput
+from kafa.envs.engine import lifetimes
 from kafa.export.engine.kernels import RULES_ENTRIES, appraise, run_network, search
 
 FOLDER = Path(__file__).parent
@@ -44,9 +45,10 @@ def read_part(name: str) -> bytes:
 
 @cache
 def digest_of(name: str) -> str:
-    """Of the kernels and constants that a part's entries reach. No other edit changes it."""
+    """Of the kernels and constants that a part's entries reach, and of what they are built with."""
     entries = PARTS[name] + (tuple(NETWORKS.values()) if run_network in PARTS[name] else ())
     texts = {(FOLDER / file).read_text("utf-8") for file in ("runtime.c", "products.c")}
+    texts.add(inspect.getsource(lifetimes))
     _add_sources(entries, texts)
     return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()
 

@@ -237,9 +237,9 @@ def test_entries_run_in_their_own_folders_however_windows_saved_them():
     assert len(play().ranking) == 3
 
 
-def test_an_executable_python_file_is_a_program_only_if_it_reads_its_input():
+def test_an_executable_python_file_that_only_defines_a_class_is_no_program():
     heir = f"{SHEBANG}import _base\nclass Ada(_base.Bot): pass\n"
-    write({"bots/_base.py": BOT, "bots/ada.py": heir, "bots/bob.py": f"{PROGRAM}class B: pass\n"})
+    write({"bots/_base.py": BOT, "bots/ada.py": heir, "bots/bob.py": f"{heir}_base.serve(Ada())"})
     for name in ("ada", "bob"):
         Path(f"bots/{name}.py").chmod(0o755)
     assert [agent.startswith("exec:") for *_, agent in bots_in(Path("bots"))] == [False, True]

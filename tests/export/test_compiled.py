@@ -79,7 +79,7 @@ def test_wasm_plays_matches_as_python_does(export_of, program):
 
 
 def test_c_and_csharp_play_matches_as_python_does(native):
-    check_matches("spot", native, 0.015, (c_lines, 0), (csharp_lines, 3))
+    check_matches("spot", native, 0.015, (c_lines, 3), (csharp_lines, 2))
 
 
 def test_the_wasm_module_is_small_and_needs_nothing_else(export_of):

@@ -7,6 +7,7 @@ from numba.core.runtime import _nrt_python, rtsys
 from kafa.envs.engine.jit import kernel, large_kernel
 
 RECORD = np.dtype([("number", np.int64), ("numbers", np.int64, 9)])
+FIRST = np.zeros(1, np.int64)
 
 
 @kernel
@@ -43,6 +44,21 @@ def from_chosen_rows(given):
     return records_of(2)[0].number + record.number
 
 
+def from_constant_rows(given):
+    record = given[FIRST][0]
+    return records_of(2)[0].number + record.number
+
+
+def from_a_loop_that_ends_in_the_middle(given):
+    total = 0
+    while True:
+        copies = given.copy()
+        if total:
+            return total
+        record = copies[0]
+        total = records_of(2)[0].number + record.number if record.number else 1
+
+
 def from_a_branch_in_a_loop(given):
     total = 0
     for number in range(4):
@@ -54,9 +70,7 @@ def from_a_branch_in_a_loop(given):
     return total // 2
 
 
-@pytest.mark.parametrize(
-    "function", [from_a_copy, from_a_call, from_a_tuple, from_chosen_rows, from_a_branch_in_a_loop]
-)
+@pytest.mark.parametrize("function", [it for name, it in vars().items() if name[:5] == "from_"])
 def test_a_record_keeps_its_array_until_the_kernel_returns(function):
     compiled, given = kernel(function), records_of(40)
     assert compiled(given) == 42
