@@ -1,6 +1,6 @@
 # tasks.py has the tasks, so that Windows needs no make.
 PYTHON ?= python3
-TASKS := demo test lint examples engine setup packages
+TASKS := demo test slow lint examples engine setup packages
 
 .PHONY: $(TASKS)
 $(TASKS):

@@ -21,10 +21,12 @@ def demo() -> None:
 
 def test() -> None:
     """Run the tests. Those that need a missing browser, npm or compiler skip, and say so."""
-    python, chosen = setup(), ["@tests/on_windows.txt"] * IS_WINDOWS
-    packages()
-    options = "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"
-    run(python, "-P", "-m", "pytest", *options, *chosen, OMP_NUM_THREADS="1")
+    run_pytest("-m", "not slow", *["@tests/on_windows.txt"] * IS_WINDOWS)
+
+
+def slow() -> None:
+    """Run the few long tests that `test` leaves out."""
+    run_pytest("-m", "slow")
 
 
 def lint() -> None:
@@ -64,6 +66,12 @@ def packages() -> None:
         install_with_npm("tests/export")
 
 
+def run_pytest(*chosen: str) -> None:
+    python, options = setup(), ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
+    packages()
+    run(python, "-P", "-m", "pytest", *options, *chosen, OMP_NUM_THREADS="1")
+
+
 def environment(name: str, wanted: tuple[str, ...], *lists: Path) -> Path:
     """Gives its Python."""
     python = Path(name, "Scripts/python.exe" if IS_WINDOWS else "bin/python")
@@ -97,7 +105,7 @@ def run(*command: str | Path, **variables: str) -> None:
 
 
 TASKS: dict[str, Callable[[], object]] = {
-    task.__name__: task for task in (demo, test, lint, examples, engine, setup, packages)
+    task.__name__: task for task in (demo, test, slow, lint, examples, engine, setup, packages)
 }
 
 if __name__ == "__main__":

@@ -6,7 +6,13 @@ from contextlib import contextmanager
 
 import pytest
 
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_PROGRAMS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+)
 _KEEP_OFF_THE_NETWORK = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -47,6 +53,8 @@ def running_chromium():
         unavailable("playwright is not installed")
     # An emulated GPU draws far more slowly than none.
     arguments = [*_KEEP_OFF_THE_NETWORK, "--disable-gpu"]
+    # Optimising onnxruntime's WebAssembly would take longer than a test uses it for.
+    arguments.append("--js-flags=--no-wasm-tier-up --no-wasm-dynamic-tiering")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=arguments)
         yield browser

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import IS_WINDOWS, PROGRAM, ROOT, SHEBANG
+from helpers import PROGRAM, ROOT, SHEBANG
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.eval import RunInterrupted, bots, run_tournament, to_json
@@ -61,7 +61,7 @@ def untimed(result):
     return result | {"pairs_played": None}
 
 
-@pytest.mark.skipif(IS_WINDOWS, reason="too slow under Wine, where .ci/platforms has a league")
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 def test_a_class_of_eight_is_ranked_by_one_command_and_a_ninth_costs_eight_pairs(kafa, monkeypatch):
     monkeypatch.setattr(bots, "START_SECONDS", 0)

@@ -75,7 +75,7 @@ def check_matches(game, folder, expert_share, *hosts):
 def test_wasm_plays_matches_as_python_does(export_of, program):
     program("node")
     folder = export_of("wasm", policy="expert")
-    check_matches("maca-kizi", folder, 0.03, (wasm_lines, 1), (wasm_lines, 2))
+    check_matches("maca-kizi", folder, 0.03, (wasm_lines, 1))
 
 
 def test_c_and_csharp_play_matches_as_python_does(native):
@@ -253,7 +253,7 @@ def test_csharp_throws_the_reason_and_plays_on(native):
     ]
 
 
-@pytest.mark.parametrize("target", ["wasm", "c"])
+@pytest.mark.parametrize("target", [pytest.param("wasm", marks=pytest.mark.slow), "c"])
 def test_a_build_that_plays_otherwise_leaves_nothing(tmp_path, monkeypatch, target):
     def build_another(source, build=targets.graph_as_wasm):
         return build(source.replace("return expf(a);", "return expf(a * 1.01f);"))

@@ -66,6 +66,7 @@ def test_javascript_plays_it_as_the_docs_do(transformer, package, node):
     assert node(example, cwd=transformer) in ("3C", "9C", "KC")
 
 
+@pytest.mark.slow
 def test_the_transformer_exports_to_wasm_and_plays_the_example_hand(transformer, program):
     export_policy(transformer / "run", transformer / "web-bot", target="wasm", **QUICK)
     command = [program("node"), ROOT / "examples" / "play_hand.mjs", transformer / "web-bot"]

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from browser import firefox  # noqa: F401
 
 ENTER, ESCAPE, HOME = "\ue007", "\ue00c", "\ue011"
@@ -45,6 +47,7 @@ class Tab:
         return [node.text for node in self._firefox.find_elements("css selector", selector)]
 
 
+@pytest.mark.slow
 def test_a_hand_the_dialogs_and_the_download(site, firefox, tmp_path):  # noqa: F811
     tab = Tab(firefox)
     firefox.set_window_rect(width=1000, height=760)

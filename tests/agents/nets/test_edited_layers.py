@@ -53,6 +53,7 @@ def test_an_edited_belief_network_gives_the_features(monkeypatch):
     np.testing.assert_allclose(network.for_play()(STATES), in_torch, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_run_with_an_edited_layer_plays_as_it_trained_without_the_edit(monkeypatch, tmp_path):
     with monkeypatch.context() as edit:
         with_tanh(edit, PolicyNet, "_card_units")

@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import kafa
 from helpers import DATA, ROOT
@@ -72,6 +73,7 @@ def edits_in_the_page():
     return [(before[1:], added[1:]) for before, added in lines if added.startswith("+")]
 
 
+@pytest.mark.slow
 def test_what_was_stored_works_after_features_are_added(tmp_path):
     # Copying keeps the files' times, and so most of the compiled kernels.
     ignored = shutil.ignore_patterns("*.tmp*", "node_modules")
