@@ -20,7 +20,11 @@ def test_the_readmes_program_plays_a_whole_hand(capsys):
     assert sum(rewards) in (-26, -78)
 
 
-@pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
+def as_case(page):
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem == "networks"))
+
+
+@pytest.mark.parametrize("page", [as_case(page) for page in PAGES if python_blocks(page)])
 def test_a_pages_python_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}

@@ -99,6 +99,7 @@ def torchrun(*arguments):
 
 
 @NEEDS_RANKS
+@pytest.mark.slow
 def test_one_worker_two_workers_and_two_ranks_agree_for_a_bot_that_plays_at_random(kafa):
     command = ["eval", "bots.py:Wanderer", "--vs", "random", "--deals", "20", "--json", "-"]
     one = kafa(*command, "--record", "one.jsonl")[1]

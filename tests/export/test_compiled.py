@@ -253,7 +253,8 @@ def test_csharp_throws_the_reason_and_plays_on(native):
     ]
 
 
-@pytest.mark.parametrize("target", [pytest.param("wasm", marks=pytest.mark.slow), "c"])
+@pytest.mark.slow  # zig builds its C library first.
+@pytest.mark.parametrize("target", ["wasm", "c"])
 def test_a_build_that_plays_otherwise_leaves_nothing(tmp_path, monkeypatch, target):
     def build_another(source, build=targets.graph_as_wasm):
         return build(source.replace("return expf(a);", "return expf(a * 1.01f);"))

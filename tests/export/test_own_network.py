@@ -74,7 +74,7 @@ def test_the_transformer_exports_to_wasm_and_plays_the_example_hand(transformer,
     assert len(set(re.findall(r"\b[2-9TJQKA][CDHS]\b", hand.stdout))) == 52
 
 
-@pytest.mark.parametrize("target", ["onnx", "c"])
+@pytest.mark.parametrize("target", ["onnx", pytest.param("c", marks=pytest.mark.slow)])
 def test_a_module_in_training_exports_its_eval_mode(tmp_path, target):
     module = Awkward()
     module(torch.rand(8, 532))

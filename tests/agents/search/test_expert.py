@@ -200,6 +200,7 @@ def test_a_bad_number_of_deals_is_refused(setting):
         load_agent(f"expert@{setting}")
 
 
+@pytest.mark.slow
 def test_it_beats_its_own_policy(look):
     """Where it overrules `pretrained`, that policy plays both cards out in fresh deals."""
     tables = new_tables(Rules(), 100)
