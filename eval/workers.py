@@ -142,6 +142,9 @@ class Ranks:
         finally:
             with suppress(self._network_error):
                 self._store.set(_STOP, "")
+            # Without torchrun's agent this process hosts the store, and only freeing it closes
+            # the port. A failure's traceback would keep it.
+            del self._store
 
     def serve(self, submit: Submit) -> None:
         """On any other rank: play rank 0's tasks, until it has no more."""

@@ -58,6 +58,11 @@ def assert_no_process_is_left(folder="."):
     wait_until(lambda: not running_processes(folder), seconds=10)
 
 
+def open_ports():
+    """This process's end of each of its TCP sockets, as (address, port)."""
+    return {each.laddr for each in psutil.Process().net_connections("tcp")}
+
+
 def cards(text):
     """`"2C QS"` as `[0, 43]`."""
     return [parse_card(word) for word in text.split()]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import IS_WINDOWS, START_A_CHILD, assert_no_process_is_left, wait_until
+from helpers import IS_WINDOWS, START_A_CHILD, assert_no_process_is_left, open_ports, wait_until
 from kafa.configs.errors import BadInput
 from kafa.envs import Rules
 from kafa.envs.position import parse_position
@@ -182,7 +182,7 @@ def test_an_agent_that_cannot_start_replaces_no_file(kafa):
 
 
 @NEEDS_RANKS
-def test_a_failure_on_another_rank_is_reported_by_rank_0(kafa, monkeypatch):
+def test_rank_0_reports_a_failure_on_another_rank_and_closes_its_port(kafa, monkeypatch):
     Path("ranked.py").write_text(
         "import os\n"
         "class Bot:\n"
@@ -196,6 +196,7 @@ def test_a_failure_on_another_rank_is_reported_by_rank_0(kafa, monkeypatch):
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as other:
         try:
             status, printed, error = kafa(*arguments)
+            assert launch["MASTER_PORT"] not in {port for _, port in open_ports()}
             assert "Error: Agent" not in other.communicate(timeout=120)[1]
         finally:
             other.kill()

@@ -7,11 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 import torch
 
-from helpers import IS_WINDOWS
+from helpers import IS_WINDOWS, open_ports
 from kafa.configs.errors import BadInput
 from kafa.train import distributed, ppo_loss, train
 from kafa.train.distributed import choose_device
@@ -93,14 +92,15 @@ def test_workers_keep_to_loopback_get_a_notebooks_code_and_report_what_it_raises
 
     def note(row):
         rows.append(row)
-        addresses.update(each.laddr.ip for each in psutil.Process().net_connections("tcp"))
+        addresses.update(ip for ip, _ in open_ports() - ports_before)
 
-    rows, addresses, run = [], set(), tmp_path / "run"
+    rows, addresses, ports_before, run = [], set(), open_ports(), tmp_path / "run"
     code = {"network": Local, "loss": loss, "yardstick": Lowest()}
     with pytest.raises(BadInput, match="In worker 1: The loss raised AssertionError: too far"):
         train(tiny, on_update=note, out=run, workers=2, **code)
     assert [row["update"] for row in rows] == [1, 2]
     assert addresses == {"127.0.0.1"} or (IS_WINDOWS and not addresses)  # Wine lists none.
+    assert open_ports() <= ports_before
     assert (tmp_path / "rank-0").read_text() == (tmp_path / "rank-1").read_text() != str([0.0] * 8)
     with pytest.raises(BadInput, match="Give it again: network=Local"):
         train(out=run, resume=True, workers=1)
