@@ -1,5 +1,9 @@
 """Any ONNX graph from the observation to 52 logits is an agent."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import pytest
@@ -54,3 +58,17 @@ def test_weights_are_read_only_from_a_data_file_beside_the_graph(tmp_path, locat
     (tmp_path / "mine.onnx").write_bytes(model.SerializeToString())
     with pytest.raises(BadInput, match=cause):
         load_agent(tmp_path / "mine.onnx")
+
+
+@pytest.mark.parametrize(("setting", "seen"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
+def test_onnxruntime_starts_with_its_telemetry_off_unless_the_user_chose(tmp_path, setting, seen):
+    # A stand-in, since the real one would send a report if this test failed.
+    (tmp_path / "onnxruntime.py").write_text(
+        "import os\nprint(os.environ.get('ORT_DISABLE_TELEMETRY'))\nraise SystemExit"
+    )
+    script = "from kafa.agents.nets.onnx_graph import Session; Session(b'', 'mine').runtime"
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=clean | setting, text=True
+    )
+    assert printed.strip() == seen
