@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -237,6 +238,9 @@ def _starting_gloo(advice: str = "") -> Iterator[None]:
     try:
         if not (dist.is_available() and dist.is_gloo_available()):
             raise RuntimeError("this torch is built without it")
+        # Tracing a network imports this. If a group exists by then, the module's default
+        # arguments keep it, and its port, for good.
+        import_module("torch.distributed.nn")
         yield
     except (OSError, RuntimeError, ValueError) as error:
         raise BadInput(
