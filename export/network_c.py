@@ -15,11 +15,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
-import onnxruntime
 from emx_onnx_cgen.compiler import Compiler, CompilerOptions
 from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from kafa.agents.nets.onnx_graph import import_onnxruntime
 from kafa.agents.onnx import INPUT_SHAPES, RULES_TENSOR
 from kafa.configs.errors import BadInput
 
@@ -73,6 +73,7 @@ def _for_one_position(graph: bytes) -> ModelProto:
     model.graph.initializer.remove(rules)
     for port in (*model.graph.input, *model.graph.output):
         port.type.tensor_type.shape.dim[0].dim_value = 1
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.log_severity_level = _ERRORS_ONLY

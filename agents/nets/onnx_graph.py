@@ -3,6 +3,7 @@
 What is unsound is refused before onnxruntime sees it.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -103,6 +104,15 @@ def parts_of(message: Any) -> Iterator[Any]:
                 yield from parts_of(part)
 
 
+def import_onnxruntime() -> Any:
+    """Importing kafa sets the variable that turns telemetry off, but Windows' build ignores it."""
+    import onnxruntime
+
+    if os.environ.get("ORT_DISABLE_TELEMETRY") != "0":
+        onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
 class Session:
     """onnxruntime's, except that it can be copied and that its errors are `BadInput`."""
 
@@ -111,8 +121,7 @@ class Session:
 
     @cached_property
     def runtime(self) -> Any:
-        import onnxruntime
-
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         # One thread gives the same results however many workers a benchmark has.
         options.intra_op_num_threads = options.inter_op_num_threads = 1

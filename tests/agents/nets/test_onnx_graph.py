@@ -60,15 +60,22 @@ def test_weights_are_read_only_from_a_data_file_beside_the_graph(tmp_path, locat
         load_agent(tmp_path / "mine.onnx")
 
 
-@pytest.mark.parametrize(("setting", "seen"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
+# A stand-in, since the real one would send a report if its test failed.
+ONNXRUNTIME = """
+import os
+print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+def disable_telemetry_events(): print("disabled")
+def SessionOptions(): raise SystemExit
+"""
+
+
+@pytest.mark.parametrize(
+    ("setting", "seen"), [({}, ["1", "disabled"]), ({"ORT_DISABLE_TELEMETRY": "0"}, ["0"])]
+)
 def test_onnxruntime_starts_with_its_telemetry_off_unless_the_user_chose(tmp_path, setting, seen):
-    # A stand-in, since the real one would send a report if this test failed.
-    (tmp_path / "onnxruntime.py").write_text(
-        "import os\nprint(os.environ.get('ORT_DISABLE_TELEMETRY'))\nraise SystemExit"
-    )
+    (tmp_path / "onnxruntime.py").write_text(ONNXRUNTIME)
     script = "from kafa.agents.nets.onnx_graph import Session; Session(b'', 'mine').runtime"
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script], cwd=tmp_path, env=clean | setting, text=True
-    )
-    assert printed.strip() == seen
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    environment |= setting | {"PYTHONPATH": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed.split() == seen
