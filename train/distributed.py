@@ -9,6 +9,7 @@ import logging
 import os
 import pickle
 import tempfile
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
@@ -114,6 +115,7 @@ class ProcessGroup:
         try:
             yield
         except RuntimeError as error:
+            traceback.clear_frames(error.__traceback__)  # They hold the group, and so its port.
             cause = _first_failure(self._followers, _SECONDS_FOR_A_CAUSE)
             raise WorkerStopped(cause or "Another training process stopped.") from error
 
@@ -238,11 +240,11 @@ def _starting_gloo(advice: str = "") -> Iterator[None]:
     try:
         if not (dist.is_available() and dist.is_gloo_available()):
             raise RuntimeError("this torch is built without it")
-        # Tracing a network imports this. If a group exists by then, the module's default
-        # arguments keep it, and its port, for good.
+        # Tracing a network imports this module, whose default arguments would keep a running
+        # group and its port for good. So it is imported first.
         import_module("torch.distributed.nn")
         yield
-    except (OSError, RuntimeError, ValueError) as error:
+    except (ImportError, OSError, RuntimeError, ValueError) as error:
         raise BadInput(
             f"The training processes cannot talk to each other, as gloo failed to start: "
             f"{_first_line(error)}.{advice}"

@@ -200,6 +200,7 @@ def test_rank_0_reports_a_failure_on_another_rank_and_closes_its_port(kafa, monk
             assert "Error: Agent" not in other.communicate(timeout=120)[1]
         finally:
             other.kill()
+    assert other.returncode == 0
     assert (status, json.loads(printed)["deals"]) == (2, 1)
     assert "Error: Agent 'ranked.py:Bot' failed in deal 1" in error
 

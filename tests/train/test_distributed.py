@@ -106,6 +106,18 @@ def test_workers_keep_to_loopback_get_a_notebooks_code_and_report_what_it_raises
         train(out=run, resume=True, workers=1)
 
 
+def test_a_collective_that_fails_leaves_no_port_open_while_its_error_is_kept(tmp_path):
+    ports_before = open_ports()
+    distributed._meet_locally(0, 1, tmp_path / "ranks")
+    try:
+        with pytest.raises(distributed.WorkerStopped) as kept:  # gloo cannot sum this type.
+            distributed.ProcessGroup(size=2).all_reduce(torch.zeros(1, dtype=torch.uint16))
+    finally:
+        torch.distributed.destroy_process_group()
+    assert isinstance(kept.value.__cause__, RuntimeError)
+    assert open_ports() <= ports_before
+
+
 RANK_SCRIPT = """
 import hashlib, json, os, signal
 from kafa.train import logging as run_log, run as loop
