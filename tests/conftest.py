@@ -1,3 +1,4 @@
+import logging
 import signal
 from pathlib import Path
 
@@ -21,6 +22,17 @@ settings.load_profile("kafa")
 
 # A suite that is started in the background ignores Ctrl-C, and its child processes would too.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def fresh_logger():
+    """Otherwise what a test sees logged would depend on the tests before it.
+
+    The command line sets the logger up, and whichever test first needs a kernel hears it compile.
+    """
+    logger = logging.getLogger("kafa")
+    logger.setLevel(logging.NOTSET)
+    logger.handlers, logger.filters = [], [lambda record: record.module != "jit"]
 
 
 @pytest.fixture
