@@ -105,9 +105,10 @@ def parts_of(message: Any) -> Iterator[Any]:
 
 
 def import_onnxruntime() -> Any:
-    """Importing kafa sets the variable that turns telemetry off, but Windows' build ignores it."""
+    """The module, with its telemetry off."""
     import onnxruntime
 
+    # Importing kafa sets this variable, but Windows' build ignores it.
     if os.environ.get("ORT_DISABLE_TELEMETRY") != "0":
         onnxruntime.disable_telemetry_events()
     return onnxruntime

@@ -118,6 +118,20 @@ def test_a_collective_that_fails_leaves_no_port_open_while_its_error_is_kept(tmp
     assert open_ports() <= ports_before
 
 
+def test_what_tracing_imports_keeps_no_port_open(tmp_path):
+    """In a new process, since only the first import takes hold of the group."""
+    script = (
+        "import psutil, torch\n"
+        "from kafa.train.distributed import _meet_locally\n"
+        "_meet_locally(0, 1, 'ranks')\n"
+        "import torch._dynamo\n"
+        "torch.distributed.destroy_process_group()\n"
+        "print(psutil.Process().net_connections('tcp'))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.strip() == "[]"
+
+
 RANK_SCRIPT = """
 import hashlib, json, os, signal
 from kafa.train import logging as run_log, run as loop
